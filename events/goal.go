@@ -1,0 +1,90 @@
+package events
+
+// GoalCreated is the first event of every goal.
+type GoalCreated struct {
+	Objective string   `json:"objective"`
+	Settings  Settings `json:"settings"`
+	// Head is the tree that an isolated goal starts from.
+	Head Tree `json:"head,omitzero,omitempty"`
+	// Commit is the user's HEAD at that moment, if the project has one.
+	Commit string `json:"commit,omitempty"`
+}
+
+// GoalConfigured replaces the objective and the settings. Running turns keep the old ones.
+type GoalConfigured struct {
+	Objective string   `json:"objective"`
+	Settings  Settings `json:"settings"`
+	// Changed names what differs.
+	Changed []string `json:"changed"`
+}
+
+// GoalStarted hands an isolated goal to the fleet on this bus.
+type GoalStarted struct{}
+
+// GoalPaused stops new turns. Running ones finish.
+type GoalPaused struct {
+	Reason string `json:"reason,omitempty"`
+}
+
+// GoalResumed ends a pause.
+type GoalResumed struct{}
+
+// GoalCancelled gives a goal up for good.
+type GoalCancelled struct {
+	Reason string `json:"reason,omitempty"`
+}
+
+// GoalCompleted says that every todo is closed and the goal's own check, if any, has passed.
+type GoalCompleted struct{}
+
+// GoalReopened says that a finished goal has work again.
+type GoalReopened struct{}
+
+// GoalImported follows the events that were restored from an export. The fleet leaves the goal
+// alone until it is started again.
+type GoalImported struct{}
+
+// BlobPurged says that a blob was removed on purpose.
+type BlobPurged struct {
+	Digest Digest `json:"digest"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// GateKind says why a person is needed.
+type GateKind string
+
+// The reasons for a gate.
+const (
+	GateQuestion        GateKind = "question"
+	GateIterationFailed GateKind = "iteration_failed"
+	GateStalled         GateKind = "stalled"
+	GateFailing         GateKind = "failing"
+	GateCrashing        GateKind = "crashing"
+	GateViolation       GateKind = "violation"
+	GateEnvironment     GateKind = "environment"
+	GateOutage          GateKind = "outage"
+)
+
+// GateOpened stops a todo, or the whole goal, until a person acts.
+type GateOpened struct {
+	GateID string   `json:"gate_id"`
+	Kind   GateKind `json:"kind"`
+	// TodoID is the todo that waits. Absent means the whole goal.
+	TodoID     string      `json:"todo_id,omitempty"`
+	Reason     string      `json:"reason"`
+	Violations []Violation `json:"violations,omitempty"`
+}
+
+// GateAnswered closes a gate with a person's answer, which later turns are shown.
+type GateAnswered struct {
+	GateID string `json:"gate_id"`
+	Text   string `json:"text,omitempty"`
+	// AcceptChanges makes the changes behind a violation the new base.
+	AcceptChanges bool `json:"accept_changes,omitempty"`
+}
+
+// GateClosed closes a gate that no longer needs an answer.
+type GateClosed struct {
+	GateID string `json:"gate_id"`
+	Reason string `json:"reason"`
+}

@@ -1,0 +1,125 @@
+package events
+
+// Settings is everything that a person chooses for a goal, apart from its objective and todos.
+type Settings struct {
+	Runner Runner `json:"runner"`
+	Budget Budget `json:"budget"`
+
+	// WriteScope holds the globs that a turn may change. Empty means the whole project.
+	WriteScope    []string `json:"write_scope,omitempty"`
+	Protect       []string `json:"protect,omitempty"`
+	Unprotect     []string `json:"unprotect,omitempty"`
+	RequiredReads []string `json:"required_reads,omitempty"`
+	// Env names the secret-looking variables that hosts and checks may see all the same.
+	Env []string `json:"env,omitempty"`
+	// DoneWhen is a shell line that must pass before the goal is done.
+	DoneWhen string  `json:"done_when,omitempty"`
+	OnStuck  OnStuck `json:"on_stuck"`
+	// GoalFile is the file that the goal was applied from.
+	GoalFile string `json:"goal_file,omitempty"`
+
+	Isolated bool `json:"isolated,omitempty"`
+	// Parallel is the number of turns that may run at once.
+	Parallel int `json:"parallel"`
+	// Setup is a shell line that prepares each isolated checkout.
+	Setup string `json:"setup,omitempty"`
+	// Queue selects the workers and validators of an isolated goal.
+	Queue string `json:"queue"`
+}
+
+// OnStuck says what happens to the unvalidated edits of a todo that waits at a gate.
+type OnStuck string
+
+// The choices for OnStuck.
+const (
+	OnStuckWait   OnStuck = "wait"
+	OnStuckShelve OnStuck = "shelve"
+)
+
+// Budget bounds a whole goal.
+type Budget struct {
+	AllowedSlots   int     `json:"allowed_slots"`
+	WindowHours    float64 `json:"window_hours"`
+	MaxTurns       int     `json:"max_turns"`
+	MaxTotalTokens int64   `json:"max_total_tokens"`
+}
+
+// Runner says where a turn runs, on what, and who judges it. One turn may override its goal's.
+type Runner struct {
+	// Project is the absolute path of the project's directory.
+	Project string `json:"project"`
+	// Place is the queue that stands for that directory on its machine.
+	Place     string    `json:"place"`
+	Host      Host      `json:"host"`
+	Limits    Limits    `json:"limits"`
+	Validator Validator `json:"validator"`
+}
+
+// HostKind names an agent harness.
+type HostKind string
+
+// The hosts that can run a turn.
+const (
+	HostDsh     HostKind = "dsh"
+	HostGeneric HostKind = "generic-cli"
+	HostCodex   HostKind = "codex-cli"
+	HostClaude  HostKind = "claude-code"
+)
+
+// HostKinds lists every host.
+var HostKinds = []HostKind{HostDsh, HostGeneric, HostCodex, HostClaude}
+
+// Host configures the agent harness.
+type Host struct {
+	Kind HostKind `json:"kind"`
+	// Command is the argv of a generic-cli adapter, or the launcher of Codex or Claude Code.
+	Command []string `json:"command,omitempty"`
+	// Model is the model of Codex or Claude Code. Empty leaves the choice to the program.
+	Model string `json:"model,omitempty"`
+	Dsh   Dsh    `json:"dsh"`
+}
+
+// Dsh configures DeepSeek Harness. Its home is absent on purpose: that path never reaches the log.
+type Dsh struct {
+	Model           string `json:"model,omitempty"`
+	Provider        string `json:"provider,omitempty"`
+	ReasoningEffort string `json:"reasoning_effort,omitempty"`
+	// MaxTokens caps the output of each model request.
+	MaxTokens  int    `json:"max_tokens,omitempty"`
+	Cordis     string `json:"cordis,omitempty"`
+	RuntimeBin string `json:"runtime_bin,omitempty"`
+}
+
+// Limits bounds one turn, over all its attempts.
+type Limits struct {
+	Timeout   Seconds `json:"timeout_seconds"`
+	MaxSteps  int     `json:"max_steps"`
+	MaxTokens int64   `json:"max_tokens"`
+	// MaxAttempts replaces the number of attempts of every retryable failure. Zero keeps the table's.
+	MaxAttempts int `json:"max_attempts,omitempty"`
+	// RetryDelay replaces the first wait of every back-off. Absent keeps the table's.
+	RetryDelay *Seconds `json:"retry_delay_seconds,omitempty"`
+}
+
+// Validator is the independent check of a turn's work.
+type Validator struct {
+	Command Command `json:"command"`
+	Timeout Seconds `json:"timeout_seconds"`
+}
+
+// Command is a program to run, given either as a shell line or as an argv.
+type Command struct {
+	Shell string   `json:"shell,omitempty"`
+	Argv  []string `json:"argv,omitempty"`
+}
+
+// IsZero reports whether no command was given.
+func (c Command) IsZero() bool { return c.Shell == "" && len(c.Argv) == 0 }
+
+// Args returns the argv that runs the command.
+func (c Command) Args() []string {
+	if c.Shell != "" {
+		return []string{"sh", "-c", c.Shell}
+	}
+	return c.Argv
+}

@@ -1,0 +1,54 @@
+package events
+
+// Priority orders todos, from P0 (first) to P4.
+type Priority string
+
+// DefaultPriority is given to a todo that names none.
+const DefaultPriority Priority = "P2"
+
+// Priorities lists every priority, most urgent first.
+var Priorities = []Priority{"P0", "P1", "P2", "P3", "P4"}
+
+// TodoSpec is what a todo asks for.
+type TodoSpec struct {
+	TodoID   string   `json:"todo_id"`
+	Text     string   `json:"text"`
+	Priority Priority `json:"priority"`
+	// After holds the todos that must be closed first.
+	After []string `json:"after,omitempty"`
+	// Accept is a shell line that decides whether the todo is complete.
+	Accept string `json:"accept,omitempty"`
+}
+
+// TodoAdded adds a todo.
+type TodoAdded struct {
+	TodoSpec
+	// FromFile is set when a goal file declares the todo. Taking it out of the file cancels it.
+	FromFile bool `json:"from_file,omitempty"`
+}
+
+// TodoEdited replaces what a todo asks for.
+type TodoEdited struct {
+	TodoSpec
+}
+
+// TodoCompleted closes a todo on the strength of a passed verdict.
+type TodoCompleted struct {
+	TodoID string `json:"todo_id"`
+}
+
+// TodoCancelled closes a todo that is no longer wanted.
+type TodoCancelled struct {
+	TodoID string `json:"todo_id"`
+}
+
+// TodoReopened makes a completed or cancelled todo live again.
+type TodoReopened struct {
+	TodoID string `json:"todo_id"`
+}
+
+// EditsShelved says that a gated todo's unvalidated edits were taken out of the directory.
+// Its next turn gets them back.
+type EditsShelved struct {
+	TodoID string `json:"todo_id"`
+}

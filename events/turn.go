@@ -1,0 +1,163 @@
+package events
+
+// GoalState is the answer of the quota gate.
+type GoalState string
+
+// The states of a goal. Only an eligible goal may start a turn.
+const (
+	Eligible     GoalState = "eligible"
+	Paused       GoalState = "paused"
+	OperatorGate GoalState = "operator_gate"
+	Waiting      GoalState = "waiting"
+	Throttled    GoalState = "throttled"
+	Exhausted    GoalState = "exhausted"
+	Done         GoalState = "done"
+	Cancelled    GoalState = "cancelled"
+)
+
+// QuotaChecked records whether a turn may start. A refusal is recorded once, until it changes.
+type QuotaChecked struct {
+	ShouldRun     bool      `json:"should_run"`
+	State         GoalState `json:"state"`
+	Reason        string    `json:"reason"`
+	AllowedSlots  int       `json:"allowed_slots"`
+	SpentSlots    int       `json:"spent_slots"`
+	ReservedSlots int       `json:"reserved_slots"`
+}
+
+// Purpose says what a turn or a check is for.
+type Purpose string
+
+// The purposes of turns, which run a host and reserve a slot.
+const (
+	Work     Purpose = "work"
+	Repair   Purpose = "repair"
+	Planning Purpose = "planning"
+)
+
+// The purposes of checks, which go straight to the validator and cost nothing.
+const (
+	CheckTodo     Purpose = "todo_complete"
+	CheckDoneWhen Purpose = "done_when"
+	CheckSync     Purpose = "sync"
+)
+
+// IsCheck reports whether the purpose needs no host.
+func (p Purpose) IsCheck() bool { return p == CheckTodo || p == CheckDoneWhen || p == CheckSync }
+
+// Opening is what turns and checks both record when they start.
+type Opening struct {
+	Purpose Purpose `json:"purpose"`
+	TodoID  string  `json:"todo_id,omitempty"`
+	// Owner is the process that runs all roles for this turn. Absent means the fleet.
+	Owner string `json:"owner,omitempty"`
+	// Runner overrides the goal's, for this turn only.
+	Runner    *Runner  `json:"runner,omitempty"`
+	Protected []string `json:"protected,omitempty"`
+}
+
+// TurnStarted reserves a slot and names the signed request that the host will get.
+type TurnStarted struct {
+	Opening
+	AgentID string `json:"agent_id,omitempty"`
+	// InstanceID is the caller's key. A goal runs one turn per key.
+	InstanceID string `json:"turn_instance_id,omitempty"`
+	Envelope   Digest `json:"envelope"`
+	// MaxTokens is what the turn has reserved of the goal's tokens.
+	MaxTokens int64 `json:"max_tokens"`
+}
+
+// TurnClaimed is a worker's lease on one attempt. It fences every earlier attempt.
+type TurnClaimed struct {
+	Attempt int    `json:"attempt"`
+	Worker  string `json:"worker"`
+	// Base is the tree that the turn began with. Retries keep it.
+	Base Tree `json:"base"`
+	// Onto is the tree beneath Base, when Base includes earlier work that was refused or shelved.
+	Onto Tree `json:"onto,omitzero,omitempty"`
+}
+
+// Report is what a worker knows once its host has stopped, however it stopped.
+type Report struct {
+	Attempt     int    `json:"attempt"`
+	HostVersion string `json:"host_version,omitempty"`
+	Usage       Usage  `json:"usage"`
+	Change      Change `json:"change"`
+}
+
+// ResultParsed records the host's typed result.
+type ResultParsed struct {
+	Report
+	Result
+}
+
+// TurnFailed records an attempt that gave no result.
+type TurnFailed struct {
+	Report
+	Failure
+	Retryable bool `json:"retryable"`
+	// RetryAt is when the next attempt may start. Absent means that there is none.
+	RetryAt Time `json:"retry_at,omitempty"`
+}
+
+// TurnCancelled tells whoever holds the turn to stop. The turn then ends without credit.
+type TurnCancelled struct{}
+
+// Outcome says how a turn or a check ended.
+type Outcome string
+
+// The ways to end. Only Accepted spends a slot.
+const (
+	// Accepted work passed validation.
+	Accepted Outcome = "accepted"
+	// Refused work did not pass validation.
+	Refused Outcome = "refused"
+	// Stale work passed, but its todo or the goal's head had moved on.
+	Stale Outcome = "stale"
+	// Violated means that the turn broke a boundary.
+	Violated Outcome = "violated"
+	// Stopped means that the host claimed no work.
+	Stopped Outcome = "stopped"
+	// Failed means that the host gave no result.
+	Failed Outcome = "failed"
+	// Outage means that the provider's retries were used up.
+	Outage Outcome = "outage"
+	// Blocked means that the environment is at fault.
+	Blocked Outcome = "blocked"
+	// Abandoned means that a person or a signal ended the turn.
+	Abandoned Outcome = "abandoned"
+)
+
+// Ending is what turns and checks both record when they end.
+type Ending struct {
+	Outcome Outcome `json:"outcome"`
+	Reason  string  `json:"reason,omitempty"`
+}
+
+// TurnEnded releases the turn's reservation.
+type TurnEnded struct {
+	Ending
+	// NotBefore is the end of the back-off that follows: the goal's after an outage, else the todo's.
+	NotBefore Time `json:"not_before,omitempty"`
+}
+
+// HeadMoved makes a validated tree the goal's head. Each is one commit of `goal pull`.
+type HeadMoved struct {
+	Tree    Tree   `json:"tree"`
+	Summary string `json:"summary,omitempty"`
+	// Merged is the user's commit that `goal sync` brought in.
+	Merged string `json:"merged,omitempty"`
+}
+
+// QuotaDebited spends one slot, for one accepted turn.
+type QuotaDebited struct {
+	Slots  int   `json:"slots"`
+	Tokens int64 `json:"tokens"`
+}
+
+// TurnUndone says that a person took an in-place turn's changes back, or restored them again.
+type TurnUndone struct {
+	// Span leads from the directory before this undo to the directory after it.
+	Span Span `json:"span"`
+	Redo bool `json:"redo,omitempty"`
+}

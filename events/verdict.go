@@ -1,0 +1,75 @@
+package events
+
+// Status is the validator's judgement.
+type Status string
+
+// The judgements. Only Passed counts.
+const (
+	Passed    Status = "passed"
+	NotPassed Status = "failed"
+	// Inconclusive follows a timeout or a signal.
+	Inconclusive Status = "inconclusive"
+	// Unavailable means that the command could not start.
+	Unavailable Status = "unavailable"
+)
+
+// Run is one execution of a checking command.
+type Run struct {
+	Command  Command `json:"command"`
+	Status   Status  `json:"status"`
+	ExitCode int     `json:"exit_code"`
+	Duration Seconds `json:"duration_seconds"`
+	// Output is the blob that holds what the command printed, redacted.
+	Output Digest `json:"output,omitempty"`
+}
+
+// Verdict is the validator's judgement of one tree.
+type Verdict struct {
+	Status Status `json:"status"`
+	// Reason says in words why the status is not "passed".
+	Reason string `json:"reason,omitempty"`
+	// Attempt is the ValidationClaimed that the verdict answers. In-place verdicts have none.
+	Attempt int `json:"attempt,omitempty"`
+	// Tree is what was judged.
+	Tree Tree `json:"tree,omitzero,omitempty"`
+	// Head is the head that an isolated candidate was merged onto.
+	Head Tree `json:"head,omitzero,omitempty"`
+	// Left is the directory after the validator ran, when that broke a boundary.
+	Left Tree `json:"left,omitzero,omitempty"`
+	// Run is the goal's validator, or its --done-when check.
+	Run *Run `json:"run,omitempty"`
+	// Accept is the todo's own check. It decides completion, not the status.
+	Accept     *Run        `json:"accept,omitempty"`
+	Conflicts  []string    `json:"conflicts,omitempty"`
+	Violations []Violation `json:"violations,omitempty"`
+}
+
+// ValidationClaimed is a validator's lease on an isolated goal. It fences every earlier one.
+type ValidationClaimed struct {
+	Attempt   int    `json:"attempt"`
+	Validator string `json:"validator"`
+}
+
+// Validated is the verdict on a turn, pass or fail.
+type Validated struct {
+	Verdict
+}
+
+// CheckStarted asks for a verdict without a turn: on a person's claim, on the whole goal, or on
+// the user's newer commits.
+type CheckStarted struct {
+	Opening
+	// Commit and Incoming are what `goal sync` wants merged.
+	Commit   string `json:"commit,omitempty"`
+	Incoming *Span  `json:"incoming,omitempty"`
+}
+
+// Checked is the verdict on a check.
+type Checked struct {
+	Verdict
+}
+
+// CheckEnded closes a check.
+type CheckEnded struct {
+	Ending
+}

@@ -1,0 +1,70 @@
+package events
+
+// Tree names the content of a project at one moment.
+type Tree struct {
+	// ID is a git object id.
+	ID string `json:"id,omitempty"`
+	// Pack is the blob that carries the tree through the bus. In-place snapshots have none.
+	Pack Digest `json:"pack,omitempty"`
+}
+
+// IsZero reports whether no tree is named.
+func (t Tree) IsZero() bool { return t.ID == "" }
+
+// Span is a piece of work: what turns the tree From into the tree To.
+type Span struct {
+	From Tree `json:"from"`
+	To   Tree `json:"to"`
+}
+
+// MaxListed is the most files or violations that one event names.
+const MaxListed = 100
+
+// Change is the real difference between a turn's base and what it left behind.
+type Change struct {
+	// Tree is what was left. It is absent if that could not, or must not, be stored.
+	Tree Tree `json:"tree,omitzero,omitempty"`
+	// Files names up to MaxListed of the FileCount changed files, existing tests first.
+	Files     []FileChange `json:"files,omitempty"`
+	FileCount int          `json:"file_count,omitempty"`
+	// Diff is the blob that holds the redacted patch.
+	Diff       Digest      `json:"diff,omitempty"`
+	Violations []Violation `json:"violations,omitempty"`
+}
+
+// FileStatus says what happened to a file.
+type FileStatus string
+
+// What can happen to a file. A rename is a deletion and an addition.
+const (
+	FileAdded    FileStatus = "added"
+	FileModified FileStatus = "modified"
+	FileDeleted  FileStatus = "deleted"
+)
+
+// FileChange is one changed path, relative to the project and with forward slashes.
+type FileChange struct {
+	Path   string     `json:"path"`
+	Status FileStatus `json:"status"`
+	// ExistingTest is set when the path looks like a test and was modified or deleted.
+	ExistingTest bool `json:"existing_test,omitempty"`
+}
+
+// Rule names a boundary that a turn must keep.
+type Rule string
+
+// The boundaries of a turn.
+const (
+	RuleOutOfScope Rule = "outside_write_scope"
+	RuleProtected  Rule = "protected_path"
+	RuleReadOnly   Rule = "planning_turn_wrote"
+	RuleRefLost    Rule = "git_ref_lost"
+	RuleSecretLost Rule = "secret_file_lost"
+	RuleSecretLeak Rule = "secret_value_written"
+)
+
+// Violation is a path, or a git ref, at which a turn broke a rule.
+type Violation struct {
+	Path string `json:"path"`
+	Rule Rule   `json:"rule"`
+}
