@@ -1,0 +1,105 @@
+package protect
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+// sectionReaders holds, by file extension, the formats whose sections can be told apart.
+var sectionReaders = map[string]func(content []byte, section string) (string, error){
+	".json": jsonSection,
+	".toml": tomlSection,
+	".ini":  iniSection,
+	".cfg":  iniSection,
+}
+
+// Split parts an entry of Paths into its glob and the section that it protects. The section is
+// empty when the whole file is protected. A # is part of the glob unless it follows the name of
+// a JSON, TOML or INI file.
+func Split(entry string) (glob, section string) {
+	i := strings.LastIndexByte(entry, '#')
+	if i < 0 || sectionReaders[path.Ext(entry[:i])] == nil {
+		return entry, ""
+	}
+	return entry[:i], entry[i+1:]
+}
+
+// Section returns one section of a file in a form that changes only when its meaning does. It is
+// "" for a missing file (no content) or section. In JSON and TOML, dots separate nested keys.
+func Section(file, section string, content []byte) (canonical string, err error) {
+	read := sectionReaders[path.Ext(file)]
+	if read == nil {
+		return "", fmt.Errorf("%s has no sections: only .json, .toml, .ini and .cfg files do", file)
+	}
+	content = bytes.ReplaceAll(bytes.TrimPrefix(content, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
+	if len(bytes.TrimSpace(content)) == 0 {
+		return "", nil
+	}
+	if canonical, err = read(content, section); err != nil {
+		return "", fmt.Errorf("read %s of %s: %w", section, file, err)
+	}
+	return canonical, nil
+}
+
+func jsonSection(content []byte, section string) (string, error) {
+	return nestedSection(json.Unmarshal, content, section)
+}
+
+func tomlSection(content []byte, section string) (string, error) {
+	return nestedSection(toml.Unmarshal, content, section)
+}
+
+func nestedSection(unmarshal func([]byte, any) error, content []byte, section string) (string, error) {
+	var value any
+	if err := unmarshal(content, &value); err != nil {
+		return "", err
+	}
+	for key := range strings.SplitSeq(section, ".") {
+		table, _ := value.(map[string]any)
+		if value = table[key]; value == nil {
+			return "", nil
+		}
+	}
+	canonical, err := json.Marshal(value) // sorts the keys
+	return string(canonical), err
+}
+
+// iniSection follows pytest's reader: a header starts in the first column and may be followed by
+// a comment, and an indented line continues a value.
+func iniSection(content []byte, section string) (string, error) {
+	var kept []string
+	inside := false
+	for line := range strings.FieldsFuncSeq(string(content), endsPythonLine) {
+		line = strings.TrimRight(line, " \t")
+		if text := strings.TrimSpace(line); text == "" || text[0] == '#' || text[0] == ';' {
+			continue
+		}
+		if name, ok := iniHeader(line); ok {
+			inside, line = name == section, "["+name+"]"
+		}
+		if inside {
+			kept = append(kept, line)
+		}
+	}
+	return strings.Join(kept, "\n"), nil
+}
+
+func iniHeader(line string) (name string, ok bool) {
+	if i := strings.IndexAny(line, "#;"); i >= 0 {
+		line = line[:i]
+	}
+	name, opened := strings.CutPrefix(line, "[")
+	name, closed := strings.CutSuffix(strings.TrimSpace(name), "]")
+	return strings.TrimSpace(name), opened && closed
+}
+
+// endsPythonLine matches str.splitlines.
+func endsPythonLine(r rune) bool {
+	return slices.Contains([]rune{'\n', '\r', '\v', '\f', 0x1c, 0x1d, 0x1e, 0x85, 0x2028, 0x2029}, r)
+}
