@@ -1,5 +1,7 @@
 package events
 
+import "strings"
+
 // Settings is everything that a person chooses for a goal, apart from its objective and todos.
 type Settings struct {
 	Runner Runner `json:"runner"`
@@ -111,6 +113,21 @@ type Validator struct {
 type Command struct {
 	Shell string   `json:"shell,omitempty"`
 	Argv  []string `json:"argv,omitempty"`
+}
+
+// String returns the command as a person would type it.
+func (c Command) String() string {
+	if c.Shell != "" {
+		return c.Shell
+	}
+	words := make([]string, len(c.Argv))
+	for i, word := range c.Argv {
+		words[i] = word
+		if word == "" || strings.ContainsAny(word, " \t\n\"'\\$`&|;<>()*?[]{}#~!") {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 // IsZero reports whether no command was given.

@@ -25,11 +25,14 @@ type TodoAdded struct {
 	TodoSpec
 	// FromFile is set when a goal file declares the todo. Taking it out of the file cancels it.
 	FromFile bool `json:"from_file,omitempty"`
+	// Sync holds the user's commits, when they could not be merged without an agent's help.
+	Sync *Sync `json:"sync,omitempty"`
 }
 
 // TodoEdited replaces what a todo asks for.
 type TodoEdited struct {
 	TodoSpec
+	FromFile bool `json:"from_file,omitempty"`
 }
 
 // TodoCompleted closes a todo on the strength of a passed verdict.
@@ -40,6 +43,8 @@ type TodoCompleted struct {
 // TodoCancelled closes a todo that is no longer wanted.
 type TodoCancelled struct {
 	TodoID string `json:"todo_id"`
+	// FromFile is set when the todo was taken out of the goal file.
+	FromFile bool `json:"from_file,omitempty"`
 }
 
 // TodoReopened makes a completed or cancelled todo live again.

@@ -75,6 +75,8 @@ type TurnClaimed struct {
 	Base Tree `json:"base"`
 	// Onto is the tree beneath Base, when Base includes earlier work that was refused or shelved.
 	Onto Tree `json:"onto,omitzero,omitempty"`
+	// Conflicts holds the files in which that work was left with conflict markers.
+	Conflicts []string `json:"conflicts,omitempty"`
 }
 
 // Report is what a worker knows once its host has stopped, however it stopped.
@@ -157,6 +159,7 @@ type QuotaDebited struct {
 
 // TurnUndone says that a person took an in-place turn's changes back, or restored them again.
 type TurnUndone struct {
+	TodoID string `json:"todo_id,omitempty"`
 	// Span leads from the directory before this undo to the directory after it.
 	Span Span `json:"span"`
 	Redo bool `json:"redo,omitempty"`

@@ -59,9 +59,13 @@ type Validated struct {
 // the user's newer commits.
 type CheckStarted struct {
 	Opening
-	// Commit and Incoming are what `goal sync` wants merged.
-	Commit   string `json:"commit,omitempty"`
-	Incoming *Span  `json:"incoming,omitempty"`
+	Sync *Sync `json:"sync,omitempty"`
+}
+
+// Sync is what `goal sync` wants merged: the user's changes up to a commit.
+type Sync struct {
+	Commit   string `json:"commit"`
+	Incoming Span   `json:"incoming"`
 }
 
 // Checked is the verdict on a check.

@@ -1,0 +1,78 @@
+package aggregates
+
+import (
+	"cmp"
+	"time"
+
+	"loopx/events"
+)
+
+// retryRule says how often an attempt is made, the first included, and the first wait between.
+type retryRule struct {
+	attempts int
+	wait     time.Duration
+}
+
+var retryRules = map[events.FailureKind]retryRule{
+	events.RateLimited:        {3, 60 * time.Second},
+	events.ProviderOverloaded: {3, 30 * time.Second},
+	events.ProviderCapacity:   {3, 30 * time.Second},
+	events.TransportLost:      {3, 10 * time.Second},
+	events.ExecutorTimeout:    {2, 5 * time.Second},
+	events.HostCrashed:        {3, time.Second},
+}
+
+const (
+	longestRetryWait = 5 * time.Minute
+	// maxLostLeases is counted apart from other attempts: a dead worker says nothing of the host.
+	maxLostLeases = 5
+
+	firstBackOff   = 30 * time.Second
+	longestBackOff = 15 * time.Minute
+	// shortestOutageWait keeps --retry-delay 0 from spinning, since no ceiling ends an outage.
+	shortestOutageWait = 100 * time.Millisecond
+	longestOutage      = 12 * time.Hour
+)
+
+// retryAt returns when the attempt after this failure may start, or 0 if there is none.
+func (t *Turn) retryAt(failure events.Failure, now events.Time) events.Time {
+	if failure.Kind == events.LeaseLost {
+		if t.LostLeases+1 < maxLostLeases {
+			return now
+		}
+		return 0
+	}
+	rule, retryable := retryRules[failure.Kind]
+	failed := t.Attempt - t.LostLeases
+	if !retryable || failed >= cmp.Or(t.Runner.Limits.MaxAttempts, rule.attempts) {
+		return 0
+	}
+	// A longer wait is sat out as an outage, with the slot and the directory released.
+	if failure.RetryAfter > events.Seconds(longestRetryWait.Seconds()) {
+		return 0
+	}
+	if failure.RetryAfter > 0 {
+		return now.Add(failure.RetryAfter.Duration())
+	}
+	return now.Add(doubled(t.firstWait(rule.wait), failed-1, longestRetryWait))
+}
+
+// outageWait returns how long the goal waits after turn used up the provider's retries.
+func (g *Goal) outageWait(turn *Turn) time.Duration {
+	asked := min(turn.Failure.RetryAfter, events.Seconds(longestOutage.Seconds())).Duration()
+	return max(asked, doubled(max(turn.firstWait(firstBackOff), shortestOutageWait), g.Outage.Turns, longestBackOff))
+}
+
+func (t *Turn) firstWait(usual time.Duration) time.Duration {
+	if delay := t.Runner.Limits.RetryDelay; delay != nil {
+		return delay.Duration()
+	}
+	return usual
+}
+
+func doubled(wait time.Duration, times int, limit time.Duration) time.Duration {
+	for ; times > 0 && wait < limit; times-- {
+		wait *= 2
+	}
+	return min(wait, limit)
+}

@@ -1,0 +1,70 @@
+package aggregates
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"loopx/events"
+)
+
+// Turn, check and gate ids carry their goal's id, so that each names one thing on the whole bus.
+const (
+	turnInfix  = "-turn-"
+	checkInfix = "-check-"
+	gateInfix  = "-gate-"
+)
+
+// TurnID returns the id of a goal's nth turn.
+func TurnID(goalID string, n int) string { return goalID + turnInfix + strconv.Itoa(n) }
+
+// GateID returns the id of a goal's nth gate.
+func GateID(goalID string, n int) string { return goalID + gateInfix + strconv.Itoa(n) }
+
+func checkID(goalID string, n int) string { return goalID + checkInfix + strconv.Itoa(n) }
+
+// SplitTurnID is the inverse of TurnID.
+func SplitTurnID(id string) (goalID string, n int, ok bool) { return splitID(id, turnInfix) }
+
+// SplitGateID is the inverse of GateID.
+func SplitGateID(id string) (goalID string, n int, ok bool) { return splitID(id, gateInfix) }
+
+func splitID(id, infix string) (goalID string, n int, ok bool) {
+	at := strings.LastIndex(id, infix)
+	if at < 1 {
+		return "", 0, false
+	}
+	n, err := strconv.Atoi(id[at+len(infix):])
+	return id[:at], n, err == nil && n > 0
+}
+
+// CheckID says why id cannot name a thing of this kind, if it cannot.
+func CheckID(kind, id string) error {
+	if !events.ValidID(id) {
+		return fmt.Errorf("%s id %.80q is not allowed: use 1 to 64 letters, digits, - and _, not starting with -", kind, id)
+	}
+	return nil
+}
+
+// taken reports whether a todo or a decision has this id. A plan supersedes both by id alone.
+func (g *Goal) taken(id string) bool { return g.Todo(id) != nil || g.Decision(id) != nil }
+
+// freeID returns the first id of the form kind-N, from N = from, that is not in use.
+func freeID(kind string, from int, inUse func(string) bool) string {
+	for n := from; ; n++ {
+		if id := kind + "-" + strconv.Itoa(n); !inUse(id) {
+			return id
+		}
+	}
+}
+
+// newID checks the id that was chosen for a todo or decision, or makes one if none was.
+func (g *Goal) newID(kind, chosen string, existing int) (string, error) {
+	if chosen == "" {
+		return freeID(kind, existing+1, g.taken), nil
+	}
+	if g.taken(chosen) {
+		return "", fmt.Errorf("goal %s already has a todo or decision called %s: choose another id", g.ID, chosen)
+	}
+	return chosen, CheckID(kind, chosen)
+}

@@ -1,0 +1,128 @@
+package aggregates
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"loopx/events"
+)
+
+// DefaultSettings returns the settings of a goal that chooses none. Every limit is finite.
+func DefaultSettings() events.Settings {
+	return events.Settings{
+		Runner: events.Runner{
+			Host:      events.Host{Kind: events.HostDsh, Dsh: events.Dsh{Model: "deepseek-v4-flash"}},
+			Limits:    events.Limits{Timeout: 30 * 60, MaxSteps: 200, MaxTokens: 10_000_000},
+			Validator: events.Validator{Timeout: 10 * 60},
+		},
+		Budget:   events.Budget{AllowedSlots: 50, WindowHours: 24, MaxTurns: 200, MaxTotalTokens: 100_000_000},
+		OnStuck:  events.OnStuckWait,
+		Parallel: 1,
+		Queue:    events.DefaultQueue,
+	}
+}
+
+// SettingError says which setting is wrong, by the name of its flag.
+type SettingError struct{ Flag, Problem string }
+
+func (e *SettingError) Error() string { return "--" + e.Flag + " " + e.Problem }
+
+func require(holds bool, flag, problem string) error {
+	if holds {
+		return nil
+	}
+	return &SettingError{flag, problem}
+}
+
+func within[N int | int64 | float64 | events.Seconds](flag string, value, low, high N) error {
+	return require(value >= low && value <= high, flag, fmt.Sprintf("must be from %v to %.0f, not %v", low, float64(high), value))
+}
+
+const (
+	week       = 7 * 24 * 3600
+	manyTurns  = 1_000_000_000
+	manyTokens = 1_000_000_000_000_000
+)
+
+// CheckSettings returns a SettingError for the first setting that is wrong.
+func CheckSettings(s events.Settings) error {
+	return cmp.Or(
+		CheckRunner(s.Runner),
+		within("allowed-slots", s.Budget.AllowedSlots, 0, manyTurns),
+		within("window-hours", s.Budget.WindowHours, 0.0001, 366*24),
+		within("max-turns", s.Budget.MaxTurns, 1, manyTurns),
+		within("max-total-tokens", s.Budget.MaxTotalTokens, 1, manyTokens),
+		within("parallel", s.Parallel, 1, 128),
+		require(s.Isolated || s.Parallel == 1, "parallel", "needs --isolated: a directory holds one turn at a time"),
+		require(s.Isolated || s.Setup == "", "setup", "prepares checkouts, so it needs --isolated"),
+		require(s.OnStuck == events.OnStuckWait || s.OnStuck == events.OnStuckShelve, "on-stuck", "must be wait or shelve"),
+		require(events.ValidID(s.Queue), "queue", "may hold only letters, digits, - and _"),
+		checkGlobs("write-scope", s.WriteScope),
+		checkGlobs("protect", s.Protect),
+		checkGlobs("unprotect", s.Unprotect),
+		require(!slices.ContainsFunc(s.Env, func(name string) bool { return name == "" || strings.Contains(name, "=") }),
+			"env", "takes the name of a variable, without its value"),
+	)
+}
+
+// CheckRunner is CheckSettings for the part that one turn may override.
+func CheckRunner(r events.Runner) error {
+	efforts := []string{"", "off", "low", "high", "max"}
+	return cmp.Or(
+		require(slices.Contains(events.HostKinds, r.Host.Kind), "host", fmt.Sprintf("must be one of %v, not %q", events.HostKinds, r.Host.Kind)),
+		require(slices.Contains(efforts, r.Host.Dsh.ReasoningEffort), "dsh-reasoning-effort", "must be off, low, high or max"),
+		within("dsh-max-tokens", r.Host.Dsh.MaxTokens, 0, manyTurns),
+		within("timeout-seconds", r.Limits.Timeout, 0.001, week),
+		within("max-turn-steps", r.Limits.MaxSteps, 1, manyTurns),
+		within("max-turn-tokens", r.Limits.MaxTokens, 1, manyTokens),
+		within("max-attempts", r.Limits.MaxAttempts, 0, 100),
+		within("retry-delay", *cmp.Or(r.Limits.RetryDelay, new(events.Seconds)), 0, 3600),
+		within("validation-timeout-seconds", r.Validator.Timeout, 0.001, week),
+	)
+}
+
+func checkGlobs(flag string, globs []string) error {
+	for _, glob := range globs {
+		if glob == "" || !doublestar.ValidatePattern(glob) {
+			return &SettingError{flag, fmt.Sprintf("%q is not a valid glob: write one like src/** or docs/*.md", glob)}
+		}
+		if path.IsAbs(glob) || slices.Contains(strings.Split(glob, "/"), "..") {
+			return &SettingError{flag, fmt.Sprintf("%q is outside the project: give a path relative to it", glob)}
+		}
+	}
+	return nil
+}
+
+// CheckRunnable refuses a runner on which no turn could be judged or run.
+func (g *Goal) CheckRunnable(r events.Runner, purpose events.Purpose) error {
+	if r.Validator.Command.IsZero() {
+		return errors.New("the goal has no validator, and nothing counts without one: " + g.Command("goal set") + " --validate CMD")
+	}
+	if !purpose.IsCheck() && r.Host.Kind == events.HostGeneric && len(r.Host.Command) == 0 {
+		return errors.New(`the generic-cli host needs its program: give --host-adapter-command-json '["program"]'`)
+	}
+	return CheckRunner(r)
+}
+
+// differences names the fields in which two structs differ, as dotted JSON paths.
+func differences(prefix string, a, b reflect.Value) []string {
+	var names []string
+	for field := range a.Type().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		before, after := a.FieldByIndex(field.Index), b.FieldByIndex(field.Index)
+		switch bothEmpty := before.Kind() == reflect.Slice && before.Len()+after.Len() == 0; {
+		case before.Kind() == reflect.Struct:
+			names = append(names, differences(prefix+name+".", before, after)...)
+		case !bothEmpty && !reflect.DeepEqual(before.Interface(), after.Interface()):
+			names = append(names, prefix+name)
+		}
+	}
+	return names
+}
