@@ -1,0 +1,50 @@
+package privacy
+
+import (
+	"slices"
+	"strings"
+)
+
+var (
+	// agents lend the caller's keys or desktop session to whoever can reach them.
+	agents = strings.Fields(`SSH_AUTH_SOCK SSH_AGENT_PID SSH_ASKPASS GIT_ASKPASS SUDO_ASKPASS GPG_AGENT_INFO
+		GNOME_KEYRING_CONTROL DBUS_SESSION_BUS_ADDRESS KRB5CCNAME VSCODE_GIT_IPC_HANDLE VSCODE_IPC_HOOK_CLI`)
+	// sessions are secret without saying so.
+	sessions       = []string{"BW_SESSION", "OP_SESSION_"}
+	busCredentials = strings.Fields(`LOOPX_CREDS LOOPX_SERVER NATS_CREDS NATS_NKEY NATS_SEED NATS_JWT NATS_USER NATS_PASSWORD NATS_TOKEN NATS_KEY NATS_CERT`)
+	busSettings    = []string{"NATS_URL", "NATS_CONTEXT"}
+)
+
+// Environment returns environ less secret-looking variables, agent sockets and bus settings.
+// The names in allow pass all the same, unless they are bus credentials. It is never nil.
+func Environment(environ []string, allow []string) []string {
+	kept := make([]string, 0, len(environ))
+	gitConfigWhole := true
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		switch {
+		case busCredential(name, value):
+		case slices.Contains(allow, name) || !private(name, value):
+			kept = append(kept, entry)
+		case hasAnyPrefix(name, "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_"):
+			gitConfigWhole = false
+		}
+	}
+	// Git refuses to run when a setting that GIT_CONFIG_COUNT promises is missing.
+	return slices.DeleteFunc(kept, func(entry string) bool {
+		return !gitConfigWhole && strings.HasPrefix(entry, "GIT_CONFIG_COUNT=")
+	})
+}
+
+func busCredential(name, value string) bool {
+	return slices.Contains(busCredentials, name) || name == "NATS_URL" && strings.Contains(value, "@")
+}
+
+func private(name, value string) bool {
+	return secretVariable(name) || slices.Contains(agents, name) || slices.Contains(busSettings, name) ||
+		len(credentials(value)) > 0
+}
+
+func secretVariable(name string) bool {
+	return !slices.Contains(agents, name) && secretName(name) || hasAnyPrefix(name, sessions...)
+}

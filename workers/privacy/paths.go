@@ -1,0 +1,69 @@
+package privacy
+
+import (
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Path is an absolute directory, and the label that stands for it in stored text.
+type Path struct{ Dir, Label string }
+
+// pathForms gives each directory as named, with its links resolved, and as in a file: URL.
+func pathForms(paths []Path) (forms []Path) {
+	for _, path := range paths {
+		resolved, _ := filepath.EvalSymlinks(path.Dir)
+		for _, dir := range []string{filepath.Clean(path.Dir), resolved} {
+			for _, form := range []string{dir, (&url.URL{Path: dir}).EscapedPath()} {
+				known := slices.ContainsFunc(forms, func(other Path) bool { return other.Dir == form })
+				if filepath.IsAbs(form) && form != "/" && !known {
+					forms = append(forms, Path{validUTF8(form), path.Label})
+				}
+			}
+		}
+	}
+	return forms
+}
+
+func (r *Redactor) pathSpans(text string) (found []span) {
+	for _, path := range r.paths {
+		for start, end := range occurrences(text, path.Dir) {
+			if r.pathStartsAfter(text[:start]) && nameEndsBefore(text[end:]) {
+				found = append(found, span{start, end, path.Label})
+			}
+		}
+	}
+	return found
+}
+
+// pathStartsAfter tells an absolute path from the rest of a longer path or of a URL.
+func (r *Redactor) pathStartsAfter(before string) bool {
+	if endsInEscape(before) || strings.HasSuffix(before, "://") {
+		return true
+	}
+	if slices.ContainsFunc(r.paths, func(p Path) bool { return p.Label != "" && strings.HasSuffix(before, p.Label) }) {
+		return false
+	}
+	start := skipBack(before, len(before), func(c byte) bool { return isDotted(c) || c >= utf8.RuneSelf })
+	name := before[start:]
+	last, _ := utf8.DecodeLastRuneInString(name)
+	switch {
+	case last >= utf8.RuneSelf && name != "" && !unicode.IsLetter(last):
+		return true
+	case strings.HasSuffix(before[:start], "/"):
+		return false
+	case name == "":
+		return !hasAnySuffix(before, "}", "*")
+	default: // a removed line of a diff, a flag such as -I, or a script that puts no spaces between words
+		return name[0] == '-' && len(name) <= 2 || last >= utf8.RuneSelf
+	}
+}
+
+// nameEndsBefore tells /root and "/root." from /rooted and /root.bak.
+func nameEndsBefore(after string) bool {
+	next, _ := utf8.DecodeRuneInString(strings.TrimLeft(after, "."))
+	return !unicode.IsLetter(next) && !unicode.IsDigit(next) && next != '_' && next != '-'
+}

@@ -1,0 +1,132 @@
+package privacy
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/url"
+	"slices"
+	"strings"
+
+	"loopx/events"
+)
+
+// Redacted stands where a secret stood.
+const Redacted = "<redacted>"
+
+// Redactor removes secrets and local paths from text. It is safe for concurrent use.
+type Redactor struct {
+	values []string
+	paths  []Path
+}
+
+// NewRedactor returns a Redactor for the given secrets and directories. Where two paths have the
+// same directory, the first gives the label.
+func NewRedactor(secrets []Secret, paths []Path) *Redactor {
+	r := &Redactor{paths: pathForms(paths)}
+	for _, secret := range secrets {
+		if secret.Value != "" {
+			r.values = append(r.values, valueForms(validUTF8(secret.Value))...)
+		}
+	}
+	slices.Sort(r.values)
+	r.values = slices.Compact(r.values)
+	return r
+}
+
+// valueForms gives the ways in which a value shows up in output: as it is, in JSON, in a URL,
+// and line by line, since a diff puts a sign before each line.
+func valueForms(value string) []string {
+	const shortestLine = 20
+	quoted, _ := json.Marshal(value)
+	forms := []string{value, string(quoted[1 : len(quoted)-1]), url.QueryEscape(value)}
+	for line := range strings.Lines(value) {
+		if line = strings.TrimSpace(line); len(line) >= shortestLine && all(line, isToken) {
+			forms = append(forms, line)
+		}
+	}
+	return forms
+}
+
+func validUTF8(text string) string { return strings.ToValidUTF8(text, "\ufffd") }
+
+// Text replaces secret values, credential patterns and paths. The result is valid UTF-8.
+func (r *Redactor) Text(text string) string {
+	text = validUTF8(text)
+	spans := append(credentials(text), r.pathSpans(text)...)
+	for _, value := range r.values {
+		for start, end := range occurrences(text, value) {
+			spans = append(spans, secretSpan(start, end))
+		}
+	}
+	if len(spans) == 0 {
+		return text
+	}
+	return replace(text, spans)
+}
+
+// replace leaves out every byte that any span covers, so overlapping secrets leave no remnant.
+func replace(text string, spans []span) string {
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
+	var out strings.Builder
+	out.Grow(len(text))
+	var last span
+	for _, s := range spans {
+		switch {
+		case s.end <= last.end:
+			continue
+		case s.start >= last.end:
+			out.WriteString(text[last.end:s.start])
+			out.WriteString(s.label)
+		case s.label != last.label:
+			out.WriteString(s.label)
+		}
+		last = s
+	}
+	out.WriteString(text[last.end:])
+	return out.String()
+}
+
+// Bytes is Text for bytes.
+func (r *Redactor) Bytes(b []byte) []byte { return []byte(r.Text(string(b))) }
+
+// Result returns a copy of a host's result with all its text redacted.
+func (r *Redactor) Result(result events.Result) events.Result {
+	result.Classification = r.Text(result.Classification)
+	result.Summary = r.Text(result.Summary)
+	result.RecommendedAction = r.Text(result.RecommendedAction)
+	result.NextAction = r.Text(result.NextAction)
+	result.Decisions = mapped(result.Decisions, r.choice)
+	if plan := result.Plan; plan != nil {
+		result.Plan = &events.Plan{
+			Reason:    r.Text(plan.Reason),
+			Todos:     mapped(plan.Todos, r.todo),
+			Supersede: mapped(plan.Supersede, r.Text),
+			Faults:    mapped(plan.Faults, r.Text),
+		}
+	}
+	return result
+}
+
+func (r *Redactor) choice(c events.Choice) events.Choice {
+	c.Text = r.Text(c.Text)
+	c.Alternatives = mapped(c.Alternatives, r.Text)
+	c.Reasons = mapped(c.Reasons, r.Text)
+	c.Evidence = mapped(c.Evidence, r.Text)
+	return c
+}
+
+func (r *Redactor) todo(t events.PlannedTodo) events.PlannedTodo {
+	t.TodoID = r.Text(t.TodoID)
+	t.Text = r.Text(t.Text)
+	t.Priority = events.Priority(r.Text(string(t.Priority)))
+	t.After = mapped(t.After, r.Text)
+	return t
+}
+
+func mapped[T any](items []T, f func(T) T) []T {
+	items = slices.Clone(items)
+	for i := range items {
+		items[i] = f(items[i])
+	}
+	return items
+}
