@@ -1,0 +1,140 @@
+// Package protect works out which files a turn must not change, because they decide how its work
+// is judged. It reads the goal's settings alone, never the disk.
+package protect
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"loopx/events"
+)
+
+// Paths returns the protected paths of a goal whose todos have the given --accept lines. They are
+// sorted, project-relative doublestar globs, some with a section: see Split.
+func Paths(s events.Settings, accepts []string) []string {
+	f := finder{project: path.Join("/", s.Runner.Project), isolated: s.Isolated}
+	host := s.Runner.Host
+	for _, file := range []string{s.GoalFile, host.Dsh.Cordis} {
+		f.file(f.project, file)
+	}
+	for _, argv := range [][]string{s.Runner.Validator.Command.Args(), host.Command, {host.Dsh.RuntimeBin}} {
+		f.outputs = nil
+		f.command(f.project, argv)
+	}
+	for _, line := range append([]string{s.DoneWhen, s.Setup}, accepts...) {
+		f.outputs = nil
+		f.shell(f.project, line)
+	}
+	for _, glob := range s.Protect {
+		if glob, ok := relativeGlob(f.project, glob); ok {
+			f.entries = append(f.entries, glob)
+		}
+	}
+	entries := slices.DeleteFunc(f.entries, func(entry string) bool { return Unprotected(s, entry) })
+	slices.Sort(entries)
+	return slices.Compact(entries)
+}
+
+// Unprotected reports whether s.Unprotect names or matches an entry of Paths, or a project-relative
+// file, or a directory above either.
+func Unprotected(s events.Settings, entry string) bool {
+	glob, _ := Split(entry)
+	literal := unescape(glob)
+	return slices.ContainsFunc(s.Unprotect, func(pattern string) bool {
+		pattern, ok := relativeGlob(path.Join("/", s.Runner.Project), pattern)
+		return ok && (pattern == entry || anyDepth+pattern == entry || anyDepth+pattern == glob || pattern == literal ||
+			doublestar.MatchUnvalidated(pattern, literal) || doublestar.MatchUnvalidated(path.Join(pattern, "**"), literal))
+	})
+}
+
+const anyDepth = "**/"
+
+// relativeGlob tidies a glob that a person gave. It is not ok if it lies outside the project.
+func relativeGlob(project, glob string) (relative string, ok bool) {
+	relative, ok = within(project, resolve(project, glob))
+	switch {
+	case relative == ".":
+		return "**", ok
+	case strings.HasSuffix(glob, "/"):
+		return relative + "/**", ok
+	default:
+		return relative, ok
+	}
+}
+
+// resolve makes a path absolute. Throughout, "" stands for what only running the command could tell.
+func resolve(dir, file string) string {
+	switch {
+	case path.IsAbs(file):
+		return path.Clean(file)
+	case dir == "" || file == "":
+		return ""
+	default:
+		return path.Join(dir, file)
+	}
+}
+
+func within(project, file string) (relative string, ok bool) {
+	if file == project {
+		return ".", true
+	}
+	return strings.CutPrefix(file, strings.TrimSuffix(project, "/")+"/")
+}
+
+func escape(literal string) string {
+	var glob strings.Builder
+	for i := range len(literal) {
+		if strings.IndexByte(`\*?[]{}#`, literal[i]) >= 0 {
+			glob.WriteByte('\\')
+		}
+		glob.WriteByte(literal[i])
+	}
+	return glob.String()
+}
+
+func unescape(text string) string {
+	var literal strings.Builder
+	for i := 0; i < len(text); i++ {
+		if text[i] == '\\' && i+1 < len(text) {
+			i++
+		}
+		literal.WriteByte(text[i])
+	}
+	return literal.String()
+}
+
+// finder collects the project files that commands run or read.
+type finder struct {
+	project  string
+	isolated bool
+	entries  []string
+	// outputs holds what the current command line builds. Running such a file does not protect
+	// it, or the check itself would be a violation.
+	outputs []string
+}
+
+// installDirs are filled afresh by --setup in each isolated checkout.
+var installDirs = []string{"node_modules", ".venv", "venv"}
+
+func (f *finder) file(dir, name string) {
+	file := resolve(dir, name)
+	relative, ok := within(f.project, file)
+	installed := f.isolated && slices.ContainsFunc(installDirs, func(name string) bool { return strings.Contains("/"+relative, "/"+name+"/") })
+	if ok && relative != "." && !installed && !slices.Contains(f.outputs, file) {
+		f.entries = append(f.entries, escape(relative))
+	}
+}
+
+// globs protects entries that are relative to dir.
+func (f *finder) globs(dir string, entries ...string) {
+	relative, ok := within(f.project, dir)
+	if !ok {
+		return
+	}
+	for _, entry := range entries {
+		f.entries = append(f.entries, path.Join(escape(relative), entry))
+	}
+}

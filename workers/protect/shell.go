@@ -1,0 +1,149 @@
+package protect
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// parsers read Bash, since sh is Bash on some machines. Each holds a few kilobytes of buffers.
+var parsers = sync.Pool{New: func() any { return syntax.NewParser() }}
+
+func parse(line string) (*syntax.File, error) {
+	parser := parsers.Get().(*syntax.Parser)
+	defer parsers.Put(parser)
+	return parser.Parse(strings.NewReader(line), "")
+}
+
+// CheckShell returns an error for a line that a shell could not parse.
+func CheckShell(line string) error {
+	if _, err := parse(line); err != nil {
+		return fmt.Errorf("%q is not a valid shell line: %w", line, err)
+	}
+	return nil
+}
+
+// shell follows a shell line that starts in dir. One that does not parse runs nothing.
+func (f *finder) shell(dir, line string) {
+	if line == "" {
+		return
+	}
+	if file, err := parse(line); err == nil {
+		f.walk(&dir, file.Stmts...)
+	}
+}
+
+// walk visits every command in order, whether or not it would run, and keeps *dir up with cd.
+func (f *finder) walk(dir *string, stmts ...*syntax.Stmt) {
+	visit := func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.Subshell:
+			f.walk(new(*dir), node.Stmts...)
+			return false
+		case *syntax.CmdSubst:
+			f.walk(new(*dir), node.Stmts...)
+			return false
+		case *syntax.BinaryCmd:
+			if piped(node) {
+				f.walk(new(*dir), node.X)
+				f.walk(new(*dir), node.Y)
+				return false
+			}
+		case *syntax.Stmt:
+			if call, ok := node.Cmd.(*syntax.CallExpr); ok && len(call.Args) > 0 {
+				f.call(dir, words(call.Args, *dir), node.Redirs)
+			}
+		}
+		return true
+	}
+	for _, stmt := range stmts {
+		syntax.Walk(stmt, visit)
+	}
+}
+
+func piped(cmd *syntax.BinaryCmd) bool { return cmd.Op == syntax.Pipe || cmd.Op == syntax.PipeAll }
+
+func (f *finder) call(dir *string, argv []string, redirects []*syntax.Redirect) {
+	switch argv[0] {
+	case "cd", "pushd":
+		_, rest := options(argv[1:], "")
+		*dir = resolve(*dir, first(rest))
+	case "popd":
+		*dir = f.project
+	case "eval":
+		f.shell(*dir, strings.Join(argv[1:], " "))
+	case ".", "source":
+		f.file(*dir, first(argv[1:]))
+	}
+	for _, redirect := range redirects {
+		target := literal(redirect.Word, *dir)
+		switch _, interprets := interpreters[family(argv[0])]; {
+		case redirect.Op == syntax.RdrOut:
+			f.outputs = append(f.outputs, resolve(*dir, target))
+		case redirect.Op == syntax.RdrIn && interprets && len(argv) == 1: // sh < check.sh
+			f.file(*dir, target)
+		}
+	}
+	f.command(*dir, argv)
+}
+
+func words(list []*syntax.Word, dir string) []string {
+	argv := make([]string, len(list))
+	for i, word := range list {
+		argv[i] = literal(word, dir)
+	}
+	return argv
+}
+
+// literal returns the text of a word, or "" if that depends on anything but the directory. Of
+// such a word that starts with NAME=, that much is kept.
+func literal(word *syntax.Word, dir string) string {
+	text, known := join(word.Parts, dir, false)
+	if name, _, assigns := strings.Cut(text, "="); !known && assigns {
+		return name + "="
+	}
+	if !known {
+		return ""
+	}
+	return text
+}
+
+func join(parts []syntax.WordPart, dir string, quoted bool) (text string, known bool) {
+	for _, part := range parts {
+		piece := dir
+		switch part := part.(type) {
+		case *syntax.Lit:
+			if piece, known = part.Value, true; !quoted {
+				piece, known = unescape(piece), !strings.ContainsAny(piece, "*?") && !strings.HasPrefix(text+piece, "~")
+			} else if strings.Contains(piece, `\`) {
+				piece = strings.NewReplacer(`\"`, `"`, `\\`, `\`, `\$`, `$`, "\\`", "`").Replace(piece)
+			}
+		case *syntax.SglQuoted:
+			piece, known = part.Value, !part.Dollar
+		case *syntax.DblQuoted:
+			piece, known = join(part.Parts, dir, true)
+		default:
+			known = dir != "" && workingDirectory(part)
+		}
+		if text += piece; !known {
+			return text, false
+		}
+	}
+	return text, true
+}
+
+func workingDirectory(part syntax.WordPart) bool {
+	var source strings.Builder
+	_ = syntax.NewPrinter().Print(&source, part)
+	return slices.Contains([]string{"$PWD", "${PWD}", "$(pwd)"}, source.String())
+}
+
+func first(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}
