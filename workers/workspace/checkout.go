@@ -1,0 +1,222 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"loopx/events"
+	"loopx/workers/workspace/gitstore"
+)
+
+// Checkout is a tree written out for one attempt. Its .git is for the agent: nothing here reads or runs it.
+type Checkout struct {
+	Dir string
+
+	repo       *Repository
+	tree       events.Tree
+	id         gitstore.ID
+	files      []string
+	cacheInUse *flock.Flock
+	lock       *flock.Flock
+
+	cache *cache
+	// view and prepared are the ignore rules and the folder when the turn's work began.
+	view     *view
+	prepared gitstore.ID
+}
+
+// Checkout writes a tree into a new folder. Close removes it.
+func (r *Repository) Checkout(ctx context.Context, tree events.Tree) (*Checkout, error) {
+	trimCaches(r.home, cacheBytes, time.Now())
+	inUse, ids, err := r.use(ctx, tree)
+	if err != nil {
+		return nil, err
+	}
+	c := &Checkout{repo: r, tree: tree, id: ids[0], cacheInUse: inUse, cache: &cache{store: r.store, entries: map[string]*cached{}}}
+	if c.Dir, c.lock, err = claimCheckout(r.home); err != nil {
+		inUse.Close()
+		return nil, err
+	}
+	for _, step := range []func(context.Context) error{c.writeFiles, c.writeGitDir, c.Prepared} {
+		if err := step(ctx); err != nil {
+			return nil, errors.Join(fmt.Errorf("check out %s: %w", tree.ID, err), c.Close())
+		}
+	}
+	return c, nil
+}
+
+// writeFiles makes every folder and file anew, so no name can lead through a symlink even where case is ignored.
+func (c *Checkout) writeFiles(ctx context.Context) error {
+	w := writer{c.Dir, c.repo.store}
+	return w.store.Walk(c.id, func(file string, node gitstore.Node) (bool, error) {
+		if node.Mode == gitstore.Dir {
+			return true, errors.Join(ctx.Err(), os.Mkdir(filepath.Join(c.Dir, file), 0o755))
+		}
+		c.files = append(c.files, file)
+		return false, w.create(filepath.Join(c.Dir, file), node)
+	})
+}
+
+// writeGitDir gives the checkout a repository with one commit and its own copy of the objects.
+func (c *Checkout) writeGitDir(ctx context.Context) error {
+	store, own := c.repo.store, gitstore.Store{Dir: filepath.Join(c.Dir, ".git")}
+	commit, err := store.WriteCommit(c.id, nil, time.Now(), "The project before this turn")
+	if err != nil {
+		return err
+	}
+	objects, err := store.Reach(c.id, gitstore.Set{})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(own.Init(), os.Mkdir(own.Dir+"/objects/pack", 0o700)); err != nil {
+		return err
+	}
+	for name, content := range map[string]string{
+		"refs/heads/main": commit.String() + "\n",
+		"info/exclude":    builtinIgnores + "/" + transcripts + "\n",
+		"info/attributes": "* -text -filter -ident -working-tree-encoding\n",
+		"config": "[core]\n\trepositoryformatversion = 0\n\tbare = false\n[user]\n\tname = loopx\n\temail = loopx@localhost\n" +
+			"[commit]\n\tgpgsign = false\n[gc]\n\tauto = 0\n",
+	} {
+		if err := gitstore.WriteFile(filepath.Join(own.Dir, name), []byte(content)); err != nil {
+			return err
+		}
+	}
+	_, err = store.Git().Run(ctx, gitstore.Lines(append(objects, commit)),
+		"pack-objects", "--quiet", "--window=0", "--compression=0", own.Dir+"/objects/pack/pack")
+	if err == nil {
+		_, err = gitstore.Git{Dir: own.Dir, WorkTree: c.Dir}.Run(ctx, nil, "read-tree", "HEAD")
+	}
+	return err
+}
+
+// Prepared marks the folder as it now stands, after setup, as the point where the turn's work begins.
+func (c *Checkout) Prepared(ctx context.Context) (err error) {
+	c.view = newView(Rules{})
+	c.view.addTracked(c.files)
+	c.prepared, err = c.scan(ctx, true)
+	return err
+}
+
+func (c *Checkout) scan(ctx context.Context, readIgnores bool) (gitstore.ID, error) {
+	if _, err := os.Stat(c.Dir); err != nil {
+		return gitstore.ID{}, fmt.Errorf("the checkout is gone: %w", err)
+	}
+	id, err := (&scanner{root: c.Dir, cache: c.cache, view: c.view, readIgnores: readIgnores, keepIgnored: true}).scan(ctx)
+	return id, errors.Join(err, c.cache.save())
+}
+
+// edits lists the turn's work as changes to the tree checked out. What may not travel counts as ignored.
+func (c *Checkout) edits(ctx context.Context, rules Rules) ([]fileEdit, error) {
+	c.view.skip(c.Dir, rules.Skip)
+	now, err := c.scan(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	changed, err := c.repo.store.Diff(c.prepared, now)
+	if err != nil {
+		return nil, err
+	}
+	bySetup, err := c.repo.store.Diff(c.prepared, c.id)
+	if err != nil {
+		return nil, err
+	}
+	original := currentOf(bySetup)
+	judge := newView(rules)
+	judge.Ignores, judge.Tracked = c.view.Ignores, c.view.Tracked
+	var edits []fileEdit
+	for _, edit := range changed {
+		if canonical(edit.From) == canonical(edit.To) || c.view.skips(edit.Path) {
+			continue
+		}
+		e := judge.classify(gitstore.Edit{Path: edit.Path, From: canonical(edit.From), To: canonical(edit.To)})
+		if !e.ignored && (e.private || slices.ContainsFunc(strings.Split(e.Path, "/"), isGitDir)) {
+			e.ignored, e.singledOut = true, true
+		}
+		if e.private = false; !e.ignored {
+			e.From = canonical(original(reversed(edit)))
+		}
+		if e.From != e.To {
+			edits = append(edits, e)
+		}
+	}
+	return edits, nil
+}
+
+// Inspect checks the folder against the rules.
+func (c *Checkout) Inspect(ctx context.Context, rules Rules) ([]events.Violation, error) {
+	edits, err := c.edits(ctx, rules)
+	if err != nil {
+		return nil, err
+	}
+	violations, err := rules.violations(c.repo.store, edits)
+	return gravest(violations), err
+}
+
+// Capture checks the turn's work and uploads it, less any path that breaks a rule.
+// If it holds a secret value, nothing is uploaded and Tree is zero.
+func (c *Checkout) Capture(ctx context.Context, rules Rules) (Change, error) {
+	store := c.repo.store
+	if err := store.Init(); err != nil {
+		return Change{}, err
+	}
+	if _, err := c.repo.fetch(ctx, c.tree); err != nil {
+		return Change{}, err
+	}
+	edits, err := c.edits(ctx, rules)
+	if err != nil {
+		return Change{}, err
+	}
+	violations, err := rules.violations(store, edits)
+	if err != nil {
+		return Change{}, err
+	}
+	var tree events.Tree
+	if !slices.ContainsFunc(violations, func(v events.Violation) bool { return v.Rule == events.RuleSecretLeak }) {
+		id, err := store.Apply(c.id, allowed(edits, violations))
+		if err != nil {
+			return Change{}, err
+		}
+		if tree, err = c.repo.upload(ctx, id, c.tree); err != nil {
+			return Change{}, err
+		}
+	}
+	return describe(store, tree, edits, violations)
+}
+
+// allowed returns the edits that travel. One that would take the place of a violating path, as its folder
+// or in place of its folder, stays behind with it.
+func allowed(edits []fileEdit, violations []events.Violation) []gitstore.Edit {
+	violating, above := map[string]bool{}, map[string]bool{}
+	for _, violation := range violations {
+		violating[violation.Path] = true
+		for dir := path.Dir(violation.Path); dir != "."; dir = path.Dir(dir) {
+			above[dir] = true
+		}
+	}
+	var kept []gitstore.Edit
+	for _, edit := range edits {
+		held := edit.ignored || edit.To.Mode == gitstore.Opaque || above[edit.Path]
+		for file := edit.Path; file != "." && !held; file = path.Dir(file) {
+			held = violating[file]
+		}
+		if !held {
+			kept = append(kept, edit.Edit)
+		}
+	}
+	return kept
+}
+
+// Close removes the folder.
+func (c *Checkout) Close() error {
+	return errors.Join(removeCheckout(c.Dir), c.lock.Close(), c.cacheInUse.Close())
+}

@@ -1,0 +1,174 @@
+package gitstore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Git runs the git program on one named git directory, with no hook, monitor or network.
+type Git struct {
+	Dir string
+	// WorkTree is the top of the working tree, for commands that need one.
+	WorkTree string
+	// UserConfig lets git read the user's own settings. It is for commands that only report them.
+	UserConfig bool
+}
+
+// Git runs git on the store.
+func (s Store) Git() Git { return Git{Dir: s.Dir} }
+
+// ExitError is git's own refusal, as opposed to a failure to run it.
+type ExitError struct {
+	Command, Message string
+	Code             int
+}
+
+func (e *ExitError) Error() string { return fmt.Sprintf("git %s: %s", e.Command, e.Message) }
+
+// Refused reports whether git ran and ended with an error.
+func Refused(err error) bool {
+	_, ok := errors.AsType[*ExitError](err)
+	return ok
+}
+
+// Run returns the command's output, even if it fails.
+func (g Git) Run(ctx context.Context, stdin []byte, args ...string) ([]byte, error) {
+	options := []string{"--git-dir", g.Dir, "-c", "core.fsmonitor=false", "-c", "protocol.allow=never"}
+	env := []string{
+		"LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_LITERAL_PATHSPECS=1", "GIT_ALLOW_PROTOCOL=",
+		"GIT_COMMITTER_NAME=loopx", "GIT_COMMITTER_EMAIL=loopx@localhost", "PATH=" + os.Getenv("PATH"),
+	}
+	if g.UserConfig {
+		for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"} {
+			if value, ok := os.LookupEnv(name); ok {
+				env = append(env, name+"="+value)
+			}
+		}
+	} else {
+		options = append(options, "-c", "core.hooksPath="+os.DevNull)
+		env = append(env, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_ATTR_NOSYSTEM=1")
+	}
+	dir := g.Dir
+	if g.WorkTree != "" {
+		options, dir = append(options, "--work-tree", g.WorkTree), g.WorkTree
+	}
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(options, args)...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, env, time.Second
+	if stdin != nil {
+		cmd.Stdin = bytes.NewReader(stdin)
+	}
+	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		return out, &ExitError{args[0], strings.TrimSpace(string(exit.Stderr)), exit.ExitCode()}
+	} else if err != nil {
+		return nil, fmt.Errorf("run git %s: %w", args[0], errors.Join(ctx.Err(), err))
+	}
+	return out, nil
+}
+
+// Line runs a command that prints one line.
+func (g Git) Line(ctx context.Context, args ...string) (string, error) {
+	out, err := g.Run(ctx, nil, args...)
+	return strings.TrimSuffix(string(out), "\n"), err
+}
+
+// Holds runs a command that answers with its exit status.
+func (g Git) Holds(ctx context.Context, args ...string) (bool, error) {
+	_, err := g.Run(ctx, nil, args...)
+	if Refused(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Pack returns a git pack of exactly these objects.
+func (g Git) Pack(ctx context.Context, ids []ID) ([]byte, error) {
+	return g.Run(ctx, Lines(ids), "pack-objects", "--stdout", "--quiet", "--window=0")
+}
+
+// Unpack stores a pack's objects loose.
+func (g Git) Unpack(ctx context.Context, pack []byte) error {
+	_, err := g.Run(ctx, pack, "unpack-objects", "-q")
+	return err
+}
+
+// Lines writes ids as git reads them.
+func Lines(ids []ID) []byte {
+	var text []byte
+	for _, id := range ids {
+		text = append(append(text, id.String()...), '\n')
+	}
+	return text
+}
+
+// Fields splits output that was asked for with -z.
+func Fields(out []byte) []string {
+	if len(out) == 0 {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(string(out), "\x00"), "\x00")
+}
+
+// WriteCommit stores a commit whose id depends on nothing but the arguments.
+func (s Store) WriteCommit(tree ID, parents []ID, when time.Time, message string) (ID, error) {
+	tree, err := s.Root(tree)
+	if err != nil {
+		return ID{}, err
+	}
+	text := fmt.Appendf(nil, "tree %s\n", tree)
+	for _, parent := range parents {
+		if !parent.IsZero() {
+			text = fmt.Appendf(text, "parent %s\n", parent)
+		}
+	}
+	who := fmt.Sprintf("loopx <loopx@localhost> %d +0000", max(when.Unix(), 0))
+	message = strings.TrimSpace(strings.ReplaceAll(message, "\x00", ""))
+	return s.Write(Commit, fmt.Appendf(text, "author %s\ncommitter %s\n\n%s\n", who, who, message))
+}
+
+// Merge applies the change from base to theirs onto ours. Where they conflict, the tree has git's markers.
+func (s Store) Merge(ctx context.Context, base, ours, theirs ID) (tree ID, conflicts []string, err error) {
+	// merge-tree takes commits before git 2.40, and labels the markers with the names it is given.
+	// Naming them through refs in a scratch repository keeps those labels readable and the store shared.
+	scratch, err := os.MkdirTemp(s.Dir, "merge-")
+	if err != nil {
+		return ID{}, nil, err
+	}
+	defer os.RemoveAll(scratch)
+	if err := os.Symlink("../objects", scratch+"/objects"); err != nil {
+		return ID{}, nil, err
+	}
+	root, err := s.WriteCommit(base, nil, time.Time{}, "base")
+	if err != nil {
+		return ID{}, nil, err
+	}
+	for name, side := range map[string]ID{"current": ours, "incoming": theirs} {
+		commit, err := s.WriteCommit(side, []ID{root}, time.Time{}, name)
+		if err == nil {
+			err = WriteFile(scratch+"/refs/heads/"+name, Lines([]ID{commit}))
+		}
+		if err != nil {
+			return ID{}, nil, err
+		}
+	}
+	if err := (Store{scratch}).Init(); err != nil {
+		return ID{}, nil, err
+	}
+	out, err := Git{Dir: scratch}.Run(ctx, nil, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", "current", "incoming")
+	fields := Fields(out)
+	if exit, ok := errors.AsType[*ExitError](err); len(fields) == 0 || err != nil && (!ok || exit.Code != 1) {
+		return ID{}, nil, fmt.Errorf("merge (it needs git 2.38 or later): %w", err)
+	}
+	if conflicts = slices.DeleteFunc(fields[1:], func(path string) bool { return path == "" }); err != nil && len(conflicts) == 0 {
+		conflicts = []string{"."} // some conflicts between renamed folders name no file
+	}
+	tree, err = ParseID(fields[0])
+	return tree, conflicts, err
+}

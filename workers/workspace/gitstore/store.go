@@ -1,0 +1,188 @@
+// Package gitstore reads and writes a private store of loose git objects without starting a
+// process, and runs the git program, cut off from the user's settings, for everything else.
+package gitstore
+
+import (
+	"bytes"
+	"crypto/sha1"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/klauspost/compress/zlib"
+)
+
+// MaxObject is the size of the largest object that a store holds.
+const MaxObject = 100 << 20
+
+// ErrMissing means that an object is not in the store, or is damaged.
+var ErrMissing = errors.New("the snapshot is not on this machine")
+
+// ID is a SHA-1 git object id. The zero ID names nothing, and reads as empty.
+type ID [sha1.Size]byte
+
+// ParseID reads an id in hex.
+func ParseID(text string) (ID, error) {
+	raw, err := hex.DecodeString(text)
+	if err != nil || len(raw) != sha1.Size {
+		return ID{}, fmt.Errorf("%q is not a SHA-1 git object id", text)
+	}
+	return ID(raw), nil
+}
+
+func (id ID) String() string { return hex.EncodeToString(id[:]) }
+
+// IsZero reports whether id names nothing.
+func (id ID) IsZero() bool { return id == ID{} }
+
+// Kind is the type of an object.
+type Kind string
+
+// The kinds of object that a store holds.
+const (
+	Blob   Kind = "blob"
+	Tree   Kind = "tree"
+	Commit Kind = "commit"
+)
+
+func header(kind Kind, size int) []byte { return fmt.Appendf(nil, "%s %d\x00", kind, size) }
+
+// Hash returns the id that git gives to content.
+func Hash(kind Kind, content []byte) ID {
+	h := sha1.New()
+	h.Write(header(kind, len(content)))
+	h.Write(content)
+	return ID(h.Sum(nil))
+}
+
+// Store is a bare repository that holds only loose objects. Processes may share one.
+type Store struct{ Dir string }
+
+// Init makes the store, closed to other users, unless it is there.
+func (s Store) Init() error {
+	for _, sub := range []string{"objects", "refs"} {
+		if err := os.MkdirAll(filepath.Join(s.Dir, sub), 0o700); err != nil {
+			return err
+		}
+	}
+	head := filepath.Join(s.Dir, "HEAD")
+	if _, err := os.Stat(head); err == nil {
+		return nil
+	}
+	return WriteFile(head, []byte("ref: refs/heads/main\n"))
+}
+
+func (s Store) path(id ID) string {
+	name := id.String()
+	return s.Dir + "/objects/" + name[:2] + "/" + name[2:]
+}
+
+// Has reports whether the object is stored. A file that a power cut left empty does not count.
+func (s Store) Has(id ID) bool {
+	info, err := os.Lstat(s.path(id))
+	return err == nil && info.Size() > 0
+}
+
+var compressors = sync.Pool{New: func() any {
+	w, _ := zlib.NewWriterLevel(nil, zlib.BestSpeed) // fails only on a bad level
+	return w
+}}
+
+// Write stores an object, whole or not at all.
+func (s Store) Write(kind Kind, content []byte) (ID, error) {
+	id := Hash(kind, content)
+	if s.Has(id) {
+		return id, nil
+	}
+	var packed bytes.Buffer
+	w := compressors.Get().(*zlib.Writer)
+	defer compressors.Put(w)
+	w.Reset(&packed)
+	if _, err := w.Write(header(kind, len(content))); err != nil {
+		return id, err
+	}
+	if _, err := w.Write(content); err != nil {
+		return id, err
+	}
+	if err := w.Close(); err != nil {
+		return id, err
+	}
+	return id, WriteFile(s.path(id), packed.Bytes())
+}
+
+// Read returns an object's content, checked against its id and kind.
+func (s Store) Read(kind Kind, id ID) ([]byte, error) {
+	if id.IsZero() {
+		return nil, nil
+	}
+	packed, err := os.ReadFile(s.path(id))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w (object %s)", ErrMissing, id)
+	} else if err != nil {
+		return nil, err
+	}
+	raw, err := inflate(packed)
+	_, content, _ := bytes.Cut(raw, []byte{0})
+	if err != nil || Hash(kind, content) != id {
+		return nil, fmt.Errorf("%w (object %s is damaged, too large or not a %s)", ErrMissing, id, kind)
+	}
+	return content, nil
+}
+
+func inflate(packed []byte) ([]byte, error) {
+	r, err := zlib.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return io.ReadAll(io.LimitReader(r, MaxObject+64))
+}
+
+// Sweep returns the size of every file in the store that holds no live object, and removes them if asked.
+func (s Store) Sweep(live Set, remove bool) (size int64, err error) {
+	err = filepath.WalkDir(filepath.Join(s.Dir, "objects"), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		if id, err := ParseID(filepath.Base(filepath.Dir(path)) + entry.Name()); err == nil && live[id] {
+			return nil
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		size += info.Size()
+		if remove {
+			return os.Remove(path)
+		}
+		return nil
+	})
+	return size, err
+}
+
+// WriteFile replaces a private file in one step, making its folder if need be.
+func WriteFile(path string, content []byte) error {
+	dir := filepath.Dir(path)
+	file, err := os.CreateTemp(dir, "tmp_obj_")
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = os.MkdirAll(dir, 0o700); err == nil {
+			file, err = os.CreateTemp(dir, "tmp_obj_")
+		}
+	}
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		os.Remove(file.Name())
+	}
+	return err
+}

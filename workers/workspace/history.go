@@ -1,0 +1,81 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+
+	"loopx/workers/workspace/gitstore"
+)
+
+// require checks that the repository has a commit which the log names.
+func (r userRepo) require(ctx context.Context, commit string) error {
+	id, err := r.commit(ctx, commit)
+	if err == nil && id != commit {
+		return fmt.Errorf("%s does not have the goal's commit %q: fetch it, or use the clone that the goal was made in", r.Top, commit)
+	}
+	return err
+}
+
+// copyTrees puts a commit's trees, without their files' content, in the store.
+// It returns the top one and the project's. The commit "" has none.
+func (r userRepo) copyTrees(ctx context.Context, store gitstore.Store, commit, prefix string) (top, project gitstore.ID, err error) {
+	if commit == "" {
+		return top, project, nil
+	}
+	if err := r.require(ctx, commit); err != nil {
+		return top, project, err
+	}
+	out, err := r.git().Run(ctx, nil, "ls-tree", "-r", "-z", "--full-tree", commit)
+	if err != nil {
+		return top, project, err
+	}
+	var files []gitstore.Edit
+	for _, field := range gitstore.Fields(out) {
+		meta, file, _ := strings.Cut(field, "\t") // "<mode> <type> <id>"
+		octal, _, _ := strings.Cut(meta, " ")
+		mode, err := strconv.ParseUint(octal, 8, 32)
+		if err != nil {
+			return top, project, err
+		}
+		id, err := gitstore.ParseID(meta[strings.LastIndexByte(meta, ' ')+1:])
+		if err != nil {
+			return top, project, err
+		}
+		files = append(files, gitstore.Edit{Path: file, To: gitstore.Node{Mode: gitstore.Mode(mode), ID: id}})
+	}
+	if top, err = store.Apply(gitstore.ID{}, files); err != nil || prefix == "" {
+		return top, top, err
+	}
+	node, err := store.Lookup(top, path.Clean(prefix))
+	if node.Mode == gitstore.Dir {
+		project = node.ID
+	}
+	return top, project, err
+}
+
+// attributes are those of a path's git attributes that alter its bytes. "" means unspecified.
+type attributes struct{ text, eol, filter string }
+
+// attributes asks about paths from the top of the repository. It runs no filter.
+func (r userRepo) attributes(ctx context.Context, files []string) (map[string]attributes, error) {
+	if len(files) == 0 {
+		return nil, nil
+	}
+	out, err := r.reporter().Run(ctx, []byte(strings.Join(files, "\x00")+"\x00"), "check-attr", "-z", "--stdin", "text", "eol", "filter")
+	found := map[string]attributes{}
+	// Each file has three answers of three fields: path, attribute, value.
+	for fields := gitstore.Fields(out); len(fields) >= 9; fields = fields[9:] {
+		value := func(i int) string { return strings.TrimSuffix(fields[3*i+2], "unspecified") }
+		found[fields[0]] = attributes{value(0), value(1), strings.TrimSuffix(value(2), "unset")}
+	}
+	return found, err
+}
+
+// enabled reports whether a setting is there and is not false.
+func (r userRepo) enabled(ctx context.Context, key string) (bool, error) {
+	value, err := r.reporter().Line(ctx, "config", "--type=bool-or-str", "--default=false", "--get", key)
+	return err == nil && value != "false", err
+}

@@ -1,0 +1,106 @@
+// Package workspace finds out what a turn really did to a project, and takes it back or carries it elsewhere.
+//
+// A [Directory] is the user's own folder, with snapshots that stay on this machine. A [Repository]
+// holds an isolated goal's trees, which travel as blobs and are worked on in a [Checkout].
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"loopx/events"
+	"loopx/workers/privacy"
+	"loopx/workers/workspace/gitstore"
+)
+
+// Limits. docs/workspaces.md states them for users.
+const (
+	maxFile        = gitstore.MaxObject
+	maxIgnoredFile = 1 << 20
+	maxPatch       = 8 << 20
+	maxFiles       = 1_000_000
+	maxImport      = 900 << 20 // its pack must fit in one blob
+)
+
+var (
+	// ErrNoSnapshot means that a snapshot was collected, or was made on another machine.
+	ErrNoSnapshot = gitstore.ErrMissing
+	// ErrUpToDate means that a ref has no commit that the goal lacks.
+	ErrUpToDate = errors.New("the goal already has these commits")
+)
+
+// Rules are the boundaries of a turn.
+type Rules struct {
+	// WriteScope holds doublestar globs. A folder's name covers what is under it. Empty means everything.
+	WriteScope []string
+	// Protected holds the same, or file#section. Git's hooks and its settings that run programs always are.
+	Protected []string
+	// ReadOnly marks a planning turn.
+	ReadOnly bool
+	// Secrets are values that no file may newly contain.
+	Secrets []privacy.Secret
+	// Skip holds absolute paths that are never looked at.
+	Skip []string
+}
+
+// Change is what a turn did. Diff is left for the caller, who redacts and stores Patch.
+type Change struct {
+	events.Change
+	// Patch is git-style and bounded. It never shows the content of ignored or secret-looking files.
+	Patch []byte
+}
+
+// Start is the result of merging work onto a tree.
+type Start struct {
+	// Base is the merged tree, with markers in the files that Conflicts names. Onto is the tree before.
+	Base, Onto events.Tree
+	Conflicts  []string
+}
+
+// Blobs stores content by digest.
+type Blobs interface {
+	PutBlob(ctx context.Context, content []byte) (events.Digest, error)
+	Blob(ctx context.Context, digest events.Digest) ([]byte, error)
+}
+
+// Branch is a goal's accepted work, to be written into the user's repository.
+type Branch struct {
+	// Name is loopx/<goal>.
+	Name string
+	// Parent is the user's commit when the goal was made. It may be empty.
+	Parent    string
+	Start     events.Tree
+	StartTime events.Time
+	Commits   []Commit
+}
+
+// Commit is one accepted turn.
+type Commit struct {
+	Tree events.Tree
+	// Message includes the trailers.
+	Message string
+	Time    events.Time
+	// Merged is the second parent, from goal sync.
+	Merged string
+}
+
+// Pulled says where a branch now stands, and how many commits it gained.
+type Pulled struct {
+	Branch, Head string
+	Added        int
+}
+
+// listed names a few paths in a message, as text.
+func listed(paths []string) string {
+	const most = 20
+	var quoted []string
+	for _, path := range paths[:min(len(paths), most)] {
+		quoted = append(quoted, fmt.Sprintf("%q", path))
+	}
+	if len(paths) > most {
+		quoted = append(quoted, fmt.Sprintf("and %d more", len(paths)-most))
+	}
+	return strings.Join(quoted, ", ")
+}
