@@ -1,0 +1,71 @@
+package host
+
+import "loopx/events"
+
+// The structs of this file are signed as they are encoded, so their fields must stay in the
+// alphabetical order of their JSON names.
+
+// Brief is all that a turn needs to know. All of it is signed, and people's text is never cut.
+type Brief struct {
+	AgentID string   `json:"agent_id,omitempty"`
+	Answers []Answer `json:"answers,omitempty"`
+	// Causes says why a planning turn is needed.
+	Causes      []events.Cause `json:"causes,omitempty"`
+	Constraints []string       `json:"constraints,omitempty"`
+	// Decisions holds the live ones.
+	Decisions []Decision `json:"decisions,omitempty"`
+	// DoneWhen and Validator are shown so that the agent can run them itself.
+	DoneWhen string `json:"done_when,omitempty"`
+	GoalID   string `json:"goal_id"`
+	// History holds the latest turns, oldest first.
+	History   []Attempt `json:"history,omitempty"`
+	Objective string    `json:"objective"`
+	// OmittedTodos counts the goal's todos that are in neither Todo nor Todos.
+	OmittedTodos  int            `json:"omitted_todos,omitempty"`
+	Protected     []string       `json:"protected,omitempty"`
+	Purpose       events.Purpose `json:"purpose"`
+	RequiredReads []string       `json:"required_reads,omitempty"`
+	// Todo is nil on a planning turn.
+	Todo *Todo `json:"todo,omitempty"`
+	// Todos holds the goal's other todos.
+	Todos      []Todo   `json:"todos,omitempty"`
+	TurnID     string   `json:"turn_id"`
+	Validator  string   `json:"validator,omitempty"`
+	WriteScope []string `json:"write_scope,omitempty"`
+}
+
+// Todo is a todo as the agent sees it.
+type Todo struct {
+	Accept   string          `json:"accept,omitempty"`
+	After    []string        `json:"after,omitempty"`
+	Priority events.Priority `json:"priority,omitempty"`
+	Status   string          `json:"status,omitempty"`
+	Text     string          `json:"text"`
+	ID       string          `json:"todo_id"`
+}
+
+// Decision is a choice that binds the turn.
+type Decision struct {
+	ID      string   `json:"decision_id"`
+	Reasons []string `json:"reasons,omitempty"`
+	Text    string   `json:"text"`
+}
+
+// Answer is what a person said at a gate.
+type Answer struct {
+	Question string `json:"question"`
+	Text     string `json:"text"`
+}
+
+// Attempt is what an earlier turn did, and how it was judged.
+type Attempt struct {
+	Conflicts  []string       `json:"conflicts,omitempty"`
+	Files      []string       `json:"files,omitempty"`
+	NextAction string         `json:"next_action,omitempty"`
+	Outcome    events.Outcome `json:"outcome"`
+	// Output is what the validator printed.
+	Output  string `json:"output,omitempty"`
+	Reason  string `json:"reason,omitempty"`
+	Summary string `json:"summary,omitempty"`
+	TurnID  string `json:"turn_id"`
+}

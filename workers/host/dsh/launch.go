@@ -1,0 +1,136 @@
+package dsh
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"loopx/events"
+	"loopx/workers/host"
+	"loopx/workers/host/scratch"
+	"loopx/workers/proc"
+)
+
+var (
+	//go:embed runtime/launcher.patch.yml
+	launcherPatch []byte
+	//go:embed runtime/profile.patch.yml
+	profilePatch string
+	//go:embed runtime/bwrap.sh
+	bwrapShim []byte
+)
+
+// launch is how one dsh process is started.
+type launch struct {
+	argv, env []string
+	// home is DSH_HOME and also the process's directory, since dsh loads ./.env.
+	home    string
+	version string
+}
+
+func prepare(ctx context.Context, job host.Job, space *scratch.Space) (*launch, error) {
+	tuned, err := tuning(job.Config)
+	if err != nil {
+		return nil, err
+	}
+	l := &launch{home: space.Private}
+	l.env = slices.Concat(job.Environ(keyVariable, urlVariable), space.Env(), tuned, []string{
+		"DSH_HOME=" + l.home,
+		"DSH_CORDIS_CONFIG=", // It would outrank the file that is named in argv.
+		"DSH_TELEMETRY_DISABLED=1",
+		"DSH_PERMISSION_MODE=" + permissionMode(job),
+	})
+	if compiled := filepath.Join(job.CacheDir, "node-compile-cache"); job.CacheDir != "" && !scratch.Exposed(job.Config, compiled) {
+		l.env = append(l.env, "NODE_COMPILE_CACHE="+compiled)
+	}
+	if job.Host.Dsh.RuntimeBin != "" {
+		err = l.useLauncher(job)
+	} else {
+		err = l.usePinned(ctx, job)
+	}
+	return l, errors.Join(err, l.shimBubblewrap(job, space))
+}
+
+// permissionMode keeps a planning turn from writing at all. Only a person's explicit setting, for
+// a container that has no sandbox to offer, turns the sandbox off.
+func permissionMode(job host.Job) string {
+	const unconfined = "danger-full-access"
+	switch {
+	case job.Variable("DSH_PERMISSION_MODE") == unconfined:
+		return unconfined
+	case job.Request.Brief.Purpose == events.Planning:
+		return "read-only"
+	default:
+		return "workspace-write"
+	}
+}
+
+func (l *launch) write(name string, content []byte, mode os.FileMode) error {
+	path := filepath.Join(l.home, name)
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, mode))
+}
+
+func (l *launch) usePinned(ctx context.Context, job host.Job) error {
+	runtime, err := Install(ctx, job.CacheDir, job.Env, job.Progress)
+	if err != nil {
+		return err
+	}
+	l.version = "dsh " + Version
+	if job.Host.Dsh.Cordis != "" {
+		l.argv = []string{runtime.Node, runtime.entry(), cordisPath(job.Config)}
+		return nil
+	}
+	l.argv = []string{runtime.Node, runtime.entry(), filepath.Join(l.home, "cordis.yml")}
+	return l.write("cordis.yml", defaultCordis, 0o600)
+}
+
+// useLauncher runs a user's own dsh, with our settings as the patch layer of its home.
+func (l *launch) useLauncher(job host.Job) error {
+	launcher, err := launcherPath(job.Config)
+	if err != nil {
+		return err
+	}
+	l.argv = []string{launcher, "--profile", "sdk"}
+	if job.Host.Dsh.Cordis != "" {
+		l.argv = append(l.argv, "--patch", cordisPath(job.Config))
+	}
+	// npm's launcher is a link to lib/bin.js in its package.
+	script, _ := filepath.EvalSymlinks(launcher)
+	packageDir := filepath.Dir(filepath.Dir(script))
+	raw, _ := os.ReadFile(filepath.Join(packageDir, "package.json"))
+	l.version = "dsh"
+	if own := host.Decode[struct{ Name, Version string }](raw); own.Name == "@deepseek-ai/dsh" {
+		l.version += " " + own.Version
+		if strings.HasPrefix(own.Version, "0.1.0") {
+			err = l.writeProfile(filepath.Join(filepath.Dir(packageDir), "dsh-sdk-jsonrpc-server/lib/index.js"))
+		}
+	}
+	return errors.Join(err, l.write("cordis.patch.yml", launcherPatch, 0o600))
+}
+
+// writeProfile makes the sdk profile, which 0.1.0 does not ship.
+func (l *launch) writeProfile(server string) error {
+	if _, err := os.Stat(server); err != nil {
+		return errors.New("--dsh-runtime-bin: this dsh has no sdk profile: install @deepseek-ai/dsh-sdk-jsonrpc-server beside it, or leave the flag out")
+	}
+	const profile = `{"name":"dsh-profile-sdk","private":true,"dsh":{"profile":{"bundles":["@deepseek-ai/dsh-base"]}}}`
+	patch := strings.Replace(profilePatch, "SERVER", strings.ReplaceAll(server, "'", "''"), 1)
+	return errors.Join(
+		l.write("profiles/sdk/package.json", []byte(profile), 0o600),
+		l.write("profiles/sdk/cordis.patch.yml", []byte(patch), 0o600))
+}
+
+// shimBubblewrap keeps the caches and TMPDIR in reach where dsh confines commands with bubblewrap,
+// which gives each command an empty /tmp.
+func (l *launch) shimBubblewrap(job host.Job, space *scratch.Space) error {
+	if bwrap, err := proc.LookPath("bwrap", "/", job.Env); err == nil {
+		l.env = append(host.PrependPath(l.env, filepath.Join(l.home, "bin")),
+			"LOOPX_BWRAP="+bwrap, "LOOPX_BWRAP_CACHE="+space.Cache, "LOOPX_BWRAP_TEMP="+space.Temp)
+		return l.write("bin/bwrap", bwrapShim, 0o700)
+	}
+	return nil
+}

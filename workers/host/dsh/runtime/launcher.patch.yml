@@ -1,0 +1,11 @@
+# Laid over the sdk profile of a user's own launcher. dsh passes over a row that it does not have.
+- id: llm-deepseek
+  config:
+    reasoningEffort: !!js process.env.DSH_X_EFFORT
+    streamIdleTimeoutMs: !!js Number(process.env.DSH_X_IDLE_MS)
+    retryPolicy: {mode: normal, maxRetries: !!js "Number(process.env.DSH_X_RETRIES)"}
+- {id: session-title-llm, disabled: true}
+- {id: session-log-deepseek, disabled: true}
+- {id: plugin-package-inventory-deepseek, disabled: true}
+- {id: tool-web, disabled: true}
+- {id: web-search-deepseek, disabled: true}

@@ -1,0 +1,136 @@
+// Package host is the turn protocol: the signed request that an agent harness gets, the result
+// that it gives back, and what every adapter shares. The adapters are its sub-packages.
+package host
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"loopx/events"
+	"loopx/workers/proc"
+)
+
+// Adapter drives one kind of agent harness.
+type Adapter interface {
+	// Check says what keeps a turn from starting: a key, a program or a file. It may install a
+	// runtime on first use, and starts no process when all is well.
+	Check(ctx context.Context, config Config) error
+	// Run makes one attempt, within the job's limits. When ctx ends it stops the host and fails
+	// as Interrupted, with the usage so far.
+	Run(ctx context.Context, job Job) Outcome
+	// Provider names the rate limit that the host's turns share. It is safe as a subject token.
+	Provider(config Config) string
+}
+
+// Config is what stays fixed for a turn.
+type Config struct {
+	Host events.Host
+	// Dir is the workspace.
+	Dir string
+	// Env is the caller's environment, already without secrets.
+	Env []string
+	// Getenv reads the unfiltered environment. An adapter takes only its own settings from it.
+	Getenv func(string) string
+	// CacheDir is the user's cache for loopx, which holds the runtimes.
+	CacheDir string
+	// StateDir is a private folder, for whatever the host reads as configuration.
+	StateDir string
+	// DshHome is where transcripts end up. Empty means .local/.dsh-sessions in Project.
+	DshHome string
+	// Project differs from Dir in an isolated checkout. It is empty on a fleet worker, which keeps
+	// its latest transcripts under StateDir.
+	Project string
+	Jail    proc.Jail
+	// Progress is told of steps as they happen, one call at a time. It may be nil.
+	Progress func(Step)
+}
+
+// Job is one attempt at a turn.
+type Job struct {
+	Config
+	Request Request
+	Attempt int
+	// MaxSteps and MaxTokens are what is left of the turn's limits. Zero means no limit.
+	MaxSteps  int
+	MaxTokens int64
+}
+
+// Outcome is how an attempt ended. It holds exactly one of Result and Failure. Its text is free
+// of the model key, but is otherwise not redacted.
+type Outcome struct {
+	Result  *events.Result
+	Failure *events.Failure
+	Usage   events.Usage
+	// Version names the harness that ran.
+	Version string
+}
+
+// Fail returns a failure of the given kind.
+func Fail(kind events.FailureKind, format string, args ...any) *events.Failure {
+	return &events.Failure{Kind: kind, Message: clip(fmt.Sprintf(format, args...), maxFailureMessage)}
+}
+
+// Variable returns a value of the unfiltered environment.
+func (c Config) Variable(name string) string {
+	if c.Getenv == nil {
+		return ""
+	}
+	return c.Getenv(name)
+}
+
+// The variables that carry a job's numbers to an adapter in another process.
+const (
+	attemptVariable   = "LOOPX_ATTEMPT"
+	maxStepsVariable  = "LOOPX_MAX_STEPS"
+	maxTokensVariable = "LOOPX_MAX_TOKENS"
+)
+
+// Environ returns the host's environment: the caller's, the facts of the turn, and those of the
+// named variables that are set in the unfiltered one. Of two entries with one name the later wins.
+func (j Job) Environ(names ...string) []string {
+	brief := j.Request.Brief
+	var todoID string
+	if brief.Todo != nil {
+		todoID = brief.Todo.ID
+	}
+	env := slices.Concat(j.Env, []string{
+		"LOOPX_TURN_KEY=" + j.Request.TurnKey,
+		"LOOPX_GOAL_ID=" + brief.GoalID,
+		"LOOPX_TURN_ID=" + brief.TurnID,
+		"LOOPX_TODO_ID=" + todoID,
+		"LOOPX_AGENT_ID=" + brief.AgentID,
+		"LOOPX_WORKSPACE=" + j.Dir,
+		attemptVariable + "=" + strconv.Itoa(j.Attempt),
+		maxStepsVariable + "=" + strconv.Itoa(j.MaxSteps),
+		maxTokensVariable + "=" + strconv.FormatInt(j.MaxTokens, 10),
+	})
+	for _, name := range names {
+		if value := j.Variable(name); value != "" {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
+// ProviderKey joins a provider's name and its endpoint, if that is not the usual one, into a
+// subject token. The endpoint is hashed, because a URL may hold a credential.
+func ProviderKey(name, endpoint string) string {
+	if endpoint == "" {
+		return name
+	}
+	return name + "-" + events.DigestOf([]byte(endpoint)).Short()
+}
+
+// PrependPath returns a copy of env in which dir comes first on PATH.
+func PrependPath(env []string, dir string) []string {
+	for _, entry := range slices.Backward(env) {
+		if rest, isPath := strings.CutPrefix(entry, "PATH="); isPath {
+			dir += ":" + rest
+			break
+		}
+	}
+	return append(slices.Clip(env), "PATH="+dir)
+}

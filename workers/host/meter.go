@@ -1,0 +1,82 @@
+package host
+
+import (
+	"cmp"
+	"strings"
+
+	"loopx/events"
+)
+
+// StepKind says what a Step tells of.
+type StepKind string
+
+// The kinds of progress.
+const (
+	// StepSetup is a stage of installing a runtime.
+	StepSetup StepKind = "setup"
+	// StepModel is the start of a model request.
+	StepModel StepKind = "step"
+	StepTool  StepKind = "tool"
+	// StepRetry is the host repeating one request by itself.
+	StepRetry StepKind = "retry"
+)
+
+// Step is one thing that a host is doing, for the person who watches.
+type Step struct {
+	Kind StepKind
+	// Text is one short line, free of control characters.
+	Text string
+	// Usage is the attempt's so far.
+	Usage events.Usage
+}
+
+// Meter counts an attempt's steps and tokens against its limits, and reports its progress.
+// It is for one goroutine.
+type Meter struct {
+	job   Job
+	usage events.Usage
+}
+
+// NewMeter returns a meter at zero.
+func NewMeter(job Job) *Meter { return &Meter{job: job} }
+
+// Step counts the start of a model request, or says which limit forbids it. Limits apply only
+// here, so a result that the last allowed step gives is kept.
+func (m *Meter) Step() *events.Failure {
+	if limit := m.job.MaxSteps; limit > 0 && m.usage.Steps >= limit {
+		return Fail(events.StepLimit, "the turn used all of its %d model steps (--max-turn-steps)", limit)
+	}
+	if limit := m.job.MaxTokens; limit > 0 && m.usage.Tokens() >= limit {
+		return Fail(events.TokenLimit, "the turn used %d tokens, and may use %d (--max-turn-tokens)", m.usage.Tokens(), limit)
+	}
+	m.usage.Steps++
+	m.Report(StepModel, "thinking")
+	return nil
+}
+
+// Add counts tokens.
+func (m *Meter) Add(usage events.Usage) {
+	m.usage.InputTokens += max(usage.InputTokens, 0)
+	m.usage.CachedTokens += max(usage.CachedTokens, 0)
+	m.usage.OutputTokens += max(usage.OutputTokens, 0)
+	m.usage.Unknown = m.usage.Unknown || usage.Unknown
+}
+
+// Usage returns what has been counted.
+func (m *Meter) Usage() events.Usage { return m.usage }
+
+// Report tells the person who watches.
+func (m *Meter) Report(kind StepKind, text string) {
+	if m.job.Progress != nil {
+		m.job.Progress(Step{Kind: kind, Text: oneLine(clip(text, maxProgressText)), Usage: m.usage})
+	}
+}
+
+// Tool reports a tool call, by the command or the file among its JSON arguments.
+func (m *Meter) Tool(name string, arguments []byte) {
+	given := Decode[struct {
+		Command  string `json:"command"`
+		FilePath string `json:"file_path"`
+	}](arguments)
+	m.Report(StepTool, strings.ToLower(name)+" "+cmp.Or(given.Command, strings.TrimPrefix(given.FilePath, m.job.Dir+"/")))
+}

@@ -1,0 +1,194 @@
+package host
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"loopx/events"
+)
+
+// The result kinds that only an adapter, never a model, may give.
+const (
+	completionKind events.ResultKind = "validated_completion"
+	failureKind    events.ResultKind = "host_failure"
+)
+
+// maxLoopXResult is the most bytes that LoopX reads from a host.
+const maxLoopXResult = 12000
+
+// wireResult is a loopx_turn_result_v0.
+type wireResult struct {
+	SchemaVersion   string   `json:"schema_version"`
+	TurnKey         string   `json:"turn_key"`
+	CompletedPhases []string `json:"completed_phases"`
+	events.Result
+	BatchScale      string          `json:"delivery_batch_scale,omitempty"`
+	DeliveryOutcome string          `json:"delivery_outcome,omitempty"`
+	PathDeltaMode   string          `json:"path_delta_mode,omitempty"`
+	UnchangedReason string          `json:"vision_unchanged_reason,omitempty"`
+	Failure         *events.Failure `json:"host_failure,omitempty"`
+	Usage           events.Usage    `json:"usage,omitzero"`
+}
+
+// normalise fills in what LoopX requires of a result that claims work.
+func normalise(turnKey string, result events.Result) wireResult {
+	wire := wireResult{SchemaVersion: resultSchema, TurnKey: turnKey, CompletedPhases: hostPhases, Result: result}
+	if result.Kind.Material() {
+		wire.Classification = cmp.Or(result.Classification, string(result.Kind))
+		wire.RecommendedAction = cmp.Or(result.RecommendedAction, result.NextAction, wire.Classification)
+		wire.NextAction = cmp.Or(result.NextAction, wire.RecommendedAction)
+		wire.BatchScale, wire.DeliveryOutcome = "single_surface", "outcome_progress"
+		wire.PathDeltaMode, wire.UnchangedReason = "unchanged", "The turn did not revise the goal's vision."
+	}
+	return wire
+}
+
+func (w wireResult) encode() []byte {
+	encoded, _ := canonical(w) // Strings, lists and finite numbers always encode.
+	return encoded
+}
+
+// ValidatorInput returns the normalised result as compact JSON, for the validator's stdin.
+func ValidatorInput(turnKey string, result events.Result) []byte {
+	return normalise(turnKey, result).encode()
+}
+
+// EncodeResult returns the loopx_turn_result_v0 for an outcome. Unless the request is Extended it
+// holds only what LoopX 0.5.1 accepts, and so a failure becomes a wait that names its kind.
+func EncodeResult(request Request, outcome Outcome) []byte {
+	if !request.Extended {
+		return encodeForLoopX(request.TurnKey, outcome)
+	}
+	result := events.Result{Kind: failureKind}
+	if outcome.Result != nil {
+		result = *outcome.Result
+	}
+	wire := normalise(request.TurnKey, result)
+	wire.Failure, wire.Usage = outcome.Failure, outcome.Usage
+	return wire.encode()
+}
+
+// refusedByLoopX matches the text for which LoopX 0.5.1 fails a whole turn.
+var refusedByLoopX = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)/Users/|/ext_data/|larkoffice|docs\.internal|token\s*[=:]\s*\S*|` +
+		`\b(bearer|authorization|password|secret)\b(\s*[=:]\s*\S+)?|\bsk-[\w-]{20,}|\bAKIA\w{16}`)
+})
+
+func encodeForLoopX(turnKey string, outcome Outcome) []byte {
+	var full events.Result
+	if outcome.Result != nil {
+		full = *outcome.Result
+	} else {
+		full = waitResult(string(outcome.Failure.Kind), outcome.Failure.Message)
+	}
+	if full.Kind == events.IterationFailed {
+		full.Kind, full.Classification = events.Wait, string(events.IterationFailed)
+	}
+	public := func(text string, limit int) string {
+		return clip(refusedByLoopX().ReplaceAllString(text, "[masked]"), limit)
+	}
+	for limit := maxAction; ; limit /= 2 {
+		encoded := normalise(turnKey, events.Result{
+			Kind:              full.Kind,
+			Classification:    public(full.Classification, maxLabel),
+			Summary:           public(full.Summary, maxSummary),
+			RecommendedAction: public(full.RecommendedAction, limit),
+			NextAction:        public(full.NextAction, limit),
+		}).encode()
+		if len(encoded) < maxLoopXResult || limit < maxLabel {
+			return encoded
+		}
+	}
+}
+
+// DecodeResult reads what an adapter in another process printed. Log lines around the result do
+// no harm, but the result must answer this request.
+func DecodeResult(request Request, stdout string) Outcome {
+	fields, results, _ := findResult(stdout)
+	if results != 1 {
+		return rejected("the host must print one JSON object with a result_kind, and printed %d: %q", results, clip(stdout, maxSummary))
+	}
+	if schema := fields.text("schema_version", maxLabel); schema != resultSchema {
+		return rejected("the result's schema_version is %q, and must be %s", schema, resultSchema)
+	}
+	if key := fields.text("turn_key", maxLabel); key != request.TurnKey {
+		return rejected("the result's turn_key is %q, and must repeat the request's", key)
+	}
+	var outcome Outcome
+	if request.Extended {
+		outcome.Usage = fields.usage()
+	}
+	kind := fields.kind()
+	if kind == failureKind && request.Extended {
+		outcome.Failure = fields.failure()
+		return outcome
+	}
+	complete := kind == completionKind
+	if complete {
+		kind = events.ValidatedProgress
+	}
+	result, failure := fields.result(kind, request.Extended)
+	if outcome.Failure = failure; failure == nil {
+		result.TodoComplete = result.TodoComplete || complete
+		outcome.Result = &result
+	}
+	return outcome
+}
+
+func rejected(format string, args ...any) Outcome {
+	return Outcome{Failure: Fail(events.ContractRejected, format, args...)}
+}
+
+// usage bounds the counts, so that a host can neither win tokens back nor overflow a sum.
+func (o object) usage() events.Usage {
+	const most = 1 << 40
+	usage, _ := field[events.Usage](o, "usage")
+	for _, count := range []*int64{&usage.InputTokens, &usage.CachedTokens, &usage.OutputTokens} {
+		*count = min(max(*count, 0), most)
+	}
+	usage.Steps = min(max(usage.Steps, 0), most)
+	return usage
+}
+
+// reportable holds the failures that an adapter may give: the provider's, and the two limits that
+// only it can watch.
+var reportable = []events.FailureKind{
+	events.AuthFailed, events.QuotaExhausted, events.RateLimited, events.ProviderOverloaded,
+	events.ProviderCapacity, events.TransportLost, events.ExecutorTimeout, events.ContractRejected,
+	events.OutputBudgetExhausted, events.UnknownFailure, events.StepLimit, events.TokenLimit,
+}
+
+func (o object) failure() *events.Failure {
+	fields, _ := field[object](o, "host_failure")
+	kind := events.FailureKind(fields.text("kind", maxLabel))
+	if !slices.Contains(reportable, kind) {
+		return Fail(events.ContractRejected, "host_failure.kind is %q, which is not one of %v", kind, reportable)
+	}
+	failure := Fail(kind, "%s", fields.text("message", maxFailureMessage))
+	wait, _ := field[float64](fields, "retry_after_seconds")
+	failure.RetryAfter = events.Seconds(min(max(wait, 0), maxRetryAfter.Seconds()))
+	return failure
+}
+
+// Secrets holds the model keys that a host was given.
+type Secrets []string
+
+// Secrets returns the values of the named variables. One too short to be a key is left out, since
+// hiding it would garble ordinary text.
+func (c Config) Secrets(names ...string) Secrets {
+	const shortest = 8
+	values := listOf(names, func(name string) string { return strings.TrimSpace(c.Variable(name)) })
+	return slices.DeleteFunc(values, func(value string) bool { return len(value) < shortest })
+}
+
+// Hide removes the keys from a host's output. It comes before any clipping, which could leave
+// half a key that no later redaction would know.
+func (s Secrets) Hide(text string) string {
+	for _, secret := range s {
+		text = strings.ReplaceAll(text, secret, "[redacted]")
+	}
+	return text
+}

@@ -1,0 +1,201 @@
+package host
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"loopx/events"
+	"loopx/workers/proc"
+)
+
+const (
+	maxLine    = 64 << 20
+	stderrKept = 2000
+	// bootTimeout bounds the wait for a host's first sign of life, and exitGrace the wait for it to
+	// leave by itself.
+	bootTimeout = 2 * time.Minute
+	exitGrace   = 2 * time.Second
+)
+
+// Program is a harness that reports in JSON lines on stdout.
+type Program struct {
+	// Name is what messages call it.
+	Name    string
+	Argv    []string
+	Dir     string
+	Env     []string
+	Secrets Secrets
+	// Greeting is the first message on its stdin. Farewell, if not nil, is the last.
+	Greeting, Farewell any
+	// Hear is given each line of stdout in order, until the program has gone.
+	Hear func(session *Session, line []byte)
+}
+
+// Session is one run of a Program, as its Hear function sees it.
+type Session struct {
+	*Meter
+	// Version names the harness, once it has said.
+	Version string
+
+	outbox  chan any
+	booted  atomic.Bool
+	endOnce sync.Once
+	ended   chan struct{}
+	outcome Outcome
+}
+
+// Booted notes that the program is up. If it exits before this, the environment is at fault.
+func (s *Session) Booted() { s.booted.Store(true) }
+
+// Send queues a message for the program's stdin. It never blocks, and so drops a message for a
+// program that has stopped reading.
+func (s *Session) Send(message any) {
+	select {
+	case s.outbox <- message:
+	default:
+	}
+}
+
+// Step counts the start of a model request, and ends the session if a limit forbids it.
+func (s *Session) Step() {
+	if failure := s.Meter.Step(); failure != nil {
+		s.Fail(failure)
+	}
+}
+
+// Finish ends the session with the model's last message. The first ending stands.
+func (s *Session) Finish(message string) {
+	if result, failure := ParseMessage(message); failure != nil {
+		s.Fail(failure)
+	} else {
+		s.end(Outcome{Result: &result})
+	}
+}
+
+// Fail ends the session without a result. The first ending stands.
+func (s *Session) Fail(failure *events.Failure) { s.end(Outcome{Failure: failure}) }
+
+func (s *Session) end(outcome Outcome) {
+	s.endOnce.Do(func() {
+		s.outcome = outcome
+		close(s.ended)
+	})
+}
+
+// Converse runs a program until its Hear function ends the session, the program exits or ctx
+// ends. Nothing that the program started is left running.
+func Converse(ctx context.Context, job Job, program Program) Outcome {
+	session := &Session{Meter: NewMeter(job), outbox: make(chan any, 64), ended: make(chan struct{})}
+	if err := session.run(ctx, job, program); err != nil {
+		session.Fail(Fail(events.EnvironmentFault, "%s: %s", program.Name, program.Secrets.Hide(err.Error())))
+	}
+	outcome := session.outcome
+	outcome.Usage, outcome.Version = session.Usage(), oneLine(clip(session.Version, maxLabel))
+	return outcome
+}
+
+func (s *Session) run(ctx context.Context, job Job, program Program) error {
+	stdin, input, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer input.Close()
+	output, stdout := io.Pipe()
+	stderr := proc.NewCapture(stderrKept)
+	process, err := proc.Start(proc.Spec{
+		Argv: program.Argv, Dir: program.Dir, Env: program.Env, Jail: job.Jail,
+		Stdin: stdin, Stdout: stdout, Stderr: stderr,
+	})
+	stdin.Close()
+	if err != nil {
+		return err
+	}
+
+	var listening sync.WaitGroup
+	listening.Go(func() { s.listen(program, output) })
+	go s.speak(program, input)
+	s.await(ctx, program, process)
+	exit := process.Wait()
+	stdout.Close()
+	listening.Wait()
+
+	said := program.Secrets.Hide(string(stderr.Bytes()))
+	if s.booted.Load() || exit.Signal != 0 {
+		s.Fail(Crash(program.Name, exit, said))
+	} else {
+		s.Fail(Fail(events.EnvironmentFault, "%s failed to start (%s): %s", program.Name, exit, said))
+	}
+	return nil
+}
+
+// await returns when the process has gone, and stops it if the session ends first.
+func (s *Session) await(ctx context.Context, program Program, process *proc.Process) {
+	bootTimer := time.AfterFunc(bootTimeout, func() {
+		if !s.booted.Load() {
+			s.Fail(Fail(events.EnvironmentFault, "%s did not start within %s", program.Name, bootTimeout))
+		}
+	})
+	defer bootTimer.Stop()
+	select {
+	case <-process.Done():
+		return
+	case <-ctx.Done():
+		s.Fail(Interruption(ctx))
+	case <-s.ended:
+	}
+	if program.Farewell != nil && s.booted.Load() {
+		select {
+		case <-process.Done():
+		case <-time.After(exitGrace):
+		}
+	}
+	process.Stop()
+}
+
+func (s *Session) listen(program Program, output *io.PipeReader) {
+	defer output.Close()
+	lines := bufio.NewScanner(output)
+	lines.Buffer(nil, maxLine)
+	for lines.Scan() {
+		program.Hear(s, []byte(program.Secrets.Hide(lines.Text())))
+	}
+	if lines.Err() != nil {
+		s.Fail(Fail(events.ContractRejected, "%s printed a line of over %d MiB", program.Name, maxLine>>20))
+	}
+}
+
+// speak writes to the program's stdin. If that fails the program has gone, and its exit says why.
+func (s *Session) speak(program Program, input io.WriteCloser) {
+	defer input.Close()
+	encoder := json.NewEncoder(input)
+	for message := program.Greeting; encoder.Encode(message) == nil; {
+		select {
+		case message = <-s.outbox:
+		case <-s.ended:
+			if program.Farewell != nil {
+				_ = encoder.Encode(program.Farewell)
+			}
+			return
+		}
+	}
+}
+
+// Crash is the failure of a host that ended without a result.
+func Crash(name string, exit proc.Exit, stderr string) *events.Failure {
+	if stderr = strings.TrimSpace(stderr); stderr != "" {
+		stderr = ": " + stderr
+	}
+	return Fail(events.HostCrashed, "%s ended without a result (%s)%s", name, exit, stderr)
+}
+
+// Interruption is the failure of a host that was stopped because ctx ended.
+func Interruption(ctx context.Context) *events.Failure {
+	return Fail(events.Interrupted, "the host was stopped: %v", context.Cause(ctx))
+}
