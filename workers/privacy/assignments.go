@@ -68,7 +68,8 @@ func assignments(text string) (found []span) {
 		if v.secret(name, role) {
 			found = append(found, secretSpan(v.start, v.start+len(v.text)))
 		}
-		if i = signEnd - 1; !v.quoted {
+		// A short value may hold another assignment. A long one is not read twice.
+		if i = signEnd - 1; !v.quoted && len(v.text) > 64 {
 			i = v.start + len(v.text) - 1
 		}
 	}

@@ -31,7 +31,7 @@ func pathForms(paths []Path) (forms []Path) {
 func (r *Redactor) pathSpans(text string) (found []span) {
 	for _, path := range r.paths {
 		for start, end := range occurrences(text, path.Dir) {
-			if r.pathStartsAfter(text[:start]) && nameEndsBefore(text[end:]) {
+			if r.pathStartsAfter(text[:start], path.Dir) && nameEndsBefore(text[end:]) {
 				found = append(found, span{start, end, path.Label})
 			}
 		}
@@ -40,7 +40,7 @@ func (r *Redactor) pathSpans(text string) (found []span) {
 }
 
 // pathStartsAfter tells an absolute path from the rest of a longer path or of a URL.
-func (r *Redactor) pathStartsAfter(before string) bool {
+func (r *Redactor) pathStartsAfter(before, dir string) bool {
 	if endsInEscape(before) || strings.HasSuffix(before, "://") {
 		return true
 	}
@@ -57,8 +57,10 @@ func (r *Redactor) pathStartsAfter(before string) bool {
 		return false
 	case name == "":
 		return !hasAnySuffix(before, "}", "*")
-	default: // a removed line of a diff, a flag such as -I, or a script that puts no spaces between words
-		return name[0] == '-' && len(name) <= 2 || last >= utf8.RuneSelf
+	case last >= utf8.RuneSelf: // Chinese puts no space before a path, but 源码/root is a relative one
+		return strings.Count(dir, "/") > 1
+	default: // a removed line of a diff, or a flag such as -I
+		return name[0] == '-' && len(name) <= 2
 	}
 }
 
