@@ -48,7 +48,7 @@ func (p *Process) startHiding(files []string) error {
 	if err != nil {
 		return err
 	}
-	ruleset, _, err := landlock.MustConfig(landlock.AccessFSSet(withheld)).NewRulesetFD(rules...)
+	ruleset, _, err := landlock.Config{HandledAccessFS: withheld}.NewRulesetFD(rules...)
 	if err != nil {
 		return err
 	}

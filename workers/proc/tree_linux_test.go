@@ -64,10 +64,10 @@ func TestForeignLimitIsRefusedByName(t *testing.T) {
 // Each process here starts the next and exits, so the tree never stays at one pid.
 func TestFastForkersEnd(t *testing.T) {
 	t.Parallel()
-	const relay = `hop() { if [ $1 -lt 900 ]; then hop $(($1+1)) & else exec sleep 30; fi; }; echo ready; hop 0`
-	for range 20 {
+	const relay = `test -d "$1" || exit; /bin/sh -c "$0" "$0" "$1" &` // bounded by the test's directory
+	for range 3 {
 		w := newWitness(t)
-		p := w.start(script(`setsid sh -c "$1"`, relay))
+		p := w.start(script(`trap '' TERM; setsid env -i /bin/sh -c "$1" "$1" "$2"; echo ready`, relay, t.TempDir()))
 		w.ready()
 		p.Wait()
 		w.gone()

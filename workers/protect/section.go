@@ -11,20 +11,15 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-// sectionReaders holds, by file extension, the formats whose sections can be told apart.
-var sectionReaders = map[string]func(content []byte, section string) (string, error){
-	".json": jsonSection,
-	".toml": tomlSection,
-	".ini":  iniSection,
-	".cfg":  iniSection,
-}
+// sectioned holds the extensions of the formats whose sections can be told apart.
+var sectioned = []string{".json", ".toml", ".ini", ".cfg"}
 
 // Split parts an entry of Paths into its glob and the section that it protects. The section is
 // empty when the whole file is protected. A # is part of the glob unless it follows the name of
 // a JSON, TOML or INI file.
 func Split(entry string) (glob, section string) {
 	i := strings.LastIndexByte(entry, '#')
-	if i < 0 || sectionReaders[path.Ext(entry[:i])] == nil {
+	if i < 0 || !slices.Contains(sectioned, path.Ext(entry[:i])) {
 		return entry, ""
 	}
 	return entry[:i], entry[i+1:]
@@ -33,26 +28,24 @@ func Split(entry string) (glob, section string) {
 // Section returns one section of a file in a form that changes only when its meaning does. It is
 // "" for a missing file (no content) or section. In JSON and TOML, dots separate nested keys.
 func Section(file, section string, content []byte) (canonical string, err error) {
-	read := sectionReaders[path.Ext(file)]
-	if read == nil {
-		return "", fmt.Errorf("%s has no sections: only .json, .toml, .ini and .cfg files do", file)
-	}
 	content = bytes.ReplaceAll(bytes.TrimPrefix(content, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 	if len(bytes.TrimSpace(content)) == 0 {
 		return "", nil
 	}
-	if canonical, err = read(content, section); err != nil {
+	switch path.Ext(file) {
+	case ".json":
+		canonical, err = nestedSection(json.Unmarshal, content, section)
+	case ".toml":
+		canonical, err = nestedSection(toml.Unmarshal, content, section)
+	case ".ini", ".cfg":
+		canonical = iniSection(content, section)
+	default:
+		err = fmt.Errorf("only files that end in %s have sections", strings.Join(sectioned, ", "))
+	}
+	if err != nil {
 		return "", fmt.Errorf("read %s of %s: %w", section, file, err)
 	}
 	return canonical, nil
-}
-
-func jsonSection(content []byte, section string) (string, error) {
-	return nestedSection(json.Unmarshal, content, section)
-}
-
-func tomlSection(content []byte, section string) (string, error) {
-	return nestedSection(toml.Unmarshal, content, section)
 }
 
 func nestedSection(unmarshal func([]byte, any) error, content []byte, section string) (string, error) {
@@ -72,7 +65,7 @@ func nestedSection(unmarshal func([]byte, any) error, content []byte, section st
 
 // iniSection follows pytest's reader: a header starts in the first column and may be followed by
 // a comment, and an indented line continues a value.
-func iniSection(content []byte, section string) (string, error) {
+func iniSection(content []byte, section string) string {
 	var kept []string
 	inside := false
 	for line := range strings.FieldsFuncSeq(string(content), endsPythonLine) {
@@ -87,7 +80,7 @@ func iniSection(content []byte, section string) (string, error) {
 			kept = append(kept, line)
 		}
 	}
-	return strings.Join(kept, "\n"), nil
+	return strings.Join(kept, "\n")
 }
 
 func iniHeader(line string) (name string, ok bool) {
