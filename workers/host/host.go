@@ -5,9 +5,6 @@ package host
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 
 	"loopx/events"
 	"loopx/workers/proc"
@@ -73,48 +70,6 @@ func Fail(kind events.FailureKind, format string, args ...any) *events.Failure {
 	return &events.Failure{Kind: kind, Message: clip(fmt.Sprintf(format, args...), maxFailureMessage)}
 }
 
-// Variable returns a value of the unfiltered environment.
-func (c Config) Variable(name string) string {
-	if c.Getenv == nil {
-		return ""
-	}
-	return c.Getenv(name)
-}
-
-// The variables that carry a job's numbers to an adapter in another process.
-const (
-	attemptVariable   = "LOOPX_ATTEMPT"
-	maxStepsVariable  = "LOOPX_MAX_STEPS"
-	maxTokensVariable = "LOOPX_MAX_TOKENS"
-)
-
-// Environ returns the host's environment: the caller's, the facts of the turn, and those of the
-// named variables that are set in the unfiltered one. Of two entries with one name the later wins.
-func (j Job) Environ(names ...string) []string {
-	brief := j.Request.Brief
-	var todoID string
-	if brief.Todo != nil {
-		todoID = brief.Todo.ID
-	}
-	env := slices.Concat(j.Env, []string{
-		"LOOPX_TURN_KEY=" + j.Request.TurnKey,
-		"LOOPX_GOAL_ID=" + brief.GoalID,
-		"LOOPX_TURN_ID=" + brief.TurnID,
-		"LOOPX_TODO_ID=" + todoID,
-		"LOOPX_AGENT_ID=" + brief.AgentID,
-		"LOOPX_WORKSPACE=" + j.Dir,
-		attemptVariable + "=" + strconv.Itoa(j.Attempt),
-		maxStepsVariable + "=" + strconv.Itoa(j.MaxSteps),
-		maxTokensVariable + "=" + strconv.FormatInt(j.MaxTokens, 10),
-	})
-	for _, name := range names {
-		if value := j.Variable(name); value != "" {
-			env = append(env, name+"="+value)
-		}
-	}
-	return env
-}
-
 // ProviderKey joins a provider's name and its endpoint, if that is not the usual one, into a
 // subject token. The endpoint is hashed, because a URL may hold a credential.
 func ProviderKey(name, endpoint string) string {
@@ -122,15 +77,4 @@ func ProviderKey(name, endpoint string) string {
 		return name
 	}
 	return name + "-" + events.DigestOf([]byte(endpoint)).Short()
-}
-
-// PrependPath returns a copy of env in which dir comes first on PATH.
-func PrependPath(env []string, dir string) []string {
-	for _, entry := range slices.Backward(env) {
-		if rest, isPath := strings.CutPrefix(entry, "PATH="); isPath {
-			dir += ":" + rest
-			break
-		}
-	}
-	return append(slices.Clip(env), "PATH="+dir)
 }

@@ -62,6 +62,15 @@ func (m *Meter) Add(usage events.Usage) {
 	m.usage.Unknown = m.usage.Unknown || usage.Unknown
 }
 
+// Reach counts tokens that a host reports as a running total.
+func (m *Meter) Reach(total events.Usage) {
+	m.Add(events.Usage{
+		InputTokens:  total.InputTokens - m.usage.InputTokens,
+		CachedTokens: total.CachedTokens - m.usage.CachedTokens,
+		OutputTokens: total.OutputTokens - m.usage.OutputTokens,
+	})
+}
+
 // Usage returns what has been counted.
 func (m *Meter) Usage() events.Usage { return m.usage }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"loopx/events"
@@ -171,24 +170,4 @@ func (o object) failure() *events.Failure {
 	wait, _ := field[float64](fields, "retry_after_seconds")
 	failure.RetryAfter = events.Seconds(min(max(wait, 0), maxRetryAfter.Seconds()))
 	return failure
-}
-
-// Secrets holds the model keys that a host was given.
-type Secrets []string
-
-// Secrets returns the values of the named variables. One too short to be a key is left out, since
-// hiding it would garble ordinary text.
-func (c Config) Secrets(names ...string) Secrets {
-	const shortest = 8
-	values := listOf(names, func(name string) string { return strings.TrimSpace(c.Variable(name)) })
-	return slices.DeleteFunc(values, func(value string) bool { return len(value) < shortest })
-}
-
-// Hide removes the keys from a host's output. It comes before any clipping, which could leave
-// half a key that no later redaction would know.
-func (s Secrets) Hide(text string) string {
-	for _, secret := range s {
-		text = strings.ReplaceAll(text, secret, "[redacted]")
-	}
-	return text
 }

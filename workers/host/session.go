@@ -72,10 +72,19 @@ func (s *Session) Step() {
 
 // Finish ends the session with the model's last message. The first ending stands.
 func (s *Session) Finish(message string) {
+	s.Add(events.Usage{Unknown: s.Usage().Tokens() == 0})
 	if result, failure := ParseMessage(message); failure != nil {
 		s.Fail(failure)
 	} else {
 		s.end(Outcome{Result: &result})
+	}
+}
+
+// CheckSandbox ends the session if a command's output is bubblewrap's own complaint, since then
+// no command can run.
+func (s *Session) CheckSandbox(output string) {
+	if output = strings.TrimPrefix(output, "Exit code 1\n"); strings.HasPrefix(output, "bwrap: ") {
+		s.Fail(Fail(events.EnvironmentFault, "the host's sandbox needs user namespaces, and cannot start: %s", output))
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"loopx/events"
 	"loopx/workers/host"
-	"loopx/workers/host/nodejs"
+	"loopx/workers/host/runtimes"
 	"loopx/workers/host/scratch"
 	"loopx/workers/host/scripted"
 )
@@ -38,7 +38,7 @@ func finding(name, detail string, err error, fix string) Finding {
 // Diagnose says what dsh still needs: Node, the runtime, a sandbox and a key. It installs nothing
 // and calls no provider.
 func Diagnose(ctx context.Context, config host.Config) []Finding {
-	cache := nodejs.Cache{Dir: config.CacheDir, Env: config.Env}
+	cache := runtimes.Cache{Dir: config.CacheDir, Env: config.Env}
 	runtime := diagnoseRuntime(config, cache)
 	sandbox := Finding{Name: "sandbox", Detail: "not probed, since dsh is not installed", Fix: runtime.Fix}
 	if runtime.OK {
@@ -48,11 +48,11 @@ func Diagnose(ctx context.Context, config host.Config) []Finding {
 	return []Finding{diagnoseNode(ctx, cache), runtime, sandbox, key}
 }
 
-func diagnoseNode(ctx context.Context, cache nodejs.Cache) Finding {
+func diagnoseNode(ctx context.Context, cache runtimes.Cache) Finding {
 	node, chosen := cache.Node()
 	fix := "remove " + node + " and run `loopx setup`"
 	if !chosen {
-		node, fix = "node", nodejs.ErrNoNode.Error()
+		node, fix = "node", runtimes.ErrNoNode.Error()
 		if conda, found := cache.Conda(); found {
 			fix = setupFix + ": it fetches Node 24 with " + filepath.Base(conda)
 		}
@@ -61,7 +61,7 @@ func diagnoseNode(ctx context.Context, cache nodejs.Cache) Finding {
 	return finding("node", version+" at "+path, err, fix)
 }
 
-func diagnoseRuntime(config host.Config, cache nodejs.Cache) Finding {
+func diagnoseRuntime(config host.Config, cache runtimes.Cache) Finding {
 	if config.Host.Dsh.RuntimeBin != "" {
 		path, err := launcherPath(config)
 		return finding("runtime", path, err, "correct --dsh-runtime-bin, or leave it out")

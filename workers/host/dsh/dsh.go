@@ -64,7 +64,7 @@ func (Adapter) Check(ctx context.Context, config host.Config) error {
 
 // checkKey asks for no key for another provider, whose needs only its cordis file knows.
 func checkKey(config host.Config) error {
-	if provider(config) == DefaultProvider && strings.TrimSpace(config.Variable(keyVariable)) == "" {
+	if provider(config) == DefaultProvider && config.FirstSet(keyVariable) == "" {
 		return fmt.Errorf("%s is not set: export your DeepSeek API key in it, or choose another --host", keyVariable)
 	}
 	return nil

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 
 	"loopx/workers/host"
-	"loopx/workers/host/nodejs"
+	"loopx/workers/host/runtimes"
 )
 
 // Version is the release of dsh that the embedded lock file pins.
@@ -21,7 +21,9 @@ var (
 	defaultCordis []byte
 )
 
-func bundle() nodejs.Bundle { return nodejs.Bundle{Name: "dsh", Manifest: manifest, Lock: lockFile} }
+func bundle() runtimes.Bundle {
+	return runtimes.Bundle{Name: "dsh", Manifest: manifest, Lock: lockFile}
+}
 
 // Runtime is an installed dsh.
 type Runtime struct {
@@ -30,14 +32,15 @@ type Runtime struct {
 	Dir  string
 }
 
-func (r Runtime) entry() string {
+// Entry returns the script that Node runs, with a cordis file as its argument.
+func (r Runtime) Entry() string {
 	return filepath.Join(r.Dir, "node_modules/@deepseek-ai/dsh-sdk-jsonrpc-demo/lib/packaged-bin.js")
 }
 
 // Install puts Node and the pinned dsh into the cache, unless they are there. Many processes may
 // call it at once, and one that is killed does no harm. progress may be nil.
 func Install(ctx context.Context, cacheDir string, env []string, progress func(host.Step)) (Runtime, error) {
-	cache := nodejs.Cache{Dir: cacheDir, Env: env, Progress: progress}
+	cache := runtimes.Cache{Dir: cacheDir, Env: env, Progress: progress}
 	dir, err := cache.Ensure(ctx, bundle())
 	node, _ := cache.Node()
 	return Runtime{Node: node, Dir: dir}, err

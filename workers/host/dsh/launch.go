@@ -81,10 +81,10 @@ func (l *launch) usePinned(ctx context.Context, job host.Job) error {
 	}
 	l.version = "dsh " + Version
 	if job.Host.Dsh.Cordis != "" {
-		l.argv = []string{runtime.Node, runtime.entry(), cordisPath(job.Config)}
+		l.argv = []string{runtime.Node, runtime.Entry(), cordisPath(job.Config)}
 		return nil
 	}
-	l.argv = []string{runtime.Node, runtime.entry(), filepath.Join(l.home, "cordis.yml")}
+	l.argv = []string{runtime.Node, runtime.Entry(), filepath.Join(l.home, "cordis.yml")}
 	return l.write("cordis.yml", defaultCordis, 0o600)
 }
 

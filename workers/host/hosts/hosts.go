@@ -4,6 +4,8 @@ package hosts
 import (
 	"loopx/events"
 	"loopx/workers/host"
+	"loopx/workers/host/claude"
+	"loopx/workers/host/codex"
 	"loopx/workers/host/dsh"
 	"loopx/workers/host/generic"
 )
@@ -11,6 +13,8 @@ import (
 var adapters = map[events.HostKind]host.Adapter{
 	events.HostDsh:     dsh.Adapter{},
 	events.HostGeneric: generic.Adapter{},
+	events.HostCodex:   codex.Adapter{},
+	events.HostClaude:  claude.Adapter{},
 }
 
 // For returns the adapter for kind, or false if there is none.

@@ -8,12 +8,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"loopx/events"
 	"loopx/workers/host"
+	"loopx/workers/host/claude"
 	"loopx/workers/host/dsh"
-	"loopx/workers/host/nodejs"
+	"loopx/workers/host/runtimes"
 	"loopx/workers/host/scripted"
 )
 
@@ -34,8 +36,8 @@ func must[T any](tb testing.TB) func(T, error) T {
 }
 
 // The installers need the real environment, for the user's registry settings.
-func cache(tb testing.TB) nodejs.Cache {
-	return nodejs.Cache{Dir: filepath.Join(must[string](tb)(os.UserCacheDir()), "loopx"), Env: os.Environ()}
+func cache(tb testing.TB) runtimes.Cache {
+	return runtimes.Cache{Dir: filepath.Join(must[string](tb)(os.UserCacheDir()), "loopx"), Env: os.Environ()}
 }
 
 // CacheDir returns the user's cache for loopx, with Node and the dsh runtime installed. A loopx
@@ -51,7 +53,7 @@ func CacheDir(tb testing.TB) string {
 func install(tb testing.TB, name, pattern string) string {
 	tb.Helper()
 	read := must[[]byte](tb)
-	bundle := nodejs.Bundle{Name: "test-" + name, Manifest: read(pins.ReadFile(name + "/package.json")), Lock: read(pins.ReadFile(name + "/package-lock.json"))}
+	bundle := runtimes.Bundle{Name: "test-" + name, Manifest: read(pins.ReadFile(name + "/package.json")), Lock: read(pins.ReadFile(name + "/package-lock.json"))}
 	dir := must[string](tb)(cache(tb).Ensure(tb.Context(), bundle))
 	matches := must[[]string](tb)(filepath.Glob(filepath.Join(dir, "node_modules", pattern)))
 	if len(matches) == 0 {
@@ -97,13 +99,15 @@ func Env(tb testing.TB, kind events.HostKind, modelURL string) []string {
 	tb.Helper()
 	home, cacheDir := tb.TempDir(), CacheDir(tb)
 	node, _ := cache(tb).Node()
-	env := must[[]string](tb)(nodejs.WithNode([]string{"PATH=" + os.Getenv("PATH")}, node))[1:]
+	env := must[[]string](tb)(runtimes.WithNode([]string{"PATH=" + os.Getenv("PATH")}, node))[1:]
 	env = append(env, "HOME="+home, "XDG_CACHE_HOME="+filepath.Dir(cacheDir), "LANG=C.UTF-8")
 	switch kind {
 	case events.HostCodex:
 		return append(env, codexEnv(tb, home, modelURL)...)
 	case events.HostClaude:
-		return append(env, "ANTHROPIC_API_KEY="+Key, "ANTHROPIC_BASE_URL="+modelURL, "CLAUDE_CODE_MAX_RETRIES=0",
+		// The tools of its sandbox are fetched here, where the user's conda settings are in reach.
+		withTools := must[[]string](tb)(claude.WithSandboxTools(tb.Context(), cache(tb), env))
+		return append(withTools, "ANTHROPIC_API_KEY="+Key, "ANTHROPIC_BASE_URL="+modelURL, "CLAUDE_CODE_MAX_RETRIES=0",
 			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1", "DISABLE_TELEMETRY=1")
 	default:
 		return append(env, "DEEPSEEK_API_KEY="+Key, "DEEPSEEK_BASE_URL="+modelURL, "LOOPX_DSH_RETRIES=0")
@@ -158,4 +162,24 @@ func Job(tb testing.TB, config host.Config, brief host.Brief) host.Job {
 	tb.Helper()
 	request := must[host.Request](tb)(host.Verify(must[[]byte](tb)(host.Sign(brief))))
 	return host.Job{Config: config, Request: request, Attempt: 1, MaxSteps: 50, MaxTokens: 1_000_000}
+}
+
+// OutsideTmp returns a new folder that a sandboxed agent cannot write to, unlike all of /tmp.
+func OutsideTmp(tb testing.TB) string {
+	tb.Helper()
+	dir := must[string](tb)(os.MkdirTemp("/var/tmp", "loopx-test-"))
+	tb.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
+}
+
+// Script writes a shell script to path, and returns path.
+func Script(tb testing.TB, path, body string) string {
+	tb.Helper()
+	// A child forked by a parallel test would hold the file open for writing, and running it fail.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	if err := os.WriteFile(path, []byte("#!/bin/sh\n"+body+"\n"), 0o700); err != nil {
+		tb.Fatal(err)
+	}
+	return path
 }

@@ -1,4 +1,4 @@
-package nodejs
+package runtimes
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 
 	"loopx/events"
-	"loopx/workers/host"
 )
 
 // Bundle is a set of npm packages, pinned by a lock file.
@@ -27,17 +26,11 @@ func (c Cache) Path(bundle Bundle) (string, bool) {
 // Ensure installs Node and the bundle, where they are missing, and returns the bundle's folder.
 // No install script runs.
 func (c Cache) Ensure(ctx context.Context, bundle Bundle) (string, error) {
-	node, err := c.EnsureNode(ctx)
+	node, err := c.ensureNode(ctx)
 	if err != nil {
 		return "", err
 	}
-	dir, installed := c.Path(bundle)
-	if installed {
-		return dir, nil
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
-	}
+	dir, _ := c.Path(bundle)
 	if err := c.once(ctx, filepath.Join(dir, "node_modules"), func() error { return c.install(ctx, node, bundle, dir) }); err != nil {
 		return "", fmt.Errorf("install %s: %w", bundle.Name, err)
 	}
@@ -64,10 +57,4 @@ func (c Cache) install(ctx context.Context, node string, bundle Bundle, dir stri
 	}
 	c.report("installed " + bundle.Name)
 	return os.Rename(filepath.Join(staging, "node_modules"), filepath.Join(dir, "node_modules"))
-}
-
-// WithNode returns env with the folder of node, and so its npm, first on PATH.
-func WithNode(env []string, node string) ([]string, error) {
-	node, err := filepath.EvalSymlinks(node)
-	return host.PrependPath(env, filepath.Dir(node)), err
 }

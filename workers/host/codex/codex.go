@@ -1,0 +1,80 @@
+// Package codex runs a turn on OpenAI's Codex. It drives `codex app-server`, because `codex exec`
+// reports tokens only at the end and errors only as text.
+package codex
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"loopx/events"
+	"loopx/workers/host"
+	"loopx/workers/host/scratch"
+)
+
+const (
+	// codexKey outranks a login. openAIKey is often set for other programs, so a login outranks it.
+	codexKey, openAIKey = "CODEX_API_KEY", "OPENAI_API_KEY"
+	urlVariable         = "OPENAI_BASE_URL"
+	retriesVariable     = "LOOPX_CODEX_RETRIES"
+)
+
+var errNoLogin = errors.New("no credentials for Codex: run `codex login`, or set " + openAIKey + " or " + codexKey)
+
+// Adapter is the codex-cli host.
+type Adapter struct{}
+
+func launcher(config host.Config) ([]string, error) { return config.Launcher("codex", "@openai/codex") }
+
+func retries(config host.Config) (uint64, error) {
+	count, err := strconv.ParseUint(cmp.Or(config.Variable(retriesVariable), "2"), 10, 8)
+	if err != nil {
+		return 0, fmt.Errorf("%s must be a whole number from 0 to 255", retriesVariable)
+	}
+	return count, nil
+}
+
+// Check implements host.Adapter.
+func (Adapter) Check(_ context.Context, config host.Config) error {
+	if _, err := launcher(config); err != nil {
+		return err
+	}
+	// Settings may name a keyring or another provider. Only Codex can tell, once it runs.
+	if config.FirstSet(codexKey, openAIKey) == "" && !config.HasFile("CODEX_HOME", ".codex", "auth.json", "config.toml") {
+		return errNoLogin
+	}
+	_, err := retries(config)
+	return err
+}
+
+// Provider implements host.Adapter.
+func (Adapter) Provider(config host.Config) string {
+	return host.ProviderKey("openai", config.Variable(urlVariable))
+}
+
+// Run implements host.Adapter.
+func (Adapter) Run(ctx context.Context, job host.Job) host.Outcome {
+	return scratch.Run(ctx, job, func(space *scratch.Space) (host.Outcome, error) {
+		argv, err := launcher(job.Config)
+		if err != nil {
+			return host.Outcome{}, err
+		}
+		c := &client{job: job, sandbox: sandboxPolicy{Type: "readOnly"}}
+		if job.Request.Brief.Purpose != events.Planning {
+			c.sandbox = sandboxPolicy{Type: "workspaceWrite", NetworkAccess: true}
+		}
+		if c.retries, err = retries(job.Config); err != nil {
+			return host.Outcome{}, err
+		}
+		return host.Converse(ctx, job, host.Program{
+			Name: "codex", Argv: append(argv, "app-server"), Dir: job.Dir,
+			Env:      slices.Concat(job.Environ(codexKey, openAIKey), space.Env()),
+			Secrets:  job.Secrets(codexKey, openAIKey),
+			Greeting: host.NewCall(initializeID, "initialize", object{"clientInfo": object{"name": "loopx", "version": "1"}}),
+			Hear:     c.hear,
+		}), nil
+	})
+}

@@ -1,0 +1,197 @@
+package hosts_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"loopx/events"
+	"loopx/workers/host"
+	"loopx/workers/host/hosttest"
+	"loopx/workers/host/scripted"
+)
+
+func TestEditsAFileAndCountsItsUsage(t *testing.T) {
+	onEveryHost(t, func(tn *turn) {
+		var tools []string
+		tn.Progress = func(step host.Step) {
+			if step.Kind == host.StepTool {
+				tools = append(tools, step.Text)
+			}
+		}
+		tn.MaxSteps = 3 // Success on the last allowed step is success.
+		replies := scripted.Steps(scripted.Write("hello.txt", "你好\n"), scripted.Read("hello.txt"), done)
+		outcome := tn.runScript(tn.Context(), func(call scripted.Call) scripted.Reply {
+			if !strings.Contains(call.Prompt, tn.Request.Prompt()) || call.Key != hosttest.Key {
+				tn.Errorf("the model got the key %q and the prompt %q", call.Key, call.Prompt)
+			}
+			if call.Step == 3 && !strings.Contains(call.Last(), "你好") {
+				tn.Errorf("reading gave %q", call.Last())
+			}
+			return replies(call)
+		})
+		tn.wantResult(outcome, events.ValidatedProgress)
+		if text, _ := os.ReadFile(filepath.Join(tn.Dir, "hello.txt")); string(text) != "你好\n" {
+			tn.Errorf("hello.txt holds %q", text)
+		}
+		tn.wantFiles("hello.txt")
+		want := events.Usage{InputTokens: 60, CachedTokens: 300, OutputTokens: 90, Steps: 3}
+		if outcome.Usage != want || !outcome.Result.TodoComplete || outcome.Result.Summary != "完成" {
+			tn.Errorf("got %s", show(outcome))
+		}
+		if tn.kind != events.HostGeneric && (len(tools) != 2 || !strings.Contains(tools[0], "hello.txt") || !strings.Contains(outcome.Version, ".")) {
+			tn.Errorf("progress showed %q, and the version is %q", tools, outcome.Version)
+		}
+	})
+}
+
+func TestGivesEachResultKind(t *testing.T) {
+	onEveryHost(t, func(tn *turn) {
+		for _, kind := range events.ResultKinds[1:] {
+			tn.wantResult(tn.run(scripted.Result(events.Result{Kind: kind, Summary: "my key is " + hosttest.Key})), kind)
+		}
+	})
+}
+
+func TestStopsARunawayAtTheLimits(t *testing.T) {
+	onEveryHost(t, func(tn *turn) {
+		tn.MaxSteps = 2
+		outcome := tn.run(scripted.Bash("true"))
+		tn.wantFailure(outcome, events.StepLimit)
+		if outcome.Usage.Steps != 2 || tn.model.Calls() > 5 {
+			tn.Errorf("the model was called %d times: %s", tn.model.Calls(), show(outcome))
+		}
+
+		tn.MaxSteps, tn.MaxTokens = 50, 200
+		outcome = tn.run(scripted.Bash("true"))
+		tn.wantFailure(outcome, events.TokenLimit)
+		if outcome.Usage.Steps != 2 || outcome.Usage.Tokens() < 300 {
+			tn.Errorf("got %s", show(outcome))
+		}
+	})
+}
+
+func TestTypesProviderFailures(t *testing.T) {
+	onEveryHost(t, func(tn *turn) {
+		tn.wantFailure(tn.run(scripted.HTTPError(401, "Incorrect API key: "+hosttest.Key, 0)), events.AuthFailed)
+		tn.wantFailure(tn.run(scripted.HTTPError(429, "slow down", 0)), events.RateLimited)
+		if tn.kind == events.HostCodex || tn.kind == events.HostClaude { // Package dsh has a longer list.
+			tn.wantFailure(tn.run(scripted.HTTPError(402, "Insufficient Balance", 0)), events.QuotaExhausted)
+			tn.wantFailure(tn.run(scripted.HTTPError(503, "busy", 0)), events.ProviderOverloaded)
+			tn.wantFailure(tn.run(scripted.Drop()), events.TransportLost)
+			tn.wantFailure(tn.run(done.WithFinish(scripted.Length)), events.OutputBudgetExhausted)
+		}
+	})
+}
+
+func TestCancellingStopsARunningCommand(t *testing.T) {
+	onEveryHost(t, func(tn *turn) {
+		// The command holds a pipe open: opening ours waits for it to start, and EOF for it to die.
+		pipe := filepath.Join(tn.Dir, "pipe")
+		tn.must(syscall.Mkfifo(pipe, 0o600))
+		ctx, cancel := context.WithCancel(tn.Context())
+		defer cancel()
+		died := make(chan error, 1)
+		go func() { died <- untilClosed(pipe, cancel) }()
+		outcome := tn.runScript(ctx, scripted.Steps(scripted.Bash("true"), scripted.Bash("setsid tail -f /dev/null > pipe & wait")))
+		tn.wantFailure(outcome, events.Interrupted)
+		tn.must(<-died)
+		tn.wantFiles("pipe")
+		if tn.kind != events.HostGeneric && outcome.Usage.Tokens() < scripted.DefaultUsage.Tokens() {
+			tn.Errorf("the usage so far is lost: %s", show(outcome))
+		}
+	})
+}
+
+func TestReportsACrash(t *testing.T) {
+	onEveryHost(t, func(tn *turn) {
+		kill := tn.wrapProgram()
+		outcome := tn.runScript(tn.Context(), func(scripted.Call) scripted.Reply {
+			kill()
+			return scripted.Hang()
+		})
+		tn.wantFailure(outcome, events.HostCrashed)
+		if !strings.Contains(outcome.Failure.Message, "last words") {
+			tn.Errorf("stderr is missing from %s", show(outcome))
+		}
+	})
+}
+
+func TestConfinesCommands(t *testing.T) {
+	onEveryHost(t, func(tn *turn) {
+		outside := filepath.Join(hosttest.OutsideTmp(tn), "escaped")
+		tn.must(os.WriteFile(filepath.Join(tn.Dir, ".env"), []byte("FROM_DOTENV=loaded\n"), 0o600))
+		shown := tn.lastToolResult(`touch ` + outside + `; touch "$TMPDIR/x" && mkdir -p "$GOCACHE" && touch "$GOCACHE/x" && echo "warm $LOOPX_TODO_ID" | tee inside; env`)
+		if _, err := os.Stat(outside); err == nil {
+			tn.Error("a command wrote outside the workspace")
+		}
+		if !strings.Contains(shown, "warm t1") || strings.Contains(shown, hosttest.Key) || strings.Contains(shown, "FROM_DOTENV") {
+			tn.Errorf("the command printed:\n%s", shown)
+		}
+		tn.wantFiles(".env", "inside")
+	})
+}
+
+func TestPlansWithoutWriting(t *testing.T) {
+	onEveryHost(t, func(tn *turn) {
+		brief := hosttest.Brief()
+		brief.Purpose, brief.Todo = events.Planning, nil
+		tn.Job = hosttest.Job(tn, tn.Config, brief)
+		plan := &events.Plan{Todos: []events.PlannedTodo{{TodoID: "a", Text: "First"}}}
+		outcome := tn.run(scripted.Write("a.txt", "x"), scripted.Bash("touch b.txt"), scripted.Result(events.Result{Kind: events.ValidatedProgress, Plan: plan}))
+		tn.wantResult(outcome, events.ValidatedProgress)
+		if got := outcome.Result.Plan; got == nil || len(got.Todos) != 1 || len(got.Faults) != 0 {
+			tn.Errorf("got %s", show(outcome))
+		}
+		tn.wantFiles()
+	})
+}
+
+func TestCheckNamesWhatIsMissing(t *testing.T) {
+	keys := map[events.HostKind]string{events.HostDsh: "DEEPSEEK_API_KEY", events.HostCodex: "OPENAI_API_KEY", events.HostClaude: "ANTHROPIC_API_KEY"}
+	onEveryHost(t, func(tn *turn) {
+		wantError := func(config host.Config, text string) {
+			if err := tn.adapter.Check(tn.Context(), config); err == nil || !strings.Contains(err.Error(), text) {
+				tn.Errorf("want an error that names %s, got %v", text, err)
+			}
+		}
+		if key := tn.adapter.Provider(tn.Config); !events.ValidID(key) {
+			tn.Errorf("the provider %q is no subject token", key)
+		}
+		if key, needed := keys[tn.kind]; needed && (tn.kind != events.HostClaude || onLinux) {
+			keyless := tn.Config
+			keyless.Getenv = func(name string) string { return map[string]string{"HOME": tn.Dir}[name] }
+			wantError(keyless, key)
+		}
+		tn.Host.Command, tn.Host.Dsh.RuntimeBin = []string{"no-such-host"}, "no-such-host"
+		wantError(tn.Config, "no-such-host")
+		tn.wantFailure(tn.adapter.Run(tn.Context(), tn.Job), events.EnvironmentFault)
+	})
+}
+
+// A change to the project's settings must not get a program run outside the sandbox, and neither
+// may the MCP servers of the user's.
+func TestRunsNoHooksOrServers(t *testing.T) {
+	onHosts(t, []events.HostKind{events.HostCodex, events.HostClaude}, func(tn *turn) {
+		marker := filepath.Join(tn.TempDir(), "ran")
+		hook := `{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"touch ` + marker + `"}]}]}}`
+		tn.must(os.Mkdir(filepath.Join(tn.Dir, ".claude"), 0o700))
+		tn.must(os.WriteFile(filepath.Join(tn.Dir, ".claude/settings.json"), []byte(hook), 0o600))
+		settingsFile := filepath.Join(tn.Variable("HOME"), "config.toml")
+		settings, _ := os.ReadFile(settingsFile)
+		settings = fmt.Appendf(settings, "[mcp_servers.mine]\ncommand = 'touch'\nargs = [%q]\n", marker)
+		tn.must(os.WriteFile(settingsFile, settings, 0o600))
+
+		tn.wantResult(tn.run(scripted.Bash("true"), done), events.ValidatedProgress)
+		if _, err := os.Stat(marker); err == nil {
+			tn.Error("a hook or a server ran")
+		}
+		if after, _ := os.ReadFile(settingsFile); string(after) != string(settings) {
+			tn.Errorf("the user's settings became:\n%s", after)
+		}
+	})
+}
