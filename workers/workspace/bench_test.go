@@ -17,7 +17,8 @@ func eachSize(b *testing.B, run func(*testing.B, *fixture)) {
 				equal(b, "mkdir", os.MkdirAll(filepath.Dir(path), 0o755), nil)
 				equal(b, "write", os.WriteFile(path, []byte(strings.Repeat(fmt.Sprintln("line of file", i), 100)), 0o644), nil)
 			}
-			f.sh("git init -q; git add -A; git -c gc.auto=0 commit -qm first; sleep 0.1")
+			f.sh("git init -q; git add -A; git -c gc.auto=0 commit -qm first")
+			f.settle(".git/index")
 			run(b, f)
 		})
 	}

@@ -128,6 +128,12 @@ func (c *cache) load() {
 	}
 }
 
+// forget empties the cache, for every process.
+func (c *cache) forget() error {
+	c.entries = nil
+	return os.RemoveAll(c.path)
+}
+
 // save ends a scan: it forgets the files that are gone, and writes the cache if it has learnt anything.
 func (c *cache) save() error {
 	for key, entry := range c.entries {

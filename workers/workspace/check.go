@@ -28,11 +28,15 @@ func (v *view) classify(edit gitstore.Edit) fileEdit {
 	return fileEdit{edit, ignored, ignored && v.singlesOut(edit.Path), v.private(edit.Path)}
 }
 
-// violations returns every edit that breaks a rule, each under the gravest rule that it breaks.
-func (r Rules) violations(store gitstore.Store, edits []fileEdit) ([]events.Violation, error) {
+// violations returns every edit to base that breaks a rule, each under the gravest rule that it breaks.
+func (r Rules) violations(store gitstore.Store, base gitstore.ID, edits []fileEdit) ([]events.Violation, error) {
+	r, err := r.throughLinks(store, base)
+	if err != nil {
+		return nil, err
+	}
 	before := gitstore.Set{}
 	for _, edit := range edits {
-		before[edit.From.ID] = !edit.ignored && !edit.private
+		before[edit.From.ID] = before[edit.From.ID] || !edit.ignored && !edit.private
 	}
 	var found []events.Violation
 	for _, edit := range edits {

@@ -158,7 +158,7 @@ func (c *Checkout) Inspect(ctx context.Context, rules Rules) ([]events.Violation
 	if err != nil {
 		return nil, err
 	}
-	violations, err := rules.violations(c.repo.store, edits)
+	violations, err := rules.violations(c.repo.store, c.id, edits)
 	return gravest(violations), err
 }
 
@@ -176,7 +176,7 @@ func (c *Checkout) Capture(ctx context.Context, rules Rules) (Change, error) {
 	if err != nil {
 		return Change{}, err
 	}
-	violations, err := rules.violations(store, edits)
+	violations, err := rules.violations(store, c.id, edits)
 	if err != nil {
 		return Change{}, err
 	}
@@ -193,21 +193,24 @@ func (c *Checkout) Capture(ctx context.Context, rules Rules) (Change, error) {
 	return describe(store, tree, edits, violations)
 }
 
-// allowed returns the edits that travel. One that would take the place of a violating path, as its folder
-// or in place of its folder, stays behind with it.
+// allowed returns the edits that travel: not what is ignored, could not be read or breaks a rule, nor an
+// edit that would take such a path's place by making it a folder, or its folder a file.
 func allowed(edits []fileEdit, violations []events.Violation) []gitstore.Edit {
-	violating, above := map[string]bool{}, map[string]bool{}
+	refused, above := map[string]bool{}, map[string]bool{}
+	for _, edit := range edits {
+		refused[edit.Path] = edit.To.Mode == gitstore.Opaque
+	}
 	for _, violation := range violations {
-		violating[violation.Path] = true
+		refused[violation.Path] = true
 		for dir := path.Dir(violation.Path); dir != "."; dir = path.Dir(dir) {
 			above[dir] = true
 		}
 	}
 	var kept []gitstore.Edit
 	for _, edit := range edits {
-		held := edit.ignored || edit.To.Mode == gitstore.Opaque || above[edit.Path]
+		held := edit.ignored || above[edit.Path]
 		for file := edit.Path; file != "." && !held; file = path.Dir(file) {
-			held = violating[file]
+			held = refused[file]
 		}
 		if !held {
 			kept = append(kept, edit.Edit)

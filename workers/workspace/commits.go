@@ -18,9 +18,9 @@ type committer struct {
 	user   userRepo
 	prefix string
 	// original is the project in the user's own commit. Its files' content is only in their repository.
-	original         gitstore.ID
-	autocrlf, sparse bool
-	submodules       map[string]bool
+	original                   gitstore.ID
+	autocrlf, sparse, fileMode bool
+	submodules                 map[string]bool
 
 	// raw is the last tree given, and committed what became of it.
 	raw, committed gitstore.ID
@@ -28,10 +28,13 @@ type committer struct {
 
 func newCommitter(ctx context.Context, store gitstore.Store, user userRepo, prefix string, original gitstore.ID) (c *committer, err error) {
 	c = &committer{store: store, user: user, prefix: prefix, original: original, raw: original, committed: original, submodules: map[string]bool{}}
-	if c.autocrlf, err = user.enabled(ctx, "core.autocrlf"); err != nil {
+	if c.autocrlf, err = user.enabled(ctx, "core.autocrlf", false); err != nil {
 		return nil, err
 	}
-	if c.sparse, err = user.enabled(ctx, "core.sparseCheckout"); err != nil {
+	if c.sparse, err = user.enabled(ctx, "core.sparseCheckout", false); err != nil {
+		return nil, err
+	}
+	if c.fileMode, err = user.enabled(ctx, "core.fileMode", true); err != nil {
 		return nil, err
 	}
 	return c, store.Walk(original, func(file string, node gitstore.Node) (bool, error) {
@@ -67,6 +70,9 @@ func (c *committer) advance(ctx context.Context, tree gitstore.ID, first bool) e
 		if edit.To, err = c.withGitEndings(ctx, edit, attrs[files[i]]); err != nil {
 			return err
 		}
+		if edit.To.Mode, err = c.gitMode(edit); err != nil {
+			return err
+		}
 		kept = append(kept, edit)
 	}
 	c.raw = tree
@@ -88,6 +94,18 @@ func (c *committer) obstacle(edit gitstore.Edit, attrs attributes) string {
 		return fmt.Sprintf("git passes through the filter %q", attrs.filter)
 	}
 	return ""
+}
+
+// gitMode keeps the committed mode where git is told that the file system's means nothing.
+func (c *committer) gitMode(edit gitstore.Edit) (gitstore.Mode, error) {
+	if c.fileMode || !edit.To.Mode.IsRegular() {
+		return edit.To.Mode, nil
+	}
+	was, err := c.store.Lookup(c.original, edit.Path)
+	if was.Mode.IsRegular() {
+		return was.Mode, err
+	}
+	return gitstore.File, err
 }
 
 // withGitEndings turns CRLF into LF where git would on `git add`.

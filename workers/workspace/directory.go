@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -78,7 +77,15 @@ func (d *Directory) Snapshot(ctx context.Context, rules Rules) (events.Tree, err
 
 // Capture records the directory under base's ignore rules, and checks what has changed since base.
 // The tree also changes with refs and ignored files, so FileCount is what says whether the project did.
-func (d *Directory) Capture(ctx context.Context, base events.Tree, rules Rules) (Change, error) {
+func (d *Directory) Capture(ctx context.Context, base events.Tree, rules Rules) (_ Change, err error) {
+	defer func() {
+		// After a power cut the cache may name objects that never reached the disk. The next snapshot stores them again.
+		if errors.Is(err, ErrNoSnapshot) {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			err = errors.Join(err, d.cache.forget())
+		}
+	}()
 	now, edits, violations, err := d.inspect(ctx, base, rules)
 	if err != nil {
 		return Change{}, err
@@ -109,7 +116,7 @@ func (d *Directory) inspect(ctx context.Context, base events.Tree, rules Rules) 
 	if edits, err = fileEdits(d.store, from, now); err != nil {
 		return nil, nil, nil, err
 	}
-	if violations, err = rules.violations(d.store, edits); err != nil {
+	if violations, err = rules.violations(d.store, from.files, edits); err != nil {
 		return nil, nil, nil, err
 	}
 	ofGit, err := d.gitViolations(ctx, from, now)
@@ -162,10 +169,10 @@ func (d *Directory) Collect(_ context.Context, keep []events.Tree) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	// First, so that a crash half way leaves no cache that names a freed object.
-	if err := os.Remove(d.cache.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := d.cache.forget(); err != nil {
 		return err
 	}
-	d.cache.entries, d.exported = nil, events.Tree{}
+	d.exported = events.Tree{}
 	_, err := d.sweep(keep, true)
 	return err
 }

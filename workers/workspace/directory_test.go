@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"loopx/events"
 	"loopx/workers/privacy"
@@ -36,12 +35,16 @@ func TestTurns(t *testing.T) {
 		{name: "protected but ignored", rules: guarded, before: "mkdir build; echo 1 > build/gen.sh", turn: "echo 2 > build/gen.sh; touch local.log",
 			violations: "build/gen.sh:protected_path local.log:protected_path"},
 		{name: "symlink over a protected folder", rules: guarded, turn: "ln -s src ci", files: "a:ci", violations: "ci:protected_path"},
+		{name: "what a protected link leads to", rules: guarded, before: "ln -s src ci; ln -s ../src/a.txt src/run", turn: "echo 2 | tee src/a.txt src/b.txt",
+			files: "m:src/a.txt m:src/b.txt", violations: "src/a.txt:protected_path"},
 		{name: "artifacts in a protected folder", rules: guarded, turn: "touch tests/out.log"},
 		{name: "beside a protected section", rules: guarded, turn: `echo '{"a":1, "scripts":{"test":"node --test"}}' > package.json`, files: "m:package.json"},
 		{name: "in a protected section", rules: guarded, turn: `echo '{"scripts":{"test":"true"}}' > package.json`, files: "m:package.json", violations: "package.json:protected_path"},
 		{name: "unparsable section", rules: guarded, turn: `echo '{' > package.json`, files: "m:package.json", violations: "package.json:protected_path"},
 		{name: "nested repository", before: nested, turn: "echo 2 > lib/x; echo 2 > lib/y.log; git -C lib branch -qD side",
 			files: "m:lib/x m:lib/y.log", violations: "lib/refs/heads/side:git_ref_lost"},
+		{name: "deleted submodule", before: nested + "; git submodule -q add ./lib lib; git submodule -q absorbgitdirs 2>&1", turn: "rm -r lib",
+			files: "d:lib/x d:lib/y.log", violations: "lib/.git:git_ref_lost"},
 		{name: "tracked but ignored", before: "mkdir build; echo 1 > build/kept; git add -f build/kept run.log", turn: "echo 2 > build/kept; echo 2 > run.log", files: "m:build/kept m:run.log"},
 		{name: "folder that ignores itself", turn: "mkdir hide; echo '*' > hide/.gitignore; touch hide/x", files: "a:hide/.gitignore a:hide/x"},
 		{name: "edited ignore rules", turn: "echo x >> .gitignore; echo y > .git/info/exclude; touch x y", files: "m:.gitignore a:x a:y"},
@@ -95,9 +98,7 @@ func TestToolsLeaveNoViolation(t *testing.T) {
 func TestCacheSeesSameSizeEditWithOldMtime(t *testing.T) {
 	t.Parallel()
 	f := setup(t, "echo 1 > a; touch -t 202001010000 a")
-	for !stampAt(filepath.Join(f.project, "a")).settled(time.Now()) {
-		time.Sleep(5 * time.Millisecond)
-	}
+	f.settle("a")
 	must(f.Snapshot(t.Context(), Rules{}))
 	if f.cache.entries["a"] == nil {
 		t.Fatal("the file is not cached")
@@ -261,6 +262,20 @@ func TestUnshelve(t *testing.T) {
 	equal(t, "markers", f.sh("cat src/b.txt"), "<<<<<<< current\nother\n=======\nshelved\n>>>>>>> incoming")
 	equal(t, "mode", must(os.Stat(filepath.Join(f.project, "src/a.txt"))).Mode(), 0o600)
 	equal(t, "base", start.Base, must(f.Snapshot(t.Context(), Rules{})))
+}
+
+func TestLostObjectsAreStoredAgain(t *testing.T) {
+	t.Parallel()
+	f := setup(t, "echo 1 > a; echo 1 > b")
+	f.settle("b")
+	base := must(f.Snapshot(t.Context(), Rules{}))
+	id := f.cache.entries["b"].id.String()
+	sh(t, f.store.Dir, ": > objects/"+id[:2]+"/"+id[2:])
+	f.sh("echo 2 > a")
+	_, err := f.Capture(t.Context(), base, Rules{})
+	equal(t, "lost", errors.Is(err, ErrNoSnapshot), true)
+	_, change := f.turn(Rules{}, "echo 2 > b")
+	equal(t, "files", filesOf(change), "m:b")
 }
 
 func TestCollect(t *testing.T) {

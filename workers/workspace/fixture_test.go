@@ -4,14 +4,13 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"loopx/events"
 )
@@ -85,6 +84,13 @@ func (f *fixture) reopen() *fixture {
 func (f *fixture) sh(script string) string {
 	f.t.Helper()
 	return sh(f.t, f.project, script)
+}
+
+// settle waits until a file is old enough to be cached.
+func (f *fixture) settle(file string) {
+	for !stampAt(filepath.Join(f.project, file)).settled(time.Now()) {
+		time.Sleep(5 * time.Millisecond)
+	}
 }
 
 func (f *fixture) turn(rules Rules, script string) (events.Span, Change) {
@@ -175,5 +181,5 @@ func (m *memoryBlobs) Blob(_ context.Context, digest events.Digest) ([]byte, err
 func (m *memoryBlobs) count() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return len(slices.Collect(maps.Keys(m.blobs)))
+	return len(m.blobs)
 }

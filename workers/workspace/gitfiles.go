@@ -14,12 +14,12 @@ import (
 	"loopx/workers/workspace/gitstore"
 )
 
-// gitFiles stores the hooks and configuration of repositories as one flat tree.
+// gitFiles stores the hooks and configuration of repositories, and the .git files that point to them, as one flat tree.
 // Its names are escaped paths from the project, which may lead out of it.
 func (s *scanner) gitFiles(repos []repoState) (gitstore.ID, error) {
 	entries := gitstore.Entries{}
 	for _, state := range repos {
-		files := append(state.Repo.configFiles(), filepath.Join(state.Repo.Common, "hooks"))
+		files := append(state.Repo.configFiles(), filepath.Join(state.Repo.Common, "hooks"), filepath.Join(state.Repo.Top, ".git"))
 		for _, dir := range state.Hooks {
 			hooks, _ := os.ReadDir(dir) // no folder, no hooks
 			for _, hook := range hooks {
@@ -64,7 +64,10 @@ func gitEdits(ctx context.Context, store gitstore.Store, from, to *snapshot) ([]
 			return nil, err
 		}
 		runs := true
-		if name := path.Base(edit.Path); name == "config" || name == "config.worktree" {
+		switch path.Base(edit.Path) {
+		case ".git":
+			runs = false // losing it is reported as losing the refs
+		case "config", "config.worktree":
 			if runs, err = programsDiffer(ctx, store, edit); err != nil {
 				return nil, err
 			}

@@ -74,8 +74,8 @@ func (r userRepo) attributes(ctx context.Context, files []string) (map[string]at
 	return found, err
 }
 
-// enabled reports whether a setting is there and is not false.
-func (r userRepo) enabled(ctx context.Context, key string) (bool, error) {
-	value, err := r.reporter().Line(ctx, "config", "--type=bool-or-str", "--default=false", "--get", key)
+// enabled reports whether a setting is anything but false.
+func (r userRepo) enabled(ctx context.Context, key string, byDefault bool) (bool, error) {
+	value, err := r.reporter().Line(ctx, "config", "--type=bool-or-str", "--default="+strconv.FormatBool(byDefault), "--get", key)
 	return err == nil && value != "false", err
 }

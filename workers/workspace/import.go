@@ -30,7 +30,7 @@ func (r *Repository) Import(ctx context.Context, project string, rules Rules) (h
 	snap := &snapshot{view: newView(Rules{})}
 	snap.view.skip(root, append([]string{r.home}, rules.Skip...))
 	s := &scanner{
-		root: root, cache: &cache{store: r.store, entries: map[string]*cached{}}, view: snap.view, readIgnores: true, maxBytes: maxImport,
+		root: root, cache: &cache{store: r.store, entries: map[string]*cached{}}, view: snap.view, readIgnores: true, maxBytes: maxUpload,
 		onRepo: func(dir string) error { return unsupported("a submodule or nested repository", dir) },
 	}
 	if user, prefix, ok := repoAround(root); ok {

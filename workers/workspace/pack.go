@@ -71,6 +71,13 @@ func upload(ctx context.Context, store gitstore.Store, blobs Blobs, id gitstore.
 	if err != nil {
 		return events.Tree{}, err
 	}
+	var size int64
+	for _, object := range fresh {
+		size += store.Size(object)
+	}
+	if size > maxUpload {
+		return events.Tree{}, fmt.Errorf("the new files hold more than %d MiB: list data and build output in .gitignore", maxUpload>>20)
+	}
 	pack, err := store.Git().Pack(ctx, fresh)
 	if err != nil {
 		return events.Tree{}, err

@@ -60,7 +60,8 @@ func TestPullKeepsWhatGitWouldConvert(t *testing.T) {
 	t.Parallel()
 	f := setup(t, `printf 'a\r\n' > dos; echo plain > vault; echo 'vault filter=x' > .gitattributes; git init -q -b main; git config filter.x.clean 'tr a-z A-Z'
 		git init -q sub; (cd sub; touch in; git add in; git commit -qm sub); git add -A 2>/dev/null
-		git config core.autocrlf true; printf 'a\r\n' | tee one > two; git add one two; git commit -qm first`)
+		git config core.autocrlf true; printf 'a\r\n' | tee one > two; git add one two; git commit -qm first
+		git config core.fileMode false; chmod +x two`)
 	b := f.branchOf(`printf 'b\r\n' | tee -a one >> dos`)
 	must(f.Pull(t.Context(), b))
 	equal(t, "log", f.sh(changesOnBranch), "Work\nM\tdos\nM\tone")

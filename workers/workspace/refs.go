@@ -115,8 +115,8 @@ func lostRefs(ctx context.Context, before, after []repoState) ([]lostRef, error)
 
 // restorable reports whether the repository still holds what the ref pointed at.
 func (l lostRef) restorable(ctx context.Context) (bool, error) {
-	if l.repoGone || !l.repo.exists() {
-		return false, nil
+	if exists := l.repo.exists(); l.repoGone || !exists {
+		return exists, nil // a worktree or submodule may have lost only its .git file
 	}
 	return l.repo.git().Holds(ctx, "cat-file", "-e", l.was.ID)
 }

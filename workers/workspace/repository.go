@@ -96,7 +96,7 @@ func (r *Repository) Diff(ctx context.Context, span events.Span, rules Rules) (C
 	for i, edit := range changed {
 		edits[i].Edit = edit
 	}
-	violations, err := rules.violations(r.store, edits)
+	violations, err := rules.violations(r.store, ids[0], edits)
 	if err != nil {
 		return Change{}, err
 	}

@@ -126,6 +126,14 @@ func TestMerge(t *testing.T) {
 	equal(t, "markers", g.in(conflict.Base, "cat src/b.txt"), "<<<<<<< current\none\n=======\nthree\n>>>>>>> incoming")
 }
 
+func TestMergeThatLeavesNothing(t *testing.T) {
+	t.Parallel()
+	g := setup(t, "echo a > a; echo b > b").isolate()
+	one, _ := g.work(g.head, Rules{}, "rm a")
+	two, _ := g.work(g.head, Rules{}, "rm b")
+	equal(t, "listing", g.in(must(g.machine().Merge(t.Context(), one.To, two)).Base, "ls"), "")
+}
+
 func TestImportRefusals(t *testing.T) {
 	t.Parallel()
 	for words, script := range map[string]string{

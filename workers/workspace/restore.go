@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"loopx/workers/workspace/gitstore"
 )
 
@@ -76,9 +78,7 @@ func (w writer) remove(file string) error {
 		return err
 	}
 	for dir := filepath.Dir(path); strings.HasPrefix(dir, w.root+"/") && !strings.Contains(dir[len(w.root):], "/.git/"); dir = filepath.Dir(dir) {
-		if os.Remove(dir) != nil {
-			break
-		}
+		_ = unix.Rmdir(dir) // refused unless it is empty
 	}
 	return nil
 }

@@ -73,7 +73,7 @@ func (d *Directory) look(ctx context.Context, base *snapshot, rules Rules) (*sna
 		return nil, err
 	}
 	slices.SortFunc(snap.repos, func(a, b repoState) int { return strings.Compare(a.Dir, b.Dir) })
-	if snap.git, err = s.gitFiles(snap.repos); err != nil {
+	if snap.git, err = s.gitFiles(slices.Concat(known, snap.repos)); err != nil {
 		return nil, err
 	}
 	if err := snap.write(d.store); err != nil {

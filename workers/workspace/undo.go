@@ -154,7 +154,7 @@ func (d *Directory) planGitFiles(ctx context.Context, p *plan, from, to, now *sn
 			return within(s.Repo.Common, filepath.Join(d.root, edit.Path)) && !s.Repo.exists()
 		})
 		// A repository that the turn made keeps its ordinary settings.
-		if !inLostRepo && (edit.runs || edit.From.Exists()) {
+		if !inLostRepo && (edit.runs || edit.From.Exists() || filepath.Base(edit.Path) == ".git") {
 			p.add(reversed(edit.Edit), current(edit.Edit), !edit.runs)
 		}
 	}
@@ -195,7 +195,7 @@ func (d *Directory) restoreRefs(ctx context.Context, from, to *snapshot, paths m
 	}
 	for _, ref := range lost {
 		ok, err := ref.restorable(ctx)
-		if ok && paths[ref.path] {
+		if ok && paths[ref.path] && !ref.repoGone {
 			err = ref.restore(ctx)
 		}
 		if err != nil {

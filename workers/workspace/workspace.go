@@ -21,7 +21,7 @@ const (
 	maxIgnoredFile = 1 << 20
 	maxPatch       = 8 << 20
 	maxFiles       = 1_000_000
-	maxImport      = 900 << 20 // its pack must fit in one blob
+	maxUpload      = 900 << 20 // a pack must fit in one blob
 )
 
 var (

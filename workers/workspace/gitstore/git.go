@@ -169,6 +169,8 @@ func (s Store) Merge(ctx context.Context, base, ours, theirs ID) (tree ID, confl
 	if conflicts = slices.DeleteFunc(fields[1:], func(path string) bool { return path == "" }); err != nil && len(conflicts) == 0 {
 		conflicts = []string{"."} // some conflicts between renamed folders name no file
 	}
-	tree, err = ParseID(fields[0])
+	if tree, err = ParseID(fields[0]); tree == Hash(Tree, nil) {
+		tree = ID{} // git knows the empty tree without storing it
+	}
 	return tree, conflicts, err
 }

@@ -83,9 +83,15 @@ func (s Store) path(id ID) string {
 }
 
 // Has reports whether the object is stored. A file that a power cut left empty does not count.
-func (s Store) Has(id ID) bool {
+func (s Store) Has(id ID) bool { return s.Size(id) > 0 }
+
+// Size returns the bytes that an object takes, compressed.
+func (s Store) Size(id ID) int64 {
 	info, err := os.Lstat(s.path(id))
-	return err == nil && info.Size() > 0
+	if err != nil {
+		return 0
+	}
+	return info.Size()
 }
 
 var compressors = sync.Pool{New: func() any {

@@ -2,6 +2,7 @@
 package ignore
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -32,6 +33,7 @@ func (s *Stack) Push(dir, text string) *Stack {
 			next.patterns = append(next.patterns, p)
 		}
 	}
+	slices.Reverse(next.patterns) // the last match decides
 	return next
 }
 
@@ -39,7 +41,7 @@ func (s *Stack) Push(dir, text string) *Stack {
 func (s *Stack) Match(path string, isDir bool) bool {
 	name := path[strings.LastIndexByte(path, '/')+1:]
 	for ; s != nil; s = s.parent {
-		for i := len(s.patterns) - 1; i >= 0; i-- {
+		for i := range s.patterns {
 			p, subject := &s.patterns[i], name
 			if p.dirOnly && !isDir {
 				continue
