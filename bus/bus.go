@@ -1,0 +1,122 @@
+// Package bus is everything NATS: the log, blobs, wake-ups, presence and the embedded server.
+// It moves raw bytes. Decoding events and checking their chain is left to its callers.
+package bus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// DefaultLease is how long a delivery stays with a process that has gone silent.
+const DefaultLease = 10 * time.Second
+
+// Options select a bus.
+type Options struct {
+	// Home holds the embedded bus, which is used when Server is empty.
+	Home string
+	// Server is one or more NATS URLs, separated by commas.
+	Server string
+	// Creds is a file from `loopx fleet init`, or a standard NATS .creds file.
+	Creds string
+	// Name labels the connection in the server's monitoring.
+	Name string
+	// Lease is the ack wait of the shared consumers that this process creates. Zero means DefaultLease.
+	Lease time.Duration
+}
+
+// Bus is a connection that lasts until Close, whatever happens to the server. It is safe for concurrent use.
+type Bus struct {
+	conn     *nats.Conn
+	link     *link
+	embedded *embeddedDialer // nil with an external server
+	role     Role            // whose credentials these are
+	lease    time.Duration
+	id       string
+
+	log, blobs *committer
+	queues     sync.Map // the queues whose consumers are known to exist
+	coolDowns  coolDowns
+}
+
+// Connect joins the bus. It starts the embedded server, or creates an external server's streams, if need be.
+func Connect(ctx context.Context, options Options) (*Bus, error) {
+	b := newBus(options.Lease)
+	connect := b.connectExternal
+	if options.Server == "" {
+		connect = b.connectEmbedded
+	}
+	if err := connect(ctx, options); err != nil {
+		b.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+func newBus(lease time.Duration) *Bus {
+	b := &Bus{link: newLink(), role: Operator, lease: cmp.Or(lease, DefaultLease)}
+	b.log, b.blobs = &committer{bus: b}, &committer{bus: b}
+	return b
+}
+
+func (b *Bus) connectExternal(ctx context.Context, options Options) error {
+	role, login, err := loadCredentials(options.Creds)
+	if err != nil {
+		return err
+	}
+	b.role = role
+	if err := b.dial(options.Server, options.Name, login...); errors.Is(err, nats.ErrAuthorization) {
+		return fmt.Errorf("the bus refused this login: give --creds a file made for this bus: %w", err)
+	} else if err != nil {
+		return fmt.Errorf("cannot reach the bus: check --server and --creds, and that the server runs: %w", err)
+	}
+	if problem := versionProblem(b.conn.ConnectedServerVersion()); problem != "" {
+		return errors.New(problem)
+	}
+	b.id, err = b.ensureStreams(ctx)
+	return err
+}
+
+func (b *Bus) dial(url, name string, extra ...nats.Option) (err error) {
+	b.conn, err = nats.Connect(url, append([]nats.Option{
+		nats.Name(name),
+		nats.MaxReconnects(-1),
+		nats.IgnoreAuthErrorAbort(),
+		nats.CustomReconnectDelay(func(attempt int) time.Duration { return backOff(attempt + 1) }),
+		// A write that waited out a reconnect would land long after its caller gave it up.
+		nats.ReconnectBufSize(-1),
+		nats.PingInterval(5 * time.Second),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, cause error) { b.link.down(cause) }),
+		nats.ReconnectErrHandler(func(_ *nats.Conn, cause error) { b.link.down(cause) }),
+		nats.ReconnectHandler(func(*nats.Conn) { b.link.up() }),
+		// The default prints to stderr. What matters among these errors also fails a request.
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+	}, extra...)...)
+	return err
+}
+
+// Close ends the connection. Calls in progress fail with ErrClosed.
+func (b *Bus) Close() {
+	b.link.close()
+	if b.conn != nil {
+		b.conn.Close()
+	}
+}
+
+// ID names this log, in letters and digits. A log that is made anew has another.
+func (b *Bus) ID() string {
+	if b.embedded != nil {
+		return b.embedded.pass.Load().LogID
+	}
+	return b.id
+}
+
+// Connected reports whether the server is within reach at this moment.
+func (b *Bus) Connected() bool { return b.conn.IsConnected() }
+
+func (b *Bus) clustered() bool { return b.embedded == nil && b.conn.ConnectedClusterName() != "" }

@@ -1,0 +1,53 @@
+package bus
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nkeys"
+)
+
+const roleLabel = "loopx role:"
+
+// FormatCredentials returns a role's credentials file. NATS clients read it as an nkey seed file,
+// and as a CA file if authority, a PEM certificate, is given.
+func FormatCredentials(role Role, seed, authority []byte) []byte {
+	return fmt.Appendf(nil, "%s %s\nWhoever holds this file can act in that role.\n\n%s\n\n%s", roleLabel, role, seed, authority)
+}
+
+// loadCredentials reads a file made by FormatCredentials, or a standard .creds file. With the latter,
+// or none, the process tries whatever an operator may, and the server has the last word.
+func loadCredentials(path string) (Role, []nats.Option, error) {
+	if path == "" {
+		return Operator, nil, nil
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", nil, fmt.Errorf("read --creds: %w", err)
+	}
+	key, err := nkeys.ParseDecoratedUserNKey(content)
+	if err != nil {
+		return "", nil, fmt.Errorf("%s is not a credentials file: give --creds one from `loopx fleet init`, or a NATS .creds file: %w", path, err)
+	}
+	public, err := key.PublicKey()
+	if err != nil {
+		return "", nil, err
+	}
+	role, options := Operator, []nats.Option{nats.UserCredentials(path)}
+	if _, rest, ours := strings.Cut(string(content), roleLabel); ours {
+		name, _, _ := strings.Cut(rest, "\n")
+		role, options = Role(strings.TrimSpace(name)), []nats.Option{nats.Nkey(public, key.Sign)}
+	}
+	if !slices.Contains(Roles, role) {
+		return "", nil, fmt.Errorf("%s names the unknown role %q", path, role)
+	}
+	if roots := x509.NewCertPool(); roots.AppendCertsFromPEM(content) {
+		options = append(options, nats.Secure(&tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}))
+	}
+	return role, options, nil
+}

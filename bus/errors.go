@@ -1,0 +1,63 @@
+package bus
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"loopx/bus/internal/home"
+)
+
+var (
+	// ErrConflict means that another write came first. Nothing was stored: read again and decide again.
+	ErrConflict = errors.New("another write came first")
+	// ErrUncertain means that the write may or may not be stored: read again and look for it.
+	ErrUncertain = errors.New("the bus did not confirm the write")
+	// ErrForbidden means that the credentials' role may not do this.
+	ErrForbidden = errors.New("not allowed with these credentials")
+	// ErrClosed means that Close was called.
+	ErrClosed = errors.New("the connection to the bus is closed")
+	// ErrNoBlob means that the blob was never stored, or was purged.
+	ErrNoBlob = errors.New("no such blob on the bus")
+	// ErrBlobDamaged means that what is stored does not have the blob's digest.
+	ErrBlobDamaged = errors.New("the stored blob does not match its digest")
+	// ErrNoRecord means that the bucket has no record of that name.
+	ErrNoRecord = errors.New("no such record")
+	// ErrInsideTurn means that the embedded bus refused a process that a governed turn started.
+	ErrInsideTurn = home.ErrInsideTurn
+	// ErrRunning means that another server already serves the home.
+	ErrRunning = home.ErrRunning
+
+	errNoAnswer = errors.New("no answer from the bus")
+)
+
+// The server's error codes that change what happens next.
+const (
+	codeUnavailable     jetstream.ErrorCode = 10008
+	codeNotLeader       jetstream.ErrorCode = 10009
+	codeNoConsumer      jetstream.ErrorCode = 10014
+	codeNoPeers         jetstream.ErrorCode = 10005
+	codeNoMessage       jetstream.ErrorCode = 10037
+	codeNoSequence      jetstream.ErrorCode = 10043
+	codeDeleteFailed    jetstream.ErrorCode = 10057
+	codeStreamExists    jetstream.ErrorCode = 10058
+	codeNoStream        jetstream.ErrorCode = 10059
+	codeWrongSequence   jetstream.ErrorCode = 10071
+	codeStreamOffline   jetstream.ErrorCode = 10118
+	codeWriteInFlight   jetstream.ErrorCode = 10164
+	codeBatchIncomplete jetstream.ErrorCode = 10176
+	codeTooManyBatches  jetstream.ErrorCode = 10210
+)
+
+func hasCode(err error, codes ...jetstream.ErrorCode) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(codes, refusal.ErrorCode)
+}
+
+// passing reports whether a restart or an election would explain err.
+func passing(err error) bool {
+	return errors.Is(err, errNoAnswer) || errors.Is(err, nats.ErrNoResponders) ||
+		hasCode(err, codeUnavailable, codeNotLeader, codeNoPeers, codeNoStream, codeStreamOffline)
+}

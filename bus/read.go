@@ -1,0 +1,171 @@
+package bus
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"loopx/events"
+)
+
+const (
+	// Pages start small, so that stopping early is cheap, and grow.
+	firstPage   = 128
+	largestPage = 4096
+
+	// followRecheck bounds the delay when the notice of a new event is lost, as it may be in an election.
+	followRecheck = 5 * time.Second
+)
+
+// Read yields the goal's messages after a sequence, up to the head that the leader has when it begins.
+func (b *Bus) Read(ctx context.Context, goalID string, after uint64) iter.Seq2[Message, error] {
+	if err := checkTokens(goalID); err != nil {
+		return func(yield func(Message, error) bool) { yield(Message{}, err) }
+	}
+	return b.Scan(ctx, Filter{GoalID: goalID}, after)
+}
+
+// Scan is Read across goals.
+func (b *Bus) Scan(ctx context.Context, f Filter, after uint64) iter.Seq2[Message, error] {
+	return func(yield func(Message, error) bool) {
+		if _, _, err := b.scan(ctx, f, after, yield); err != nil {
+			yield(Message{}, fmt.Errorf("read the log: %w", err))
+		}
+	}
+}
+
+// scan returns how far it has read, and whether yield wants more.
+func (b *Bus) scan(ctx context.Context, f Filter, after uint64, yield func(Message, error) bool) (uint64, bool, error) {
+	if err := f.check(); err != nil {
+		return after, true, err
+	}
+	head, err := b.head(ctx, f.pattern())
+	if err != nil || head <= after {
+		return after, true, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// The next page travels while the caller works through this one.
+	fetch := func(after uint64, size int) func() ([]Message, error) {
+		size = int(min(uint64(size), head-after))
+		return future(func() ([]Message, error) {
+			return retry(ctx, func() ([]Message, error) { return b.page(ctx, f.pattern(), after, size) })
+		})
+	}
+	for next := fetch(after, firstPage); after < head; {
+		page, err := next()
+		if err != nil {
+			return after, true, err
+		}
+		if after = page[len(page)-1].Sequence; after < head {
+			next = fetch(after, min(4*len(page), largestPage))
+		}
+		for _, msg := range page {
+			if msg.Sequence <= head && f.wants(msg.Type) && !yield(msg, nil) {
+				return msg.Sequence, false, nil
+			}
+		}
+	}
+	return head, true, nil
+}
+
+// future starts work, and returns a function that waits for its result.
+func future[T any](work func() (T, error)) func() (T, error) {
+	var result T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = work()
+		done <- err
+	}()
+	return func() (T, error) {
+		err := <-done
+		return result, err
+	}
+}
+
+// Follow yields the messages after a sequence and then each new one, in order and with no gap.
+// It outlasts any outage, and ends without an error when ctx does.
+func (b *Bus) Follow(ctx context.Context, f Filter, after uint64) iter.Seq2[Message, error] {
+	return func(yield func(Message, error) bool) {
+		if err := b.follow(ctx, f, after, yield); err != nil && ctx.Err() == nil {
+			yield(Message{}, fmt.Errorf("follow the log: %w", err))
+		}
+	}
+}
+
+// follow takes the server's notices only as a doorbell, and reads the events from the log.
+func (b *Bus) follow(ctx context.Context, f Filter, after uint64, yield func(Message, error) bool) error {
+	if err := f.check(); err != nil {
+		return err
+	}
+	bell := make(chan struct{}, 1)
+	sub, err := b.conn.Subscribe(b.role.hears()+f.widest().tokens(), func(*nats.Msg) {
+		select {
+		case bell <- struct{}{}:
+		default:
+		}
+	})
+	if err != nil {
+		return b.explain(ctx, err)
+	}
+	defer sub.Unsubscribe() //nolint:errcheck // A closed connection has no subscriptions.
+	for more := true; ; {
+		session, err := b.link.await(ctx)
+		if err == nil {
+			after, more, err = b.scan(ctx, f, after, yield)
+		}
+		if passing(err) {
+			continue
+		}
+		if err != nil || !more {
+			return err
+		}
+		select {
+		case <-bell:
+		case <-session.Done():
+		case <-time.After(followRecheck):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// LastSequence returns the sequence of the newest message in the log, or zero.
+func (b *Bus) LastSequence(ctx context.Context) (uint64, error) {
+	return b.head(ctx, Filter{}.pattern())
+}
+
+// Goals returns the sorted ids of the goals that were created on a queue, or on any if it is empty.
+func (b *Bus) Goals(ctx context.Context, queue string) ([]string, error) {
+	f := Filter{Types: events.TypesOf(&events.GoalCreated{}), Queue: queue}
+	if err := f.check(); err != nil {
+		return nil, err
+	}
+	request := struct {
+		Filter string `json:"subjects_filter"`
+		Offset int    `json:"offset"`
+	}{Filter: f.pattern()}
+	var ids []string
+	for {
+		info, err := call[struct {
+			State jetstream.StreamState `json:"state"`
+			Total int                   `json:"total"`
+		}](ctx, b, "STREAM.INFO."+LogStream, request)
+		if err != nil {
+			return nil, fmt.Errorf("list goals: %w", err)
+		}
+		for subject := range info.State.Subjects {
+			ids = append(ids, newMessage(subject, nil, nil, 0).GoalID)
+		}
+		if request.Offset = len(ids); len(ids) >= info.Total {
+			slices.Sort(ids)
+			return slices.Compact(ids), nil
+		}
+	}
+}

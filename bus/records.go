@@ -1,0 +1,128 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Bucket is a set of small named records. Each is a stream, so that reading can be granted apart.
+type Bucket string
+
+// The buckets.
+const (
+	Cursors        Bucket = "cursors"
+	Webhooks       Bucket = "webhooks"
+	coolDownBucket Bucket = "cooldowns"
+)
+
+// MaxRecord is the size of the largest record.
+const MaxRecord = 64 << 10
+
+var buckets = []Bucket{Cursors, Webhooks, coolDownBucket}
+
+// bucketUsers says who, beside the operator, may read and write each bucket.
+var bucketUsers = map[Bucket][]Role{
+	Cursors:        {Scheduler, Subscriber},
+	Webhooks:       {Scheduler},
+	coolDownBucket: {Scheduler, Worker},
+}
+
+// Record is a named value. Its Revision changes with every write.
+type Record struct {
+	Name     string
+	Value    []byte
+	Revision uint64
+}
+
+func (k Bucket) stream() string { return "LOOPX_" + strings.ToUpper(string(k)) }
+func (k Bucket) prefix() string { return "loopx.records." + string(k) + "." }
+
+func (k Bucket) config() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:              k.stream(),
+		Subjects:          []string{k.prefix() + "*"},
+		MaxMsgsPerSubject: 1,
+		MaxMsgSize:        MaxRecord + headerRoom,
+		MaxBytes:          16 << 20,
+		Discard:           jetstream.DiscardNew,
+	}
+}
+
+func (b *Bus) checkBucket(bucket Bucket, names ...string) error {
+	users, known := bucketUsers[bucket]
+	if !known {
+		return fmt.Errorf("the bus has no bucket %q", bucket)
+	}
+	return errors.Join(b.require("use the "+string(bucket), users...), checkTokens(names...))
+}
+
+// PutRecord writes a record if it still has that revision (zero: if there is none), and returns the
+// new revision. Like Append, it fails with ErrConflict or ErrUncertain.
+func (b *Bus) PutRecord(ctx context.Context, bucket Bucket, name string, value []byte, revision uint64) (uint64, error) {
+	if err := b.checkBucket(bucket, name); err != nil {
+		return 0, err
+	}
+	if len(value) > MaxRecord {
+		return 0, fmt.Errorf("record %s is too large: it may hold %d KiB", name, MaxRecord>>10)
+	}
+	guard := nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(revision, 10)}}
+	return b.publish(ctx, []*nats.Msg{{Subject: bucket.prefix() + name, Data: value, Header: guard}})
+}
+
+// Record returns a record, or ErrNoRecord.
+func (b *Bus) Record(ctx context.Context, bucket Bucket, name string) (Record, error) {
+	if err := b.checkBucket(bucket, name); err != nil {
+		return Record{}, err
+	}
+	msg, err := b.get(ctx, bucket.stream(), query{LastFor: bucket.prefix() + name})
+	if err == nil && msg.Sequence == 0 {
+		err = fmt.Errorf("%w: %s among the %s", ErrNoRecord, name, bucket)
+	}
+	return Record{name, msg.Data, msg.Sequence}, err
+}
+
+// Records returns the bucket's records, sorted by name.
+func (b *Bus) Records(ctx context.Context, bucket Bucket) ([]Record, error) {
+	if err := b.checkBucket(bucket); err != nil {
+		return nil, err
+	}
+	var records []Record
+	for from := uint64(1); ; {
+		msg, err := b.get(ctx, bucket.stream(), query{NextFor: bucket.prefix() + "*", From: from})
+		if err != nil || msg.Sequence == 0 {
+			return records, err
+		}
+		record := Record{strings.TrimPrefix(msg.Subject, bucket.prefix()), msg.Data, msg.Sequence}
+		i, seen := slices.BinarySearchFunc(records, record, func(a, b Record) int { return strings.Compare(a.Name, b.Name) })
+		if seen { // It was rewritten during the listing.
+			records[i] = record
+		} else {
+			records = slices.Insert(records, i, record)
+		}
+		from = msg.Sequence + 1
+	}
+}
+
+// DeleteRecord erases a record if it still has that revision (zero: whichever it has).
+// It fails with ErrNoRecord or ErrConflict.
+func (b *Bus) DeleteRecord(ctx context.Context, bucket Bucket, name string, revision uint64) error {
+	for {
+		record, err := b.Record(ctx, bucket, name)
+		if err != nil {
+			return err
+		}
+		if revision != 0 && revision != record.Revision {
+			return ErrConflict
+		}
+		if erased, err := b.erase(ctx, bucket.stream(), record.Revision); erased || err != nil {
+			return err
+		}
+	}
+}

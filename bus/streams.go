@@ -1,0 +1,97 @@
+package bus
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	// LogStream is the name of the stream that holds the events.
+	LogStream  = "LOOPX"
+	blobStream = "LOOPX_BLOBS"
+
+	logIDKey = "loopx.id"
+	// maxConsumers lifts the server's default of 1,000, which a burst of runs could reach.
+	maxConsumers = 100_000
+)
+
+func logConfig() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:               LogStream,
+		Subjects:           []string{eventPrefix + ">"},
+		Discard:            jetstream.DiscardNew,
+		DenyDelete:         true,
+		DenyPurge:          true,
+		AllowAtomicPublish: true,
+		AllowDirect:        true, // Safe because every read is bounded by the leader's head.
+		MaxConsumers:       maxConsumers,
+		RePublish:          &jetstream.RePublish{Source: eventPrefix + ">", Destination: storedPrefix + ">"},
+		Metadata:           map[string]string{logIDKey: rand.Text()},
+	}
+}
+
+func blobConfig() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Name:               blobStream,
+		Subjects:           []string{blobPrefix + ">"},
+		Discard:            jetstream.DiscardNew,
+		DenyPurge:          true,
+		AllowAtomicPublish: true,
+		AllowDirect:        true,
+	}
+}
+
+// streamConfigs ends with the log, so that where the log exists the other streams do too.
+func streamConfigs() []jetstream.StreamConfig {
+	var configs []jetstream.StreamConfig
+	for _, bucket := range buckets {
+		configs = append(configs, bucket.config())
+	}
+	return append(configs, blobConfig(), logConfig())
+}
+
+// ensureStreams creates the streams on first use, or waits for a role that may. It returns the log's id.
+func (b *Bus) ensureStreams(ctx context.Context) (string, error) {
+	info, err := retry(ctx, func() (jetstream.StreamInfo, error) {
+		info, err := ask[jetstream.StreamInfo](ctx, b, apiRequest("STREAM.INFO."+LogStream, noBody))
+		switch {
+		case errors.Is(err, nats.ErrNoResponders) && !b.clustered():
+			return info, errors.New("the server has no JetStream: start it with -js")
+		case !hasCode(err, codeNoStream):
+			return info, err
+		case !b.role.among(Scheduler):
+			return info, fmt.Errorf("it has no log yet, and a %s may not create one: start a scheduler: %w", b.role, err)
+		}
+		return b.createStreams(ctx)
+	})
+	if err != nil {
+		return "", fmt.Errorf("open the bus: %w", err)
+	}
+	id := info.Config.Metadata[logIDKey]
+	if checkTokens(id) != nil || !info.Config.AllowAtomicPublish || !info.Config.AllowDirect {
+		return "", fmt.Errorf("the stream %s on this server is not as loopx makes it: use another account or server", LogStream)
+	}
+	return id, nil
+}
+
+func (b *Bus) createStreams(ctx context.Context) (log jetstream.StreamInfo, err error) {
+	for _, config := range streamConfigs() {
+		if b.clustered() {
+			config.Replicas = 3
+		}
+		_, err := ask[struct{}](ctx, b, apiRequest("STREAM.CREATE."+config.Name, config))
+		if err != nil && !hasCode(err, codeStreamExists) {
+			return log, fmt.Errorf("create stream %s: %w", config.Name, err)
+		}
+	}
+	return b.logInfo(ctx)
+}
+
+func (b *Bus) logInfo(ctx context.Context) (jetstream.StreamInfo, error) {
+	return call[jetstream.StreamInfo](ctx, b, "STREAM.INFO."+LogStream, noBody)
+}
