@@ -45,7 +45,7 @@ type Filter struct {
 }
 
 // FleetQueue returns the queue of isolated goals that have this host and this --queue name.
-func FleetQueue(kind events.HostKind, name string) string { return string(kind) + "_" + name }
+func FleetQueue(kind events.HostKind, name string) string { return events.FleetQueue(kind, name) }
 
 // tokens spells the subject without its prefix. An empty field becomes a wildcard.
 func (s Subject) tokens() string {
