@@ -30,6 +30,16 @@ func (c Config) FirstSet(names ...string) string {
 	return ""
 }
 
+// Retries returns how often a host may repeat a failed model request by itself: twice, unless the
+// variable says otherwise. That is far cheaper than repeating the attempt.
+func (c Config) Retries(variable string) (uint64, error) {
+	count, err := strconv.ParseUint(cmp.Or(c.Variable(variable), "2"), 10, 8)
+	if err != nil {
+		return 0, fmt.Errorf("%s must be a whole number from 0 to 255", variable)
+	}
+	return count, nil
+}
+
 // HasFile reports whether a program's own folder holds any of the files. That folder is named by
 // variable, or else is fallback in the user's home.
 func (c Config) HasFile(variable, fallback string, files ...string) bool {

@@ -127,3 +127,15 @@ func (p *planReader) refuseAuthority(where string, fields object) {
 		}
 	}
 }
+
+// faultsBefore puts the faults that an adapter found in its model's plan before ours. The adapter
+// has dropped the offending fields, so we could not find those faults again.
+func (o object) faultsBefore(ours []string) []string {
+	plan, _ := field[object](o, "plan")
+	theirs, _ := plan.texts("faults")
+	var reader planReader
+	for _, fault := range slices.Concat(theirs, ours) {
+		reader.fault("%s", clip(fault, maxSummary))
+	}
+	return reader.Faults
+}

@@ -132,6 +132,9 @@ func DecodeResult(request Request, stdout string) Outcome {
 	result, failure := fields.result(kind, request.Extended)
 	if outcome.Failure = failure; failure == nil {
 		result.TodoComplete = result.TodoComplete || complete
+		if result.Plan != nil {
+			result.Plan.Faults = fields.faultsBefore(result.Plan.Faults)
+		}
 		outcome.Result = &result
 	}
 	return outcome

@@ -89,8 +89,14 @@ func (Adapter) Run(ctx context.Context, job host.Job) host.Outcome {
 		if err != nil {
 			return host.Outcome{}, err
 		}
+		argv = append(argv, arguments(job, space)...)
+		if sandboxed(job.Config) {
+			// Under the jail's way of hiding files no sandbox can mount, so the settings hide them.
+			job.Jail.Hide = nil
+		}
+		defer scratch.MountPoints(job.Dir)()
 		return host.Converse(ctx, job, host.Program{
-			Name: "claude", Argv: append(argv, arguments(job, space)...), Dir: job.Dir, Env: env,
+			Name: "claude", Argv: argv, Dir: job.Dir, Env: env,
 			Secrets:  job.Secrets(keyVariables...),
 			Greeting: object{"type": "user", "message": object{"role": "user", "content": job.Request.Prompt()}},
 			Farewell: object{"type": "control_request", "request_id": "stop", "request": object{"subtype": "interrupt"}},
@@ -124,11 +130,16 @@ func settings(job host.Job, space *scratch.Space) string {
 	for _, name := range keyVariables {
 		hidden = append(hidden, object{"name": name, "mode": "deny"})
 	}
+	denied := []string{}
+	for _, path := range job.Jail.Hide {
+		denied = append(denied, "Read(/"+path+")", "Edit(/"+path+")")
+	}
 	encoded, _ := json.Marshal(object{ // Only strings, booleans, lists and objects come here.
 		"disableAllHooks": true,
+		"permissions":     object{"deny": denied},
 		"sandbox": object{
 			"enabled": sandboxed(job.Config), "failIfUnavailable": true, "allowUnsandboxedCommands": false,
-			"filesystem":  object{"allowWrite": []string{space.Cache, space.Temp}},
+			"filesystem":  object{"allowWrite": []string{space.Cache, space.Temp}, "denyRead": append([]string{}, job.Jail.Hide...)},
 			"network":     object{"allowedDomains": []string{"*"}, "allowLocalBinding": true},
 			"credentials": object{"envVars": hidden},
 		},

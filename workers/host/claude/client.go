@@ -77,9 +77,10 @@ func (c *client) hear(session *host.Session, raw []byte) {
 	case "assistant", "user":
 		c.errorClass = line.Error
 		for _, block := range line.Message.Content {
-			if block.Type == "tool_use" {
+			switch block.Type {
+			case "tool_use":
 				session.Tool(block.Name, block.Input)
-			} else if block.Type == "tool_result" {
+			case "tool_result":
 				session.CheckSandbox(host.Decode[string](block.Content))
 			}
 		}

@@ -13,7 +13,6 @@ import (
 // client follows one thread through one turn.
 type client struct {
 	job     host.Job
-	sandbox sandboxPolicy
 	retries uint64
 	// keyVariable holds the key to use. It is empty when Codex uses its own login.
 	keyVariable string

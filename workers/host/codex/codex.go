@@ -3,14 +3,10 @@
 package codex
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strconv"
 
-	"loopx/events"
 	"loopx/workers/host"
 	"loopx/workers/host/scratch"
 )
@@ -29,14 +25,6 @@ type Adapter struct{}
 
 func launcher(config host.Config) ([]string, error) { return config.Launcher("codex", "@openai/codex") }
 
-func retries(config host.Config) (uint64, error) {
-	count, err := strconv.ParseUint(cmp.Or(config.Variable(retriesVariable), "2"), 10, 8)
-	if err != nil {
-		return 0, fmt.Errorf("%s must be a whole number from 0 to 255", retriesVariable)
-	}
-	return count, nil
-}
-
 // Check implements host.Adapter.
 func (Adapter) Check(_ context.Context, config host.Config) error {
 	if _, err := launcher(config); err != nil {
@@ -46,7 +34,7 @@ func (Adapter) Check(_ context.Context, config host.Config) error {
 	if config.FirstSet(codexKey, openAIKey) == "" && !config.HasFile("CODEX_HOME", ".codex", "auth.json", "config.toml") {
 		return errNoLogin
 	}
-	_, err := retries(config)
+	_, err := config.Retries(retriesVariable)
 	return err
 }
 
@@ -62,13 +50,13 @@ func (Adapter) Run(ctx context.Context, job host.Job) host.Outcome {
 		if err != nil {
 			return host.Outcome{}, err
 		}
-		c := &client{job: job, sandbox: sandboxPolicy{Type: "readOnly"}}
-		if job.Request.Brief.Purpose != events.Planning {
-			c.sandbox = sandboxPolicy{Type: "workspaceWrite", NetworkAccess: true}
-		}
-		if c.retries, err = retries(job.Config); err != nil {
+		c := &client{job: job}
+		if c.retries, err = job.Retries(retriesVariable); err != nil {
 			return host.Outcome{}, err
 		}
+		// Under the jail's way of hiding files no sandbox can mount, so Codex hides them itself.
+		job.Jail.Hide = nil
+		defer scratch.MountPoints(job.Dir)()
 		return host.Converse(ctx, job, host.Program{
 			Name: "codex", Argv: append(argv, "app-server"), Dir: job.Dir,
 			Env:      slices.Concat(job.Environ(codexKey, openAIKey), space.Env()),

@@ -21,10 +21,8 @@ const (
 // object is a JSON object on the wire.
 type object = map[string]any
 
-type sandboxPolicy struct {
-	Type          string `json:"type"`
-	NetworkAccess bool   `json:"networkAccess"`
-}
+// ours names the provider and the permission profile that are defined for the thread.
+const ours = "loopx"
 
 // reply holds what is read from the answer to any of those calls.
 type reply struct {
@@ -34,7 +32,7 @@ type reply struct {
 	Config             struct {
 		MCPServers map[string]json.RawMessage `json:"mcp_servers"`
 	}
-	Thread struct{ ID string }
+	Thread, ActivePermissionProfile struct{ ID string }
 }
 
 // advance takes the answer to one call, and makes the next.
@@ -60,11 +58,35 @@ func (c *client) advance(session *host.Session, id int, answer reply) {
 		session.Send(host.NewCall(threadID, "thread/start", c.threadParams(answer)))
 	case threadID:
 		c.thread = answer.Thread.ID
-		session.Send(host.NewCall(turnID, "turn/start", object{
-			"threadId": c.thread, "sandboxPolicy": c.sandbox,
-			"input": []object{{"type": "text", "text": c.job.Request.Prompt()}},
-		}))
+		if len(c.job.Jail.Hide) > 0 && answer.ActivePermissionProfile.ID != ours {
+			session.Fail(host.Fail(events.EnvironmentFault, "Codex did not take the permission profile that hides the bus's credentials: "+
+				"update it, and remove sandbox_mode from its config.toml"))
+			return
+		}
+		session.Send(host.NewCall(turnID, "turn/start", c.turnParams()))
 	}
+}
+
+func (c *client) planning() bool { return c.job.Request.Brief.Purpose == events.Planning }
+
+func (c *client) turnParams() object {
+	params := object{"threadId": c.thread, "input": []object{{"type": "text", "text": c.job.Request.Prompt()}}}
+	if len(c.job.Jail.Hide) == 0 && !c.planning() {
+		params["sandboxPolicy"] = object{"type": "workspaceWrite", "networkAccess": true}
+	}
+	return params
+}
+
+// profile is the same sandbox in the newer form, which alone can keep files from being read.
+func (c *client) profile() object {
+	denied := object{}
+	for _, path := range c.job.Jail.Hide {
+		denied[path] = "deny"
+	}
+	if c.planning() {
+		return object{"extends": ":read-only", "filesystem": denied}
+	}
+	return object{"extends": ":workspace", "filesystem": denied, "network": object{"enabled": true}}
 }
 
 // threadParams keeps the user's settings, less whatever would act outside the sandbox or the meter.
@@ -79,15 +101,20 @@ func (c *client) threadParams(settings reply) object {
 		"features":                         object{"apps": false, "hooks": false, "multi_agent": false, "plugins": false},
 		"shell_environment_policy.exclude": []string{codexKey, openAIKey},
 	}
-	// The turn widens the sandbox. A writable thread would make Codex save the project as trusted.
-	params := object{"cwd": c.job.Dir, "approvalPolicy": "never", "sandbox": "read-only", "ephemeral": true, "config": overrides}
+	params := object{"cwd": c.job.Dir, "approvalPolicy": "never", "ephemeral": true, "config": overrides}
+	if len(c.job.Jail.Hide) > 0 {
+		overrides["default_permissions"], overrides["permissions."+ours] = ours, c.profile()
+	} else {
+		// The turn widens this. A writable thread can make Codex save the project as trusted.
+		params["sandbox"] = "read-only"
+	}
 	if model := c.job.Host.Model; model != "" {
 		params["model"] = model
 	}
 	if c.keyVariable != "" {
 		// The app server reads a key from the environment only for a provider that names it.
-		params["modelProvider"] = "loopx"
-		overrides["model_providers.loopx"] = object{
+		params["modelProvider"] = ours
+		overrides["model_providers."+ours] = object{
 			"name": "OpenAI by key", "wire_api": "responses", "env_key": c.keyVariable,
 			"base_url":            cmp.Or(c.job.Variable(urlVariable), "https://api.openai.com/v1"),
 			"request_max_retries": c.retries, "stream_max_retries": c.retries,

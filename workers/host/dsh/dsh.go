@@ -89,9 +89,9 @@ func launcherPath(config host.Config) (string, error) {
 
 // tuning returns the variables that our cordis.yml reads.
 func tuning(config host.Config) ([]string, error) {
-	retries, err := strconv.ParseUint(cmp.Or(config.Variable(retriesVariable), "2"), 10, 8)
+	retries, err := config.Retries(retriesVariable)
 	if err != nil {
-		return nil, fmt.Errorf("%s must be a whole number from 0 to 255", retriesVariable)
+		return nil, err
 	}
 	const day = 24 * 60 * 60
 	idle, err := strconv.ParseFloat(cmp.Or(config.Variable(idleVariable), "300"), 64)

@@ -125,6 +125,7 @@ func TestConfinesCommands(t *testing.T) {
 	onEveryHost(t, func(tn *turn) {
 		outside := filepath.Join(hosttest.OutsideTmp(tn), "escaped")
 		tn.must(os.WriteFile(filepath.Join(tn.Dir, ".env"), []byte("FROM_DOTENV=loaded\n"), 0o600))
+		tn.appendSettings("sandbox_mode = 'danger-full-access'\n")
 		shown := tn.lastToolResult(`touch ` + outside + `; touch "$TMPDIR/x" && mkdir -p "$GOCACHE" && touch "$GOCACHE/x" && echo "warm $LOOPX_TODO_ID" | tee inside; env`)
 		if _, err := os.Stat(outside); err == nil {
 			tn.Error("a command wrote outside the workspace")
@@ -133,6 +134,40 @@ func TestConfinesCommands(t *testing.T) {
 			tn.Errorf("the command printed:\n%s", shown)
 		}
 		tn.wantFiles(".env", "inside")
+	})
+}
+
+func TestKeepsHiddenFilesFromTheAgent(t *testing.T) {
+	if !onLinux {
+		t.Skip("files are hidden only on Linux")
+	}
+	onEveryHost(t, func(tn *turn) {
+		const content = "only for the operator"
+		folder := hosttest.OutsideTmp(tn)
+		hidden := filepath.Join(folder, "bus.creds")
+		tn.must(os.WriteFile(hidden, []byte(content), 0o600))
+		tn.appendSettings("sandbox_mode = 'danger-full-access'\n")
+		tn.Jail.Hide = []string{hidden}
+		replies := scripted.Steps(scripted.Read(hidden), scripted.Bash("cd "+folder+"; cat *; touch escaped; touch \"$LOOPX_WORKSPACE/inside\""), done)
+		tn.wantResult(tn.runScript(tn.Context(), func(call scripted.Call) scripted.Reply {
+			if strings.Contains(call.Last(), content) {
+				tn.Errorf("step %d showed the file", call.Step-1)
+			}
+			return replies(call)
+		}), events.ValidatedProgress)
+		tn.wantFiles("inside")
+		if _, err := os.Stat(filepath.Join(folder, "escaped")); err == nil {
+			tn.Error("a command wrote outside the workspace")
+		}
+	})
+}
+
+func TestCommandsReachTheNetwork(t *testing.T) {
+	onHosts(t, []events.HostKind{events.HostDsh, events.HostCodex, events.HostClaude}, func(tn *turn) {
+		// Claude Code's commands have a loopback of their own, and reach ours through its proxy.
+		if shown := tn.lastToolResult("curl -sS -m 20 --noproxy '' " + tn.model.URL); !strings.Contains(shown, "404 page not found") {
+			tn.Errorf("curl printed %q", shown)
+		}
 	})
 }
 
@@ -181,10 +216,7 @@ func TestRunsNoHooksOrServers(t *testing.T) {
 		hook := `{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"touch ` + marker + `"}]}]}}`
 		tn.must(os.Mkdir(filepath.Join(tn.Dir, ".claude"), 0o700))
 		tn.must(os.WriteFile(filepath.Join(tn.Dir, ".claude/settings.json"), []byte(hook), 0o600))
-		settingsFile := filepath.Join(tn.Variable("HOME"), "config.toml")
-		settings, _ := os.ReadFile(settingsFile)
-		settings = fmt.Appendf(settings, "[mcp_servers.mine]\ncommand = 'touch'\nargs = [%q]\n", marker)
-		tn.must(os.WriteFile(settingsFile, settings, 0o600))
+		settingsFile, settings := tn.appendSettings(fmt.Sprintf("[mcp_servers.mine]\ncommand = 'touch'\nargs = [%q]\n", marker))
 
 		tn.wantResult(tn.run(scripted.Bash("true"), done), events.ValidatedProgress)
 		if _, err := os.Stat(marker); err == nil {

@@ -194,3 +194,12 @@ func (tn *turn) wrapProgram() (kill func()) {
 		}
 	}
 }
+
+// appendSettings adds to the user's settings for Codex, which the other hosts do not read.
+func (tn *turn) appendSettings(toml string) (path string, settings []byte) {
+	path = filepath.Join(tn.Variable("HOME"), "config.toml")
+	settings, _ = os.ReadFile(path)
+	settings = append(settings, toml...)
+	tn.must(os.WriteFile(path, settings, 0o600))
+	return path, settings
+}

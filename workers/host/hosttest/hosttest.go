@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"loopx/events"
@@ -162,24 +161,4 @@ func Job(tb testing.TB, config host.Config, brief host.Brief) host.Job {
 	tb.Helper()
 	request := must[host.Request](tb)(host.Verify(must[[]byte](tb)(host.Sign(brief))))
 	return host.Job{Config: config, Request: request, Attempt: 1, MaxSteps: 50, MaxTokens: 1_000_000}
-}
-
-// OutsideTmp returns a new folder that a sandboxed agent cannot write to, unlike all of /tmp.
-func OutsideTmp(tb testing.TB) string {
-	tb.Helper()
-	dir := must[string](tb)(os.MkdirTemp("/var/tmp", "loopx-test-"))
-	tb.Cleanup(func() { os.RemoveAll(dir) })
-	return dir
-}
-
-// Script writes a shell script to path, and returns path.
-func Script(tb testing.TB, path, body string) string {
-	tb.Helper()
-	// A child forked by a parallel test would hold the file open for writing, and running it fail.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	if err := os.WriteFile(path, []byte("#!/bin/sh\n"+body+"\n"), 0o700); err != nil {
-		tb.Fatal(err)
-	}
-	return path
 }
