@@ -85,6 +85,7 @@ func (t *Todo) changeEdits(change func(*Edits)) {
 
 func (g *Goal) applyUndone(turnID string, data *events.TurnUndone) {
 	g.Latest = data.Span.To
+	g.Undos = append(without(g.Undos, func(undo Undo) bool { return undo.TurnID == turnID }), Undo{turnID, *data})
 	todo := g.Todo(data.TodoID)
 	if todo == nil || !todo.Live() {
 		return

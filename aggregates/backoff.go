@@ -76,3 +76,11 @@ func doubled(wait time.Duration, times int, limit time.Duration) time.Duration {
 	}
 	return min(wait, limit)
 }
+
+// CoolDown returns until when all workers should leave alone the provider that rate-limited turn.
+func (g *Goal) CoolDown(turn *Turn, now events.Time) events.Time {
+	if turn.RetryAt != 0 {
+		return turn.RetryAt
+	}
+	return now.Add(g.outageWait(turn))
+}

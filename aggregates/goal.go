@@ -59,6 +59,8 @@ type Goal struct {
 	Head events.Tree
 	// Latest is the in-place directory as a turn or an undo last left it.
 	Latest events.Tree
+	// Undos holds the last undo or redo of each turn that had one.
+	Undos []Undo
 
 	// positions finds a todo by id. Clones share it until one of them adds a todo.
 	positions     map[string]int
@@ -72,6 +74,23 @@ type Counts struct{ Turns, Checks, Gates, Plans int }
 type Key struct {
 	Name string
 	Turn int
+}
+
+// Undo is what `turn undo` last did to a turn.
+type Undo struct {
+	TurnID string
+	events.TurnUndone
+}
+
+// LastUndo returns the last undo or redo of a turn, or nil.
+func (g *Goal) LastUndo(turnID string) *Undo {
+	return find(g.Undos, func(undo *Undo) bool { return undo.TurnID == turnID })
+}
+
+// Undone reports whether a turn's changes are taken back.
+func (g *Goal) Undone(turnID string) bool {
+	undo := g.LastUndo(turnID)
+	return undo != nil && !undo.Redo
 }
 
 // Outage is a run of turns that all used up the provider's retries.

@@ -26,6 +26,9 @@ func checkID(goalID string, n int) string { return goalID + checkInfix + strconv
 // SplitTurnID is the inverse of TurnID.
 func SplitTurnID(id string) (goalID string, n int, ok bool) { return splitID(id, turnInfix) }
 
+// SplitCheckID returns the goal and the number of a check.
+func SplitCheckID(id string) (goalID string, n int, ok bool) { return splitID(id, checkInfix) }
+
 // SplitGateID is the inverse of GateID.
 func SplitGateID(id string) (goalID string, n int, ok bool) { return splitID(id, gateInfix) }
 

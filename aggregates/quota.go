@@ -20,6 +20,10 @@ type Assessment struct {
 	TodoID  string         `json:"-"`
 }
 
+// BacksOff reports whether the goal waits for a time at which it will go on by itself.
+// A full window also frees itself, but more slots are a person's to give.
+func (a Assessment) BacksOff() bool { return a.State == events.Waiting && a.Until != 0 }
+
 // Assess is the quota gate.
 func (g *Goal) Assess(now events.Time) Assessment {
 	if halt := g.halted(); halt != nil {
@@ -156,4 +160,47 @@ func (g *Goal) backOff(what string, until events.Time) Assessment {
 
 func (g *Goal) waitForTurn() Assessment {
 	return Assessment{State: events.Waiting, Reason: g.Turns[0].ID + " is under way", NextCommand: g.Command("events --follow")}
+}
+
+// NextChange returns when time alone next changes the assessment or the quota, or 0 if it never does.
+func (g *Goal) NextChange(now events.Time) (next events.Time) {
+	consider := func(at events.Time) {
+		if at > now && (next == 0 || at < next) {
+			next = at
+		}
+	}
+	consider(g.Outage.Until)
+	consider(g.Planning.NotBefore)
+	for i := range g.Todos {
+		consider(g.Todos[i].NotBefore)
+	}
+	if debits := g.inWindow(now); len(debits) > 0 {
+		consider(debits[0].Time.Add(g.window()))
+	}
+	return next
+}
+
+// Occupies returns why no other goal may work in g's directory, or nil.
+func (g *Goal) Occupies() *Assessment {
+	wait := func(reason, command string) *Assessment {
+		return &Assessment{State: events.Waiting, Reason: reason, NextCommand: command}
+	}
+	switch gate, holder := g.ViolationGate(), g.Holder(); {
+	case gate != nil:
+		return new(gate.assessment())
+	case len(g.Turns) > 0:
+		return wait(g.Turns[0].ID+" has not ended in this directory", g.Command("run")+"  # or: "+g.Command("turn cancel"))
+	case holder != nil && g.ToShelve() == nil:
+		reason := fmt.Sprintf("todo %s of goal %s has unvalidated edits in this directory", holder.TodoID, g.ID)
+		return wait(reason, g.Command("run")+"  # or: loopx turn undo "+holder.Edits.LastTurn)
+	default:
+		return nil
+	}
+}
+
+// Interrupted is the assessment of a goal with a turn whose process died. That turn has its slot.
+func (t *Turn) Interrupted(g *Goal) Assessment {
+	next := eligible(t.Purpose, t.TodoID, t.ID+" was interrupted, and the next run carries it on")
+	next.NextCommand = g.Command("run")
+	return next
 }

@@ -2,7 +2,6 @@ package aggregates
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"loopx/events"
@@ -77,12 +76,7 @@ func (t *Turn) Work() events.Span {
 }
 
 // Violations returns the boundaries that the host or the validator broke.
-func (t *Turn) Violations() []events.Violation {
-	if t.Verdict == nil {
-		return t.Change.Violations
-	}
-	return slices.Concat(t.Change.Violations, t.Verdict.Violations)
-}
+func (t *Turn) Violations() []events.Violation { return t.Change.ViolationsWith(t.Verdict) }
 
 // passed reports whether the turn has a verdict that may earn it credit.
 func (t *Turn) passed() bool {
@@ -117,24 +111,30 @@ func (g *Goal) changedFiles(turn *Turn) bool {
 	return turn.Change.FileCount > 0
 }
 
+// ClaimsTodo reports whether the turn is of a kind that can complete its todo.
+func (t *Turn) ClaimsTodo() bool {
+	return t.Purpose == events.CheckTodo || t.Result != nil && t.Result.Kind == events.ValidatedProgress
+}
+
 // completes reports whether a passed turn or check closes its todo.
 func (g *Goal) completes(turn *Turn) bool {
 	todo := g.Todo(turn.TodoID)
-	if todo == nil || todo.Text != turn.Text || todo.Accept != turn.Accept {
-		return false
-	}
-	byPerson := turn.Purpose == events.CheckTodo
-	if !byPerson && turn.Result.Kind != events.ValidatedProgress {
+	if todo == nil || todo.Text != turn.Text || todo.Accept != turn.Accept || !turn.ClaimsTodo() {
 		return false
 	}
 	if todo.Accept != "" {
 		return turn.Verdict.Accept != nil && turn.Verdict.Accept.Status == events.Passed
 	}
-	return byPerson || turn.Result.TodoComplete && (todo.Worked || g.changedFiles(turn) || len(turn.Result.Decisions) > 0)
+	return turn.Purpose == events.CheckTodo || turn.Result.TodoComplete && (todo.Worked || g.changedFiles(turn) || len(turn.Result.Decisions) > 0)
 }
 
 // Judging returns the turn that holds an isolated goal's one validation, or nil.
 // It holds it until it is settled, because only then does the head move.
 func (g *Goal) Judging() *Turn {
 	return find(g.Turns, func(turn *Turn) bool { return turn.Validation > 0 })
+}
+
+// HasCancelledTurn reports whether a turn that was told to stop has yet to end.
+func (g *Goal) HasCancelledTurn() bool {
+	return find(g.Turns, func(turn *Turn) bool { return turn.Cancelled }) != nil
 }

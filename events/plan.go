@@ -1,5 +1,7 @@
 package events
 
+import "slices"
+
 // DecisionRecorded keeps a choice with its alternatives and evidence.
 type DecisionRecorded struct {
 	DecisionID string `json:"decision_id"`
@@ -46,6 +48,11 @@ type Revision struct {
 	Successors          []string `json:"successors,omitempty"`
 	SupersededTodos     []string `json:"superseded_todos,omitempty"`
 	SupersededDecisions []string `json:"superseded_decisions,omitempty"`
+}
+
+// Superseded returns the ids of all that the plan replaces.
+func (r Revision) Superseded() []string {
+	return slices.Concat(r.SupersededTodos, r.SupersededDecisions)
 }
 
 // Planned is the first plan, made from the objective alone.

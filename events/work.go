@@ -1,5 +1,7 @@
 package events
 
+import "slices"
+
 // Tree names the content of a project at one moment.
 type Tree struct {
 	// ID is a git object id.
@@ -30,6 +32,14 @@ type Change struct {
 	// Diff is the blob that holds the redacted patch.
 	Diff       Digest      `json:"diff,omitempty"`
 	Violations []Violation `json:"violations,omitempty"`
+}
+
+// ViolationsWith returns the change's violations together with those that its verdict, if any, found.
+func (c Change) ViolationsWith(verdict *Verdict) []Violation {
+	if verdict == nil {
+		return c.Violations
+	}
+	return slices.Concat(c.Violations, verdict.Violations)
 }
 
 // FileStatus says what happened to a file.

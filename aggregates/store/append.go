@@ -1,0 +1,158 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"loopx/aggregates"
+	"loopx/bus"
+	"loopx/events"
+)
+
+// Change is a decision that the log has taken. It may have no events.
+type Change struct {
+	// Head includes the events.
+	*Head
+	Events []events.Event
+}
+
+// Decider makes a decision. It is called again, on a newer state, if another writer was first.
+type Decider func(*aggregates.Decision) error
+
+// Do decides on commands and appends their events, all or none.
+func (s *Store) Do(ctx context.Context, goalID, actor string, commands ...aggregates.Command) (Change, error) {
+	return s.Decide(ctx, goalID, actor, func(d *aggregates.Decision) error {
+		for _, command := range commands {
+			if err := d.Decide(command); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Decide is Do for commands that depend on the state.
+func (s *Store) Decide(ctx context.Context, goalID, actor string, decide Decider) (Change, error) {
+	return s.DecideSince(ctx, goalID, 0, actor, decide)
+}
+
+// DecideSince is Decide for a handler, as LoadSince is Load.
+//
+// It decides on the state in memory, since the guard refuses an append that a stale state led to.
+// A refusal or a no-op meets no guard, so it is trusted only on a state known to be fresh.
+func (s *Store) DecideSince(ctx context.Context, goalID string, sequence uint64, actor string, decide Decider) (Change, error) {
+	e, err := s.lock(goalID)
+	if err != nil {
+		return Change{}, err
+	}
+	defer e.Unlock()
+
+	fresh, mustRead := sequence != 0, e.head == nil || e.head.Guard < sequence
+	commandID := NewID()
+	for {
+		if mustRead {
+			if err := s.catchUp(ctx, e); err != nil {
+				return Change{}, err
+			}
+			fresh = true
+		}
+		mustRead = true
+
+		d := aggregates.Begin(e.head.Goal, aggregates.Occasion{Now: s.Time(), Actor: actor, CommandID: commandID, NewID: NewID})
+		err := decide(d)
+		if err == nil && e.head.Importing && !finishesImport(d.Events) {
+			err = fmt.Errorf("%w: the import of %s was interrupted: run `loopx audit import` again", aggregates.ErrNoGoal, goalID)
+		}
+		if err != nil || len(d.Events) == 0 {
+			if fresh {
+				return Change{Head: e.head}, err
+			}
+			continue
+		}
+		if err := s.commit(ctx, e, d); !errors.Is(err, bus.ErrConflict) {
+			return Change{Head: e.head, Events: d.Events}, err
+		}
+	}
+}
+
+func finishesImport(decision []events.Event) bool {
+	return len(decision) > 0 && decision[0].Type == events.TypeOf(&events.GoalImported{})
+}
+
+// commit appends a decision and makes its state the entry's.
+func (s *Store) commit(ctx context.Context, e *entry, d *aggregates.Decision) error {
+	if len(d.Events) > bus.MaxBatch {
+		return fmt.Errorf("this would make %d changes at once, and %d is the most: do it in parts", len(d.Events), bus.MaxBatch)
+	}
+	messages, err := Seal(d.Events, e.head.Hash)
+	if err != nil {
+		return err
+	}
+	for _, message := range messages {
+		if s.Vet != nil {
+			if err := s.Vet(message.Body); err != nil {
+				return err
+			}
+		}
+	}
+	last, err := s.append(ctx, e.head, messages)
+	if err != nil {
+		return err
+	}
+	for i := range d.Events {
+		d.Events[i].Sequence = last - uint64(len(d.Events)-1-i)
+	}
+	e.head = e.head.with(d.Goal)
+	e.head.advance(d.Events[len(d.Events)-1], false)
+	return nil
+}
+
+// uncertainFor is how long an append is tried while the bus gives no definite answer.
+const uncertainFor = time.Minute
+
+// append sends the same bytes under the same guard until the answer is definite, so they land at
+// most once. A conflict after an uncertain try may be with that very try, and the log tells.
+func (s *Store) append(ctx context.Context, head *Head, messages []bus.Message) (uint64, error) {
+	deadline := time.Now().Add(uncertainFor)
+	for uncertain := false; ; uncertain = true {
+		sequence, err := s.Bus.Append(ctx, head.ID, head.Guard, messages)
+		if uncertain && errors.Is(err, bus.ErrConflict) {
+			sequence, err = s.findOwn(ctx, head, messages)
+		}
+		if !errors.Is(err, bus.ErrUncertain) {
+			return sequence, err
+		}
+		if time.Now().After(deadline) {
+			return 0, fmt.Errorf("%w; `%s` shows whether the change was made", err, head.Command("events"))
+		}
+		select {
+		case <-ctx.Done():
+			return 0, errors.Join(ctx.Err(), err)
+		case <-time.After(rand.N(100 * time.Millisecond)):
+		}
+	}
+}
+
+// findOwn returns the last sequence of messages if they follow the head, and ErrConflict if others do.
+// On a cluster, the write that caused a conflict may not be readable yet: that stays uncertain.
+func (s *Store) findOwn(ctx context.Context, head *Head, messages []bus.Message) (uint64, error) {
+	for next, err := range s.Bus.Read(ctx, head.ID, head.Guard) {
+		if err != nil {
+			return 0, err
+		}
+		if !bytes.Equal(next.Body, messages[0].Body) {
+			return 0, bus.ErrConflict
+		}
+		return next.Sequence + uint64(len(messages)-1), nil
+	}
+	return 0, bus.ErrUncertain
+}
+
+// NewID returns a fresh ULID.
+func NewID() string { return ulid.Make().String() }

@@ -1,0 +1,148 @@
+// Package store loads goals from the log, and appends what the aggregate decides.
+package store
+
+import (
+	"context"
+	"iter"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"loopx/aggregates"
+	"loopx/bus"
+	"loopx/events"
+)
+
+// goalsInMemory bounds the states that a process keeps. Any other is loaded again.
+const goalsInMemory = 4096
+
+// Store is the one way to read and change goals. It is safe for concurrent use.
+type Store struct {
+	Bus   *bus.Bus
+	Cache Cache
+	// Now is the clock of decisions.
+	Now func() time.Time
+	// Vet, if set, may refuse an event before it is appended.
+	Vet func(stored []byte) error
+
+	goals *lru.Cache[string, *entry]
+}
+
+// entry is a goal in memory. Its lock makes this process's decisions on the goal take turns.
+type entry struct {
+	sync.Mutex
+	goalID string
+	head   *Head
+	// saved is the version of the goal's snapshot on disk.
+	saved uint64
+}
+
+// New returns a store over b that keeps its caches under home.
+func New(b *bus.Bus, home string) *Store {
+	goals, _ := lru.New[string, *entry](goalsInMemory) // fails only for a size below 1
+	return &Store{Bus: b, Cache: Cache{filepath.Join(CacheRoot(home), b.ID())}, Now: time.Now, goals: goals}
+}
+
+// Time returns the store's clock reading.
+func (s *Store) Time() events.Time { return events.At(s.Now()) }
+
+// Close saves snapshots, so that the next process has less to read.
+func (s *Store) Close() {
+	for _, e := range s.goals.Values() {
+		e.Lock()
+		s.saveSnapshot(e)
+		e.Unlock()
+	}
+}
+
+// Load returns the goal as the log has it now.
+func (s *Store) Load(ctx context.Context, goalID string) (*Head, error) {
+	return s.LoadSince(ctx, goalID, 0)
+}
+
+// LoadSince is Load for a handler: any state that includes the event that woke it will do,
+// since every later event brings a wake-up of its own. Sequence 0 asks for the latest.
+func (s *Store) LoadSince(ctx context.Context, goalID string, sequence uint64) (*Head, error) {
+	head, err := s.Peek(ctx, goalID, sequence)
+	if err == nil && (!head.Exists() || head.Importing) {
+		return nil, aggregates.NoGoal(goalID)
+	}
+	return head, err
+}
+
+// Peek is LoadSince for a goal that may not exist yet, or may be half imported.
+func (s *Store) Peek(ctx context.Context, goalID string, sequence uint64) (*Head, error) {
+	e, err := s.lock(goalID)
+	if err != nil {
+		return nil, err
+	}
+	defer e.Unlock()
+	if e.head == nil || sequence == 0 || e.head.Guard < sequence {
+		if err := s.catchUp(ctx, e); err != nil {
+			return nil, err
+		}
+	}
+	return e.head, nil
+}
+
+func (s *Store) lock(goalID string) (*entry, error) {
+	e, found := s.goals.Get(goalID)
+	if !found {
+		if err := aggregates.CheckID("goal", goalID); err != nil {
+			return nil, err
+		}
+		e = &entry{goalID: goalID}
+		if other, found, _ := s.goals.PeekOrAdd(goalID, e); found {
+			e = other
+		}
+	}
+	e.Lock()
+	return e, nil
+}
+
+// catchUp brings an entry to the end of the log.
+func (s *Store) catchUp(ctx context.Context, e *entry) (err error) {
+	head, cold := e.head, e.head == nil
+	if cold {
+		if head, err = s.loadSnapshot(ctx, e.goalID); err != nil {
+			return err
+		}
+		e.saved = head.Version
+	}
+	if head, err = head.fold(s.Bus.Read(ctx, e.goalID, head.Sequence)); err != nil {
+		return err
+	}
+	e.head = head
+	if cold {
+		s.saveSnapshot(e)
+	}
+	return nil
+}
+
+// Events yields the events that made head, from a mark on. It leaves out what was not applied.
+func (s *Store) Events(ctx context.Context, head *Head, after Mark) iter.Seq2[events.Event, error] {
+	return func(yield func(events.Event, error) bool) {
+		if after.Version >= head.Version {
+			return
+		}
+		chain := Chain{Version: after.Version, Hash: after.Hash}
+		for message, err := range s.Bus.Read(ctx, head.ID, after.Sequence) {
+			if err != nil {
+				yield(events.Event{}, err)
+				return
+			}
+			decision, _ := chain.Link(message) // head has reported the strays
+			for _, e := range decision {
+				if !slices.Contains(head.Void, e.Version) && !yield(e, nil) {
+					return
+				}
+			}
+			if chain.Version >= head.Version {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package projections
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"loopx/aggregates"
+	"loopx/aggregates/store"
+	"loopx/bus"
+	"loopx/events"
+)
+
+// Board holds a row for every goal on the bus. It reloads only the goals that changed.
+type Board struct {
+	store *store.Store
+
+	mu    sync.Mutex
+	state boardState
+}
+
+type boardState struct {
+	// Sequence is how far the rows have followed the stream.
+	Sequence uint64
+	Rows     map[string]boardRow
+}
+
+type boardRow struct {
+	Summary Summary
+	// Expires is when time alone changes the row. Zero means never.
+	Expires events.Time
+}
+
+const (
+	boardCache = "board"
+	// eventsPerLoad is roughly how many events can be scanned in the time that one goal loads.
+	eventsPerLoad = 100
+	parallelLoads = 16
+)
+
+// NewBoard returns the board of s's bus, starting from its cache.
+func NewBoard(s *store.Store) *Board {
+	state, found := store.ReadCache[boardState](s.Cache, boardCache)
+	if !found {
+		state = boardState{Rows: map[string]boardRow{}}
+	}
+	return &Board{store: s, state: state}
+}
+
+// Save writes the board's cache.
+func (b *Board) Save() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	store.WriteCache(b.store.Cache, boardCache, b.state)
+}
+
+// Goals returns every goal as it stands now, the most recently changed first.
+// progress, if given, is told how many of the goals to load have been loaded.
+func (b *Board) Goals(ctx context.Context, progress func(loaded, total int)) ([]Summary, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	last, err := b.store.Bus.LastSequence(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stale, err := b.staleGoals(ctx, last)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.reload(ctx, stale, progress); err != nil {
+		return nil, err
+	}
+	b.state.Sequence = last
+
+	goals := make([]Summary, 0, len(b.state.Rows))
+	for _, row := range b.state.Rows {
+		goals = append(goals, row.Summary)
+	}
+	slices.SortFunc(goals, func(a, b Summary) int {
+		return cmp.Or(cmp.Compare(b.UpdatedAt, a.UpdatedAt), cmp.Compare(a.GoalID, b.GoalID))
+	})
+	return goals, nil
+}
+
+func (b *Board) staleGoals(ctx context.Context, last uint64) ([]string, error) {
+	if last < b.state.Sequence || last-b.state.Sequence > uint64(len(b.state.Rows))*eventsPerLoad {
+		b.state = boardState{Rows: map[string]boardRow{}}
+		return b.store.Bus.Goals(ctx, "")
+	}
+	stale, now := map[string]bool{}, b.store.Time()
+	for id, row := range b.state.Rows {
+		if row.Expires != 0 && row.Expires <= now {
+			stale[id] = true
+		}
+	}
+	for message, err := range b.store.Bus.Scan(ctx, bus.Filter{}, b.state.Sequence) {
+		if err != nil {
+			return nil, err
+		}
+		stale[message.GoalID] = true
+	}
+	return slices.Collect(maps.Keys(stale)), nil
+}
+
+func (b *Board) reload(ctx context.Context, goalIDs []string, progress func(loaded, total int)) error {
+	var (
+		rows   sync.Mutex
+		loaded int
+	)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelLoads)
+	for _, id := range slices.DeleteFunc(goalIDs, func(id string) bool { return !events.ValidID(id) }) {
+		group.Go(func() error {
+			row, err := b.load(ctx, id)
+			rows.Lock()
+			defer rows.Unlock()
+			if loaded++; progress != nil {
+				progress(loaded, len(goalIDs))
+			}
+			if err == nil {
+				b.state.Rows[id] = row
+			} else if !errors.Is(err, aggregates.ErrNoGoal) {
+				return err
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (b *Board) load(ctx context.Context, goalID string) (boardRow, error) {
+	head, err := b.store.Load(ctx, goalID)
+	if errors.Is(err, events.ErrNewer) {
+		// One goal that cannot be read must not hide the others.
+		unreadable := aggregates.Assessment{State: events.Waiting, Reason: err.Error()}
+		return boardRow{Summary: Summary{GoalID: goalID, Assessment: unreadable, Gates: []Gate{}, Running: []OpenTurn{}}}, nil
+	}
+	if err != nil {
+		return boardRow{}, err
+	}
+	now := b.store.Time()
+	return boardRow{Summary: SummaryOf(head.Goal, now), Expires: head.NextChange(now)}, nil
+}

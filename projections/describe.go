@@ -1,0 +1,160 @@
+package projections
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"loopx/aggregates"
+	"loopx/events"
+)
+
+// Describe says in one sentence what an event means. The text of people and models comes through
+// as it is, so whoever shows the sentence must escape it.
+func Describe(e events.Event) string {
+	switch data := e.Data.(type) {
+	case *events.GoalCreated:
+		return "goal created: " + data.Objective
+	case *events.GoalConfigured:
+		return "changed " + strings.Join(data.Changed, ", ")
+	case *events.GoalStarted:
+		return "handed to the fleet"
+	case *events.GoalPaused:
+		return because("paused", data.Reason)
+	case *events.GoalResumed:
+		return "resumed"
+	case *events.GoalCancelled:
+		return because("goal cancelled", data.Reason)
+	case *events.GoalCompleted:
+		return "the goal is done"
+	case *events.GoalReopened:
+		return "the goal is open again"
+	case *events.GoalImported:
+		return "imported from an export"
+	case *events.BlobPurged:
+		return because("purged blob "+data.Digest.Short(), data.Reason)
+	case *events.GateOpened:
+		return because("gate "+data.GateID+" opened", data.Reason)
+	case *events.GateAnswered:
+		if data.AcceptChanges {
+			return because("gate "+data.GateID+" answered, and its changes accepted", data.Text)
+		}
+		return because("gate "+data.GateID+" answered", data.Text)
+	case *events.GateClosed:
+		return because("gate "+data.GateID+" closed", data.Reason)
+	case *events.TodoAdded:
+		return because("todo "+data.TodoID+" added", data.Text)
+	case *events.TodoEdited:
+		return because("todo "+data.TodoID+" edited", data.Text)
+	case *events.TodoCompleted:
+		return "todo " + data.TodoID + " completed"
+	case *events.TodoCancelled:
+		return "todo " + data.TodoID + " cancelled"
+	case *events.TodoReopened:
+		return "todo " + data.TodoID + " reopened"
+	case *events.EditsShelved:
+		return "the edits of todo " + data.TodoID + " were put aside"
+	case *events.DecisionRecorded:
+		return because("decided ("+data.DecisionID+")", data.Text)
+	case *events.ConstraintAdded:
+		return because("new constraint", data.Text)
+	case *events.PlanRequested:
+		return because("a plan is needed", data.Cause.Text)
+	case *events.Planned:
+		return "planned: " + describeRevision(data.Revision)
+	case *events.Replanned:
+		return "replanned: " + describeRevision(data.Revision)
+	default:
+		return describeTurnEvent(e)
+	}
+}
+
+func describeTurnEvent(e events.Event) string {
+	switch data := e.Data.(type) {
+	case *events.QuotaChecked:
+		return fmt.Sprintf("%s, %d of %d slots spent: %s", data.State, data.SpentSlots, data.AllowedSlots, data.Reason)
+	case *events.TurnStarted:
+		return DescribePurpose(data.Purpose, data.TodoID) + " started"
+	case *events.CheckStarted:
+		return DescribePurpose(data.Purpose, data.TodoID) + " started"
+	case *events.TurnClaimed:
+		return fmt.Sprintf("attempt %d claimed by %s", data.Attempt, data.Worker)
+	case *events.ResultParsed:
+		files := english.Plural(data.Change.FileCount, "file", "")
+		return because(fmt.Sprintf("the host says %s, %s changed", data.Kind, files), data.Summary)
+	case *events.TurnFailed:
+		failed := fmt.Sprintf("attempt %d failed with %s", data.Attempt, data.Kind)
+		if data.RetryAt != 0 {
+			failed += fmt.Sprintf(", next in %s", data.RetryAt.Sub(e.Time).Round(time.Millisecond))
+		}
+		return because(failed, data.Message)
+	case *events.TurnCancelled:
+		return "told to stop"
+	case *events.ValidationClaimed:
+		return "validation claimed by " + data.Validator
+	case *events.Validated:
+		return DescribeVerdict(data.Verdict)
+	case *events.Checked:
+		return DescribeVerdict(data.Verdict)
+	case *events.HeadMoved:
+		return fmt.Sprintf("the head moved to tree %.12s", data.Tree.ID)
+	case *events.QuotaDebited:
+		return "one slot spent"
+	case *events.TurnEnded:
+		return because("ended as "+string(data.Outcome), data.Reason)
+	case *events.CheckEnded:
+		return because("ended as "+string(data.Outcome), data.Reason)
+	case *events.TurnUndone:
+		if data.Redo {
+			return "its changes were put back"
+		}
+		return "its changes were undone"
+	default:
+		return ""
+	}
+}
+
+// DescribePurpose names a turn or a check by what it is for.
+func DescribePurpose(purpose events.Purpose, todoID string) string {
+	switch purpose {
+	case events.Planning:
+		return "planning"
+	case events.Repair:
+		return "repair of " + todoID
+	case events.CheckTodo:
+		return "check of " + todoID
+	case events.CheckDoneWhen:
+		return "done-when check"
+	case events.CheckSync:
+		return "check of the user's commits"
+	default:
+		return "work on " + todoID
+	}
+}
+
+// DescribeVerdict says what the validator found.
+func DescribeVerdict(verdict events.Verdict) string {
+	said := because("validation "+string(verdict.Status), verdict.Reason)
+	if verdict.Accept != nil {
+		said += "; the todo's own check " + string(verdict.Accept.Status)
+	}
+	return said
+}
+
+func describeRevision(revision events.Revision) string {
+	said := "adds " + cmp.Or(aggregates.ListSome(revision.Successors), "nothing")
+	if superseded := revision.Superseded(); len(superseded) > 0 {
+		said += "; supersedes " + aggregates.ListSome(superseded)
+	}
+	return said
+}
+
+func because(what, why string) string {
+	if why == "" {
+		return what
+	}
+	return what + ": " + why
+}

@@ -1,0 +1,169 @@
+package workers
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"loopx/aggregates"
+	"loopx/events"
+	"loopx/workers/host"
+	"loopx/workers/host/dsh"
+	"loopx/workers/privacy"
+	"loopx/workers/proc"
+	"loopx/workers/workspace"
+)
+
+// Machine is what the roles use of the computer that they run on. None of it reaches the log.
+type Machine struct {
+	// Home is LOOPX_HOME, and CacheDir the folder for runtimes.
+	Home, CacheDir string
+	// Environ is the caller's whole environment.
+	Environ []string
+	// Creds is the file of bus credentials, which no turn may read.
+	Creds string
+	// DshHome is --dsh-home.
+	DshHome string
+	// Fleet is set where the user's project is not at hand.
+	Fleet bool
+
+	// fleetSecrets and defaultEnv are the same for every turn.
+	fleetSecrets, defaultEnv sync.Once
+	secrets                  []privacy.Secret
+	env                      []string
+}
+
+// Getenv returns a variable of the caller's environment.
+func (m *Machine) Getenv(name string) string {
+	for _, variable := range slices.Backward(m.Environ) {
+		if key, value, _ := strings.Cut(variable, "="); key == name {
+			return value
+		}
+	}
+	return ""
+}
+
+// Locate sets the project of a runner to a directory on this machine.
+func (m *Machine) Locate(runner *events.Runner, dir string) (err error) {
+	project, err := filepath.Abs(dir)
+	if err == nil {
+		project, err = filepath.EvalSymlinks(project)
+	}
+	if info, statErr := os.Stat(project); err != nil || statErr != nil || !info.IsDir() {
+		return fmt.Errorf("the project %s is not a directory: give one with --project", dir)
+	}
+	runner.Project, runner.Place = project, m.Place(project)
+	return nil
+}
+
+// Place returns the queue of a directory on this machine.
+func (m *Machine) Place(project string) string { return events.Place(machineID(), project) }
+
+// checkHere refuses a project that is on another machine, or is gone.
+func (m *Machine) checkHere(g *aggregates.Goal, runner events.Runner) error {
+	if info, err := os.Stat(runner.Project); err != nil || !info.IsDir() || runner.Place != m.Place(runner.Project) {
+		return fmt.Errorf("the project of goal %s, %s, is on another machine or gone: say where it is now with `%s --project DIR`",
+			g.ID, runner.Project, g.Command("goal set"))
+	}
+	return nil
+}
+
+// dshHomeFile keeps a goal's --dsh-home on this machine, since that path must not reach the log.
+func (m *Machine) dshHomeFile(goalID string) string {
+	return filepath.Join(m.Home, "goals", goalID+".dsh-home")
+}
+
+// KeepDshHome makes DshHome, if one was given, the goal's from now on.
+func (m *Machine) KeepDshHome(goalID string) error {
+	if m.DshHome == "" {
+		return nil
+	}
+	file := m.dshHomeFile(goalID)
+	return cmp.Or(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(m.DshHome), 0o600))
+}
+
+func (m *Machine) dshHome(goalID string) string {
+	if m.DshHome != "" || m.Fleet {
+		return m.DshHome
+	}
+	kept, _ := os.ReadFile(m.dshHomeFile(goalID)) // most goals have none
+	return string(kept)
+}
+
+// project returns the user's directory if it is at hand, or "".
+func (m *Machine) project(runner events.Runner) string {
+	if m.Fleet || runner.Place != m.Place(runner.Project) {
+		return ""
+	}
+	return runner.Project
+}
+
+// knownSecrets returns the values that nothing stored may hold.
+func (m *Machine) knownSecrets(runner events.Runner) []privacy.Secret {
+	if project := m.project(runner); project != "" {
+		return privacy.Secrets(m.Environ, project)
+	}
+	m.fleetSecrets.Do(func() { m.secrets = privacy.Secrets(m.Environ, "") })
+	return m.secrets
+}
+
+// environment returns what hosts and checks inherit.
+func (m *Machine) environment(allow []string) []string {
+	if len(allow) > 0 {
+		return privacy.Environment(m.Environ, allow)
+	}
+	m.defaultEnv.Do(func() { m.env = slices.Clip(privacy.Environment(m.Environ, nil)) })
+	return m.env
+}
+
+// redactor returns, on first use, what cleans the text of a turn that ran in dir.
+func (m *Machine) redactor(g *aggregates.Goal, runner events.Runner, dir string, secrets []privacy.Secret) func() *privacy.Redactor {
+	return sync.OnceValue(func() *privacy.Redactor {
+		paths := []privacy.Path{
+			{Dir: m.transcripts(g.ID, runner), Label: "<dsh-home>"},
+			{Dir: dir, Label: "<project>"},
+			{Dir: m.project(runner), Label: "<project>"},
+			{Dir: m.Home, Label: "<loopx-home>"},
+			{Dir: m.Getenv("HOME"), Label: "~"},
+		}
+		return privacy.NewRedactor(secrets, slices.DeleteFunc(paths, func(path privacy.Path) bool { return path.Dir == "" }))
+	})
+}
+
+// transcripts returns the folder of a goal's dsh transcripts, or "" on a fleet worker.
+func (m *Machine) transcripts(goalID string, runner events.Runner) string {
+	if home, project := m.dshHome(goalID), m.project(runner); home != "" || project == "" {
+		return home
+	}
+	return filepath.Join(runner.Project, dsh.DefaultHome)
+}
+
+// rules returns what snapshots of a goal's project leave out, with no boundary set yet.
+func (m *Machine) rules(goalID string) workspace.Rules {
+	skip := []string{m.Home, m.CacheDir}
+	if home := m.dshHome(goalID); home != "" {
+		skip = append(skip, home)
+	}
+	return workspace.Rules{Skip: skip}
+}
+
+func (m *Machine) jail(ledger string) proc.Jail {
+	jail := proc.Jail{Ledger: ledger}
+	if m.Creds != "" {
+		jail.Hide = []string{m.Creds}
+	}
+	return jail
+}
+
+// HostConfig returns the configuration of a host that is not yet bound to a workspace.
+func (m *Machine) HostConfig(goalID string, runner events.Runner, allowEnv []string) host.Config {
+	project := m.project(runner)
+	return host.Config{
+		Host: runner.Host, Dir: project, Project: project, Env: m.environment(allowEnv), Getenv: m.Getenv,
+		CacheDir: m.CacheDir, StateDir: filepath.Join(m.Home, "hosts"), DshHome: m.dshHome(goalID), Jail: m.jail(""),
+	}
+}

@@ -1,0 +1,16 @@
+package workers
+
+import (
+	"bytes"
+	"os"
+	"sync"
+)
+
+// machineID outlasts a change of host name. Containers often have no id, and go by their name.
+var machineID = sync.OnceValue(func() string {
+	if id, _ := os.ReadFile("/etc/machine-id"); len(bytes.TrimSpace(id)) > 0 {
+		return string(bytes.TrimSpace(id))
+	}
+	name, _ := os.Hostname()
+	return name
+})
