@@ -91,7 +91,7 @@ func (t *Track) remember(turn *Turn, ending events.Ending) {
 	}
 	if verdict := turn.Verdict; verdict != nil {
 		past.Conflicts = verdict.Conflicts
-		if run := cmp.Or(verdict.Accept, verdict.Run); run != nil && run.Status != events.Passed {
+		if run := verdict.FailedRun(); run != nil {
 			past.Output = run.Output
 		}
 	}

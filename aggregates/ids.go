@@ -1,6 +1,7 @@
 package aggregates
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -28,9 +29,6 @@ func SplitTurnID(id string) (goalID string, n int, ok bool) { return splitID(id,
 
 // SplitCheckID returns the goal and the number of a check.
 func SplitCheckID(id string) (goalID string, n int, ok bool) { return splitID(id, checkInfix) }
-
-// SplitGateID is the inverse of GateID.
-func SplitGateID(id string) (goalID string, n int, ok bool) { return splitID(id, gateInfix) }
 
 func splitID(id, infix string) (goalID string, n int, ok bool) {
 	at := strings.LastIndex(id, infix)
@@ -70,4 +68,38 @@ func (g *Goal) newID(kind, chosen string, existing int) (string, error) {
 		return "", fmt.Errorf("goal %s already has a todo or decision called %s: choose another id", g.ID, chosen)
 	}
 	return chosen, CheckID(kind, chosen)
+}
+
+// GoalOf returns the goal that the id of a turn, a check or a gate belongs to, or "".
+func GoalOf(id string) string {
+	for _, infix := range []string{turnInfix, checkInfix, gateInfix} {
+		if goalID, _, ok := splitID(id, infix); ok {
+			return goalID
+		}
+	}
+	return ""
+}
+
+// FullID completes an id that leaves out its goal, such as turn-3, or its kind too, such as 3.
+func (g *Goal) FullID(kind, id string) string {
+	if _, err := strconv.Atoi(id); err == nil {
+		id = kind + "-" + id
+	}
+	if GoalOf(g.ID+"-"+id) == g.ID {
+		return g.ID + "-" + id
+	}
+	return id
+}
+
+// GoalIDFor makes an id from the first words of an objective, and a suffix that sets it apart.
+func GoalIDFor(objective, suffix string) string {
+	const longest = 20
+	slug := ""
+	for word := range strings.FieldsFuncSeq(strings.ToLower(objective), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }) {
+		if len(slug)+len(word) > longest {
+			break
+		}
+		slug += word + "-"
+	}
+	return cmp.Or(slug, "goal-") + suffix
 }

@@ -1,5 +1,7 @@
 package events
 
+import "cmp"
+
 // Status is the validator's judgement.
 type Status string
 
@@ -42,6 +44,17 @@ type Verdict struct {
 	Accept     *Run        `json:"accept,omitempty"`
 	Conflicts  []string    `json:"conflicts,omitempty"`
 	Violations []Violation `json:"violations,omitempty"`
+}
+
+// FailedRun returns the check that did not pass, or nil. The verdict may be nil too.
+func (v *Verdict) FailedRun() *Run {
+	if v == nil {
+		return nil
+	}
+	if run := cmp.Or(v.Accept, v.Run); run != nil && run.Status != Passed {
+		return run
+	}
+	return nil
 }
 
 // ValidationClaimed is a validator's lease on an isolated goal. It fences every earlier one.

@@ -177,7 +177,14 @@ func (l *turnLog) records(g *aggregates.Goal) []*Turn {
 
 // FindTurn returns the record of a turn or a check.
 func FindTurn(ctx context.Context, s *store.Store, head *store.Head, turnID string) (*Turn, error) {
-	mark := head.MarkBefore(turnID)
+	return FindTurnSince(ctx, s, head, store.Mark{}, turnID)
+}
+
+// FindTurnSince is FindTurn for a caller who knows that the turn began after a mark.
+func FindTurnSince(ctx context.Context, s *store.Store, head *store.Head, mark store.Mark, turnID string) (*Turn, error) {
+	if nearer := head.MarkBefore(turnID); nearer.Version > mark.Version {
+		mark = nearer
+	}
 	var log turnLog
 	for e, err := range s.Events(ctx, head, mark) {
 		if err != nil {

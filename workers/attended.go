@@ -28,7 +28,8 @@ func (s *Session) RunCheck(actor string, check events.CheckStarted) (string, err
 	if head, err = s.await(checkID); err != nil {
 		return "", err
 	}
-	return checkID, s.checkDone(head.Goal, TurnRequest{})
+	_, err = s.checkDone(head, TurnRequest{})
+	return checkID, err
 }
 
 // AwaitCancelled returns once the goal's cancelled turns have ended. It ends those whose process is dead.

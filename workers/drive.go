@@ -17,6 +17,9 @@ type Once struct {
 	Refusal aggregates.Assessment
 	// Replayed is set when the key's turn had been seen to by another call.
 	Replayed bool
+	// From precedes the turn, and Head is the goal afterwards.
+	From store.Mark
+	Head *store.Head
 }
 
 // RunOnce runs one turn to its end. A turn that was interrupted comes first, and without a key it
@@ -31,7 +34,7 @@ func (s *Session) RunOnce(request TurnRequest) (Once, error) {
 		if err != nil {
 			return Once{}, err
 		}
-		once := Once{TurnID: orphan}
+		once := Once{TurnID: orphan, Head: head}
 		if request.InstanceID != "" {
 			once.TurnID = head.TurnByKey(request.InstanceID)
 			once.Replayed = once.TurnID != "" && once.TurnID != orphan
@@ -43,6 +46,7 @@ func (s *Session) RunOnce(request TurnRequest) (Once, error) {
 			continue
 		}
 		if once.TurnID == "" {
+			once.From = head.End()
 			once.TurnID, once.Refusal, err = s.start(head.Goal, request)
 		}
 		if errors.Is(err, aggregates.ErrFenced) {
@@ -51,26 +55,26 @@ func (s *Session) RunOnce(request TurnRequest) (Once, error) {
 		if err != nil || once.TurnID == "" {
 			return once, err
 		}
-		if head, err = s.await(once.TurnID); err != nil || once.Replayed {
-			return once, err
+		if once.Head, err = s.await(once.TurnID); err == nil && !once.Replayed {
+			once.Head, err = s.checkDone(once.Head, request)
 		}
-		return once, s.checkDone(head.Goal, request)
+		return once, err
 	}
 }
 
 // checkDone runs the --done-when check if the last turn made it due.
-func (s *Session) checkDone(g *aggregates.Goal, request TurnRequest) error {
-	if g.Assess(s.Store.Time()).Purpose != events.CheckDoneWhen {
-		return nil
+func (s *Session) checkDone(head *store.Head, request TurnRequest) (*store.Head, error) {
+	if head.Assess(s.Store.Time()).Purpose != events.CheckDoneWhen {
+		return head, nil
 	}
-	checkID, _, err := s.start(g, request)
+	checkID, _, err := s.start(head.Goal, request)
 	if errors.Is(err, aggregates.ErrFenced) {
-		return nil // the goal has changed, and the check is for whoever runs it next
+		return head, nil // the goal has changed, and the check is for whoever runs it next
 	}
-	if err == nil {
-		_, err = s.await(checkID)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	return s.await(checkID)
 }
 
 // Run drives the goal until it is done or cannot go on by itself, and returns where it stands.

@@ -22,6 +22,8 @@ type Post struct {
 	Concurrency int
 	Version     string
 	Log         *slog.Logger
+	// Ready, if set, is called once the process answers on the bus.
+	Ready func()
 
 	busy atomic.Int64
 }
@@ -53,6 +55,9 @@ func (n *Node) Serve(ctx context.Context, post *Post) error {
 		return err
 	}
 	defer leave()
+	if post.Ready != nil {
+		post.Ready()
+	}
 
 	handle := map[bus.Role]handler{
 		bus.Scheduler: n.schedule,

@@ -1,6 +1,7 @@
 package workers
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"os"
@@ -31,10 +32,10 @@ type Machine struct {
 	// Fleet is set where the user's project is not at hand.
 	Fleet bool
 
-	// fleetSecrets and defaultEnv are the same for every turn.
-	fleetSecrets, defaultEnv sync.Once
-	secrets                  []privacy.Secret
-	env                      []string
+	// These follow from Environ alone, so they are worked out once.
+	secretsOnce, keysOnce, envOnce sync.Once
+	secrets, keys                  []privacy.Secret
+	env                            []string
 }
 
 // Getenv returns a variable of the caller's environment.
@@ -107,8 +108,27 @@ func (m *Machine) knownSecrets(runner events.Runner) []privacy.Secret {
 	if project := m.project(runner); project != "" {
 		return privacy.Secrets(m.Environ, project)
 	}
-	m.fleetSecrets.Do(func() { m.secrets = privacy.Secrets(m.Environ, "") })
+	m.secretsOnce.Do(func() { m.secrets = privacy.Secrets(m.Environ, "") })
 	return m.secrets
+}
+
+// RefuseModelKeys keeps a model key that a person pasted out of the log, from which nothing is
+// ever removed. Their other text is stored as they gave it.
+func (m *Machine) RefuseModelKeys(stored []byte) error {
+	m.keysOnce.Do(func() {
+		const shortestKey = 12
+		for _, name := range []string{"DEEPSEEK_API_KEY", "OPENAI_API_KEY", "CODEX_API_KEY", "ANTHROPIC_API_KEY"} {
+			if key := m.Getenv(name); len(key) >= shortestKey {
+				m.keys = append(m.keys, privacy.Secret{Name: name, Value: key})
+			}
+		}
+	})
+	for _, key := range m.keys {
+		if bytes.Contains(stored, []byte(key.Value)) {
+			return fmt.Errorf("this would put the value of %s in the log for good: leave it out, or write $%[1]s", key.Name)
+		}
+	}
+	return nil
 }
 
 // environment returns what hosts and checks inherit.
@@ -116,7 +136,7 @@ func (m *Machine) environment(allow []string) []string {
 	if len(allow) > 0 {
 		return privacy.Environment(m.Environ, allow)
 	}
-	m.defaultEnv.Do(func() { m.env = slices.Clip(privacy.Environment(m.Environ, nil)) })
+	m.envOnce.Do(func() { m.env = slices.Clip(privacy.Environment(m.Environ, nil)) })
 	return m.env
 }
 

@@ -6,6 +6,7 @@ package workers
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -50,9 +51,8 @@ func NewNode(s *store.Store, machine *Machine) *Node {
 	if !events.ValidID(name) {
 		name = "node"
 	}
-	id := store.NewID()
 	n := &Node{
-		ID: fmt.Sprintf("%.24s-%d-%s", name, os.Getpid(), strings.ToLower(id[len(id)-6:])), Store: s, Machine: machine,
+		ID: fmt.Sprintf("%.24s-%d-%s", name, os.Getpid(), randomSuffix(6)), Store: s, Machine: machine,
 		Hosts: hosts.For, Check: runCheck,
 		SleepUntil: func(t time.Time) <-chan time.Time { return time.After(time.Until(t)) },
 		OnStep:     func(string, host.Step) {}, OnAppend: func(store.Change) {},
@@ -60,6 +60,8 @@ func NewNode(s *store.Store, machine *Machine) *Node {
 	n.Workspaces = n.openWorkspace
 	return n
 }
+
+func randomSuffix(length int) string { return strings.ToLower(rand.Text()[:length]) }
 
 // wake tells a role to look at a turn. It is only a hint: the log says what is to be done.
 type wake struct {

@@ -3,10 +3,7 @@ package workers
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"loopx/aggregates"
@@ -28,9 +25,10 @@ func (o Operator) Do(ctx context.Context, goalID string, commands ...aggregates.
 	return o.Store.Do(ctx, goalID, o.Actor, commands...)
 }
 
-// Create makes a goal, together with whatever follows in more, all or nothing.
+// Create makes a goal, together with whatever follows in more, all or nothing. An empty id is filled in.
 func (o Operator) Create(ctx context.Context, goalID string, create aggregates.CreateGoal, more ...aggregates.Command) (store.Change, error) {
 	settings := create.Settings
+	goalID = cmp.Or(goalID, aggregates.GoalIDFor(create.Objective, randomSuffix(4)))
 	if err := cmp.Or(aggregates.CheckID("goal", goalID), aggregates.CheckSettings(settings), CheckShellLines(settings)); err != nil {
 		return store.Change{}, err
 	}
@@ -48,6 +46,14 @@ func (o Operator) Create(ctx context.Context, goalID string, create aggregates.C
 		return change, err
 	}
 	return change, o.Machine.KeepDshHome(goalID)
+}
+
+// CreateTask makes a goal whose objective is also its one todo, unless it is to be planned.
+func (o Operator) CreateTask(ctx context.Context, goalID string, create aggregates.CreateGoal) (store.Change, error) {
+	if create.Plan {
+		return o.Create(ctx, goalID, create)
+	}
+	return o.Create(ctx, goalID, create, aggregates.AddTodo{TodoSpec: events.TodoSpec{Text: create.Objective}})
 }
 
 // CheckShellLines returns a SettingError for a command that no shell could parse.
@@ -103,76 +109,4 @@ func (o Operator) Answer(ctx context.Context, head *store.Head, answer events.Ga
 		command.Restored = len(standing) == 0
 	}
 	return o.Do(ctx, head.ID, command)
-}
-
-// GoalsIn returns the goals that were made in dir or, if there are none, in the nearest folder above it.
-func (n *Node) GoalsIn(ctx context.Context, dir string) ([]string, error) {
-	var here events.Runner
-	if err := n.Machine.Locate(&here, dir); err != nil {
-		return nil, err
-	}
-	for dir := here.Project; ; dir = filepath.Dir(dir) {
-		goals, err := n.Store.Bus.Goals(ctx, n.Machine.Place(dir))
-		if err != nil || len(goals) > 0 || dir == filepath.Dir(dir) {
-			return goals, err
-		}
-		// A repository of its own is a project of its own.
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return nil, nil
-		}
-	}
-}
-
-// FindGoal returns the goal that is meant in dir: its only one, or its only unfinished one.
-func (n *Node) FindGoal(ctx context.Context, dir string) (*store.Head, error) {
-	ids, err := n.GoalsIn(ctx, dir)
-	if err != nil {
-		return nil, err
-	}
-	all, err := n.loadAll(ctx, ids)
-	if err != nil {
-		return nil, err
-	}
-	unfinished := slices.DeleteFunc(slices.Clone(all), func(head *store.Head) bool { return head.Done || head.Cancelled })
-	switch {
-	case len(all) == 0:
-		return nil, fmt.Errorf("%w in this directory: name one with --goal-id (`loopx goal list`), or make one with `loopx run \"TASK\" --validate CMD`", aggregates.ErrNoGoal)
-	case len(all) == 1:
-		return all[0], nil
-	case len(unfinished) == 1:
-		return unfinished[0], nil
-	default:
-		return nil, fmt.Errorf("%w (%s): name one with --goal-id", ErrSeveralGoals, aggregates.ListSome(ids))
-	}
-}
-
-// ErrSeveralGoals means that a directory does not tell which goal is meant.
-var ErrSeveralGoals = errors.New("this directory has several goals")
-
-// FindTask returns the unfinished goal in dir that has this objective, or nil.
-func (n *Node) FindTask(ctx context.Context, runner events.Runner, objective string) (*store.Head, error) {
-	ids, err := n.Store.Bus.Goals(ctx, runner.Place)
-	if err != nil {
-		return nil, err
-	}
-	heads, err := n.loadAll(ctx, ids)
-	for _, head := range heads {
-		if head.Objective == objective && !head.Done && !head.Cancelled {
-			return head, nil
-		}
-	}
-	return nil, err
-}
-
-// loadAll leaves out goals that are half imported.
-func (n *Node) loadAll(ctx context.Context, ids []string) (heads []*store.Head, err error) {
-	for _, id := range ids {
-		head, err := n.Store.Load(ctx, id)
-		if err == nil {
-			heads = append(heads, head)
-		} else if !errors.Is(err, aggregates.ErrNoGoal) {
-			return nil, err
-		}
-	}
-	return heads, nil
 }

@@ -1,0 +1,156 @@
+// Package goalspec reads a goal's settings from flags and from a goal file. Both use the same
+// names, and go through the same code.
+package goalspec
+
+import (
+	"errors"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"loopx/aggregates"
+	"loopx/events"
+	"loopx/workers"
+)
+
+// BindRunner adds the host and validator flags. A relative path in one is taken from dir.
+func BindRunner(flags *pflag.FlagSet, r *events.Runner, dir string) {
+	flags.Var(pathValue{&r.Project, dir}, "project", "the `directory` to work in (default: the current one)")
+	flags.Var(shellValue{&r.Validator.Command}, "validate", "the validator, as a shell `line`; it passes on exit 0")
+	flags.Var(commandValue{&r.Validator.Command}, "validation-command-json", "the validator, as a JSON `argv`")
+	seconds(flags, &r.Validator.Timeout, "validation-timeout-seconds", "time allowed for each check")
+
+	text(flags, &r.Host.Kind, "host", "the agent harness: dsh, generic-cli, codex-cli or claude-code")
+	flags.Var(argvValue{&r.Host.Command}, "host-adapter-command-json", "the host's program, as a JSON `argv` (needed for generic-cli)")
+	text(flags, &r.Host.Model, "model", "the model of codex-cli or claude-code")
+	BindDsh(flags, &r.Host.Dsh, "dsh-", dir)
+
+	seconds(flags, &r.Limits.Timeout, "timeout-seconds", "time allowed for a turn's host")
+	flags.IntVar(&r.Limits.MaxSteps, "max-turn-steps", r.Limits.MaxSteps, "model steps allowed in a turn")
+	flags.Int64Var(&r.Limits.MaxTokens, "max-turn-tokens", r.Limits.MaxTokens, "tokens allowed in a turn")
+	flags.IntVar(&r.Limits.MaxAttempts, "max-attempts", r.Limits.MaxAttempts, "attempts within a turn (default: 2 or 3, by kind of failure)")
+	flags.Var(delayValue{&r.Limits.RetryDelay}, "retry-delay", "first wait of every back-off, in `seconds` or as 500ms (default: by kind of failure)")
+}
+
+// BindDsh adds dsh's flags, each name after prefix.
+func BindDsh(flags *pflag.FlagSet, dsh *events.Dsh, prefix, dir string) {
+	text(flags, &dsh.Model, prefix+"model", "dsh's model")
+	text(flags, &dsh.Provider, prefix+"provider", "dsh's provider (default: deepseek-official)")
+	text(flags, &dsh.ReasoningEffort, prefix+"reasoning-effort", "off, low, high or max (default: high)")
+	flags.IntVar(&dsh.MaxTokens, prefix+"max-tokens", dsh.MaxTokens, "output tokens allowed in each model request")
+	flags.Var(pathValue{&dsh.Cordis, dir}, prefix+"cordis", "a cordis `file` that replaces the built-in plugin list")
+	flags.Var(programValue{pathValue{&dsh.RuntimeBin, dir}}, prefix+"runtime-bin", "your own dsh `launcher`, run with --profile sdk")
+}
+
+// Bind adds all the goal flags.
+func Bind(flags *pflag.FlagSet, s *events.Settings, dir string) {
+	BindRunner(flags, &s.Runner, dir)
+	text(flags, &s.DoneWhen, "done-when", "a shell `line` that must pass before the goal is done")
+	flags.StringArrayVar(&s.WriteScope, "write-scope", s.WriteScope, "a `glob` that turns may change; repeatable (default: the whole project)")
+	flags.StringArrayVar(&s.Protect, "protect", s.Protect, "a `glob` that turns must not change; repeatable")
+	flags.StringArrayVar(&s.Unprotect, "unprotect", s.Unprotect, "a protected `path` that turns may change after all; repeatable")
+	flags.StringArrayVar(&s.RequiredReads, "required-read", s.RequiredReads, "a `file` that every turn must read first; repeatable")
+	flags.StringArrayVar(&s.Env, "env", s.Env, "the `name` of a secret-looking variable to let through; repeatable")
+	text(flags, &s.OnStuck, "on-stuck", "what a gated todo's edits do: wait, or shelve so that other todos go on")
+
+	flags.IntVar(&s.Budget.AllowedSlots, "allowed-slots", s.Budget.AllowedSlots, "validated turns allowed in the window")
+	flags.Float64Var(&s.Budget.WindowHours, "window-hours", s.Budget.WindowHours, "length of the rolling window")
+	flags.IntVar(&s.Budget.MaxTurns, "max-turns", s.Budget.MaxTurns, "turns allowed in all, validated or not")
+	flags.Int64Var(&s.Budget.MaxTotalTokens, "max-total-tokens", s.Budget.MaxTotalTokens, "tokens allowed in all")
+
+	flags.BoolVar(&s.Isolated, "isolated", s.Isolated, "work in checkouts, and leave the project's directory alone")
+	flags.IntVar(&s.Parallel, "parallel", s.Parallel, "todos to run at once (needs --isolated)")
+	text(flags, &s.Setup, "setup", "a shell `line` that prepares each checkout (needs --isolated)")
+	text(flags, &s.Queue, "queue", "the fleet's workers that may take the goal")
+}
+
+func text[T ~string](flags *pflag.FlagSet, value *T, name, usage string) {
+	flags.Var(textValue[T]{value}, name, usage)
+}
+
+func seconds(flags *pflag.FlagSet, value *events.Seconds, name, usage string) {
+	flags.Float64Var((*float64)(value), name, float64(*value), usage)
+}
+
+// Apply returns base with the goal flags that were given. The project must be on this machine
+// only if it is new or was given.
+func Apply(given *pflag.FlagSet, base events.Settings, machine *workers.Machine) (events.Settings, error) {
+	if given.Changed("validate") && given.Changed("validation-command-json") {
+		return base, &aggregates.SettingError{Flag: "validate", Problem: "and --validation-command-json both name the validator: give one"}
+	}
+	settings, target := base, pflag.NewFlagSet("", pflag.ContinueOnError)
+	Bind(target, &settings, "")
+	var err error
+	given.Visit(func(flag *pflag.Flag) {
+		if into := target.Lookup(flag.Name); into != nil {
+			err = errors.Join(err, copyValue(flag.Value, into.Value))
+		}
+	})
+	if err != nil {
+		return base, err
+	}
+	return finish(settings, base, machine, given.Changed)
+}
+
+func copyValue(from, to pflag.Value) error {
+	if list, isList := to.(pflag.SliceValue); isList {
+		return list.Replace(from.(pflag.SliceValue).GetSlice())
+	}
+	return to.Set(from.String())
+}
+
+// finish settles what depends on several settings at once, and checks them all.
+func finish(s, base events.Settings, machine *workers.Machine, given func(flag string) bool) (events.Settings, error) {
+	if given("project") || base.Runner.Project == "" {
+		if err := machine.Locate(&s.Runner, s.Runner.Project); err != nil {
+			return s, err
+		}
+	}
+	// One host's program and model mean nothing to another.
+	if host := &s.Runner.Host; host.Kind != base.Runner.Host.Kind {
+		if !given("host-adapter-command-json") {
+			host.Command = nil
+		}
+		if !given("model") {
+			host.Model = ""
+		}
+	}
+	if given("host-adapter-command-json") && s.Runner.Host.Kind == events.HostDsh {
+		return s, &aggregates.SettingError{Flag: "host-adapter-command-json", Problem: "is not for dsh: add --host generic-cli, or use --dsh-runtime-bin"}
+	}
+	for _, globs := range []*[]string{&s.WriteScope, &s.Protect, &s.Unprotect} {
+		*globs = relativeGlobs(*globs, s.Runner.Project)
+	}
+	s.RequiredReads, s.Env = withoutBlanks(s.RequiredReads), withoutBlanks(s.Env)
+	if err := aggregates.CheckSettings(s); err != nil {
+		return s, err
+	}
+	return s, workers.CheckShellLines(s)
+}
+
+// relativeGlobs reads ./src/, src and PROJECT/src alike.
+func relativeGlobs(globs []string, project string) []string {
+	globs = withoutBlanks(globs)
+	for i, glob := range globs {
+		if relative, err := filepath.Rel(project, glob); err == nil && filepath.IsLocal(relative) {
+			glob = relative
+		}
+		if globs[i] = path.Clean(glob); globs[i] == "." {
+			globs[i] = "**"
+		}
+	}
+	return globs
+}
+
+// withoutBlanks returns a trimmed copy, so that an empty value clears a list.
+func withoutBlanks(values []string) (kept []string) {
+	for _, value := range values {
+		if value = strings.TrimSpace(value); value != "" && !slices.Contains(kept, value) {
+			kept = append(kept, value)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,115 @@
+package goalspec
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"loopx/aggregates"
+)
+
+func (f *File) parse() (*yaml.Node, error) {
+	file, err := os.Open(f.name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(content) > maxFileBytes {
+		return nil, fmt.Errorf("%s is over %d MiB: split it into several goals", f.name, maxFileBytes>>20)
+	}
+	if f.path, err = filepath.Abs(f.name); err != nil {
+		return nil, err
+	}
+	if resolved, err := filepath.EvalSymlinks(f.path); err == nil {
+		f.path = resolved
+	}
+
+	var document, another yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s is empty: it needs goal_id and objective", f.name)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s is not valid YAML in UTF-8 or UTF-16: %s", f.name, strings.TrimPrefix(err.Error(), "yaml: "))
+	}
+	if err := decoder.Decode(&another); !errors.Is(err, io.EOF) && (err != nil || another.Content[0].Tag != "!!null") {
+		return nil, fmt.Errorf("%s holds more than one YAML document: give each goal a file", f.name)
+	}
+	return document.Content[0], nil
+}
+
+func (f *File) errorAt(line int, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", f.name, line, fmt.Errorf(format, args...))
+}
+
+// entries returns a mapping's keys and values, less the empty ones.
+func (f *File) entries(mapping *yaml.Node, what string) (entries []entry, err error) {
+	if mapping.Kind != yaml.MappingNode {
+		return nil, f.errorAt(mapping.Line, "%s is made of `key: value` lines", what)
+	}
+	seen := map[string]int{}
+	for i := 0; i < len(mapping.Content); i += 2 {
+		key, value := mapping.Content[i], mapping.Content[i+1]
+		name := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key.Value)), "_", "-")
+		if line, twice := seen[name]; twice {
+			return nil, f.errorAt(key.Line, "%s is given on line %d already", key.Value, line)
+		}
+		seen[name] = key.Line
+		if value = cmp.Or(value.Alias, value); value.Tag != "!!null" {
+			entries = append(entries, entry{name, key, value})
+		}
+	}
+	return entries, nil
+}
+
+func (f *File) scalar(e entry) (string, error) {
+	if e.value.Kind != yaml.ScalarNode {
+		return "", f.errorAt(e.value.Line, "%s takes one value; put text with : or [ in quotes", e.key.Value)
+	}
+	// YAML drops a leading "!" as a tag, which would turn a negated check into its opposite.
+	if e.value.Style&yaml.TaggedStyle != 0 || e.value.Tag == "!" {
+		return "", f.errorAt(e.value.Line, "put a value that starts with ! in quotes")
+	}
+	return strings.TrimSpace(e.value.Value), nil
+}
+
+func (f *File) id(e entry, kind string) (string, error) {
+	id, err := f.scalar(e)
+	if bad := aggregates.CheckID(kind, id); err == nil && bad != nil {
+		err = f.errorAt(e.value.Line, "%w", bad)
+	}
+	return id, err
+}
+
+func (f *File) boolean(e entry) (value bool, err error) {
+	if e.value.Decode(&value) != nil {
+		return false, f.errorAt(e.value.Line, "%s must be true or false", e.key.Value)
+	}
+	return value, nil
+}
+
+// list reads a sequence, or one value as a list of one.
+func (f *File) list(e entry) (values []string, err error) {
+	items := e.value.Content
+	if e.value.Kind != yaml.SequenceNode {
+		items = []*yaml.Node{e.value}
+	}
+	for _, item := range items {
+		value, err := f.scalar(entry{e.name, e.key, cmp.Or(item.Alias, item)})
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	return values, nil
+}

@@ -1,0 +1,107 @@
+// Package monitor tells operators what a fleet process is doing: logs, /healthz and /metrics.
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"loopx/aggregates/store"
+	"loopx/bus"
+	"loopx/events"
+	"loopx/projections"
+	"loopx/workers"
+)
+
+// Monitor watches one process. No label holds a goal or a turn, so the series stay few.
+type Monitor struct {
+	post     *workers.Post
+	bus      *bus.Bus
+	registry *prometheus.Registry
+
+	appended, ended, failures, verdicts *prometheus.CounterVec
+	tokens                              prometheus.Counter
+	checkSeconds                        prometheus.Histogram
+}
+
+// New returns the monitor of a process that holds post.
+func New(post *workers.Post, b *bus.Bus) *Monitor {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	metrics := promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"role": string(post.Role)}, registry))
+	counter := func(name, help, label string) *prometheus.CounterVec {
+		return metrics.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
+	}
+	gauge := func(name, help string, read func() int) {
+		metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read()) })
+	}
+	gauge("loopx_busy", "Wake-ups being handled.", post.Busy)
+	gauge("loopx_concurrency", "Wake-ups that may be handled at once.", func() int { return post.Concurrency })
+	return &Monitor{
+		post: post, bus: b, registry: registry,
+		appended: counter("loopx_events_appended_total", "Events that this process appended.", "type"),
+		ended:    counter("loopx_turns_ended_total", "Turns that this scheduler settled.", "outcome"),
+		failures: counter("loopx_attempt_failures_total", "Attempts that this worker reported as failed.", "kind"),
+		verdicts: counter("loopx_verdicts_total", "Verdicts that this validator gave on turns.", "status"),
+		tokens:   metrics.NewCounter(prometheus.CounterOpts{Name: "loopx_tokens_total", Help: "Tokens that this worker's hosts used."}),
+		checkSeconds: metrics.NewHistogram(prometheus.HistogramOpts{
+			Name: "loopx_validation_seconds", Help: "How long validators ran.", Buckets: prometheus.ExponentialBuckets(0.1, 3, 9),
+		}),
+	}
+}
+
+// Appended logs and counts what the process has recorded.
+func (m *Monitor) Appended(change store.Change) {
+	for _, e := range change.Events {
+		m.appended.WithLabelValues(string(e.Type)).Inc()
+		level := slog.LevelInfo
+		switch data := e.Data.(type) {
+		case *events.ResultParsed:
+			m.tokens.Add(float64(data.Usage.Tokens()))
+		case *events.TurnFailed:
+			m.tokens.Add(float64(data.Usage.Tokens()))
+			m.failures.WithLabelValues(string(data.Kind)).Inc()
+			level = slog.LevelWarn
+		case *events.Validated:
+			if m.verdicts.WithLabelValues(string(data.Status)).Inc(); data.Run != nil {
+				m.checkSeconds.Observe(float64(data.Run.Duration))
+			}
+		case *events.TurnEnded:
+			m.ended.WithLabelValues(string(data.Outcome)).Inc()
+		case *events.GateOpened:
+			level = slog.LevelWarn
+		}
+		m.post.Log.Log(context.Background(), level, projections.Describe(e), "event", e.Type, "goal_id", e.GoalID, "turn_id", e.TurnID, "version", e.Version)
+	}
+}
+
+// Listen serves /healthz and /metrics until stop is called. An empty address serves nothing.
+func (m *Monitor) Listen(address string) (bound string, stop func(), err error) {
+	if address == "" {
+		return "", func() {}, nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return "", nil, fmt.Errorf("--listen: %w", err)
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if !m.bus.Connected() {
+			http.Error(w, "the bus is out of reach", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = server.Serve(listener) }() // it returns when stop closes it
+	return listener.Addr().String(), func() { _ = server.Close() }, nil
+}

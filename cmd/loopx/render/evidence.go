@@ -1,0 +1,226 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"loopx/aggregates"
+	"loopx/events"
+	"loopx/projections"
+)
+
+// node is one step of the evidence chain, in a form that both a tree and Markdown can show.
+type node struct {
+	label    string
+	status   string
+	tone     Tone
+	text     string
+	children []node
+}
+
+// chain turns the evidence's cross-linked lists into a tree.
+type chain struct {
+	projections.Evidence
+	turns       map[string]*projections.Turn
+	todos       map[string]projections.TodoEvidence
+	decisions   map[string]projections.DecisionEvidence
+	byTurn      map[string][]projections.DecisionEvidence
+	plans       map[string]projections.PlanEvidence
+	constraints map[string]projections.ConstraintEvidence
+}
+
+func index[T any](items []T, id func(T) string) map[string]T {
+	indexed := make(map[string]T, len(items))
+	for _, item := range items {
+		indexed[id(item)] = item
+	}
+	return indexed
+}
+
+func chainOf(evidence projections.Evidence) []node {
+	c := chain{
+		Evidence: evidence, byTurn: map[string][]projections.DecisionEvidence{},
+		turns:       index(evidence.Turns, func(turn *projections.Turn) string { return turn.TurnID }),
+		todos:       index(evidence.Todos, func(todo projections.TodoEvidence) string { return todo.TodoID }),
+		decisions:   index(evidence.Decisions, func(decision projections.DecisionEvidence) string { return decision.DecisionID }),
+		plans:       index(evidence.Plans, func(plan projections.PlanEvidence) string { return plan.PlanID }),
+		constraints: index(evidence.Constraints, func(constraint projections.ConstraintEvidence) string { return constraint.ConstraintID }),
+	}
+	for _, decision := range evidence.Decisions {
+		c.byTurn[decision.TurnID] = append(c.byTurn[decision.TurnID], decision)
+	}
+	nodes := make([]node, len(evidence.Chain))
+	for i, link := range evidence.Chain {
+		switch link.Kind {
+		case projections.LinkConstraint:
+			nodes[i] = constraintNode(c.constraints[link.ID])
+		case projections.LinkPlan:
+			nodes[i] = c.plan(c.plans[link.ID])
+		case projections.LinkDecision:
+			nodes[i] = decisionNode(c.decisions[link.ID])
+		case projections.LinkTodo:
+			nodes[i] = c.todo(c.todos[link.ID])
+		case projections.LinkTurn:
+			nodes[i] = c.turn(c.turns[link.ID])
+		}
+	}
+	return nodes
+}
+
+// facts returns a leaf for each text, under one label.
+func facts(label string, texts ...string) (leaves []node) {
+	for _, text := range texts {
+		if text != "" {
+			leaves = append(leaves, node{status: label, tone: Faint, text: text})
+		}
+	}
+	return leaves
+}
+
+func constraintNode(constraint projections.ConstraintEvidence) node {
+	return node{label: constraint.ConstraintID, text: constraint.Text, children: facts("led to", strings.Join(constraint.Plans, ", "))}
+}
+
+func decisionNode(decision projections.DecisionEvidence) node {
+	n := node{label: decision.DecisionID, status: "active", tone: Good, text: decision.Text}
+	if decision.SupersededBy != "" {
+		n.status, n.tone = "superseded by "+decision.SupersededBy, Warn
+	}
+	n.children = append(n.children, facts("instead of", strings.Join(decision.Alternatives, ", "))...)
+	n.children = append(n.children, facts("because", decision.Reasons...)...)
+	n.children = append(n.children, facts("evidence", decision.Evidence...)...)
+	n.children = append(n.children, facts("followed by", strings.Join(decision.Successors, ", "))...)
+	return n
+}
+
+func (c chain) plan(plan projections.PlanEvidence) node {
+	n := node{label: plan.PlanID, status: "planned", tone: Accent, text: plan.Reason}
+	if plan.Replan {
+		n.status = "replanned"
+		for _, cause := range plan.Causes {
+			n.children = append(n.children, facts("cause", cause.Ref+": "+cause.Text)...)
+		}
+	}
+	n.children = append(n.children, facts("supersedes", strings.Join(plan.Superseded(), ", "))...)
+	for _, id := range plan.Successors {
+		n.children = append(n.children, c.todo(c.todos[id]))
+	}
+	return n
+}
+
+func (c chain) todo(todo projections.TodoEvidence) node {
+	n := node{label: todo.TodoID, status: string(todo.Status), tone: Accent, text: todo.Text, children: facts("accept", todo.Accept)}
+	if todo.Status == aggregates.TodoDone {
+		n.tone = Good
+	}
+	if todo.SupersededBy != "" {
+		n.status, n.tone = strings.TrimPrefix(n.status+", superseded by ", "superseded, ")+todo.SupersededBy, Warn
+	}
+	for _, id := range todo.Turns {
+		n.children = append(n.children, c.turn(c.turns[id]))
+	}
+	n.children = append(n.children, facts("followed by", strings.Join(todo.Successors, ", "))...)
+	return n
+}
+
+func (c chain) turn(turn *projections.Turn) node {
+	n := node{label: shortTurn(c.GoalID, turn.TurnID), text: gist(turn)}
+	n.status, n.tone = outcomeOf(turn)
+	if turn.TodoID == "" {
+		n.text = strings.TrimSuffix(projections.DescribePurpose(turn.Purpose, "")+": "+n.text, ": ")
+	}
+	if turn.Outcome != events.Accepted && turn.Result != nil && turn.Result.Summary != gist(turn) {
+		n.children = facts("claimed", turn.Result.Summary)
+	}
+	for _, test := range turn.ChangedTests() {
+		n.children = append(n.children, node{status: string(test.Status) + " an existing test", tone: Warn, text: test.Path})
+	}
+	if files := turn.Change.Files; len(files) > 0 {
+		paths := make([]string, len(files))
+		for i, file := range files {
+			paths[i] = file.Path
+		}
+		n.children = append(n.children, facts("diff", turn.Change.Diff.Short()+" "+aggregates.ListSome(paths))...)
+	}
+	if verdict := turn.Verdict; verdict != nil {
+		for _, run := range []*events.Run{verdict.Run, verdict.Accept} {
+			if run != nil {
+				n.children = append(n.children, facts("verdict", fmt.Sprintf("%s %s on tree %.12s", run.Command, run.Status, verdict.Tree.ID))...)
+			}
+		}
+	}
+	for _, decision := range c.byTurn[turn.TurnID] {
+		n.children = append(n.children, decisionNode(decision))
+	}
+	return n
+}
+
+// Evidence prints the chain as a tree.
+func (t *Terminal) Evidence(evidence projections.Evidence) {
+	t.Linef("%s  %s  %s", t.In(Strong, evidence.GoalID), t.State(evidence.Summary), evidence.Objective)
+	t.branches("", chainOf(evidence))
+	t.Linef("%s", t.GoalBar(evidence.Summary))
+}
+
+func (t *Terminal) branches(indent string, nodes []node) {
+	for i, n := range nodes {
+		branch, below := "├─ ", "│  "
+		if i == len(nodes)-1 {
+			branch, below = "└─ ", "   "
+		}
+		head := strings.TrimSpace(string(Sprintf("%s %s", t.In(Strong, n.label), t.In(n.tone, n.status))))
+		t.Wrapped(Sprintf("%s%s ", t.In(Faint, indent+branch), Styled(head)), t.In(Faint, indent+below+continuation(n)), n.text)
+		t.branches(indent+below, n.children)
+	}
+}
+
+func continuation(n node) string {
+	if len(n.children) > 0 {
+		return "│  "
+	}
+	return "   "
+}
+
+// Markdown writes the chain for a pull request.
+func Markdown(w io.Writer, evidence projections.Evidence) {
+	fmt.Fprintf(w, "## %s\n\nGoal `%s` is **%s**: %d of %d todos, %d turns, %s tokens.\n\n", plainMarkdown(evidence.Objective),
+		evidence.GoalID, evidence.State, evidence.TodosDone, evidence.TodosTotal, evidence.Quota.Turns, Count(evidence.Quota.Tokens))
+	for _, turn := range evidence.Turns {
+		for _, test := range turn.ChangedTests() {
+			fmt.Fprintf(w, "> **Review:** `%s` %s the existing test %s\n\n", turn.TurnID, test.Status, plainMarkdown(test.Path))
+		}
+	}
+	bullets(w, "", chainOf(evidence))
+	fmt.Fprintf(w, "\nLog hash `%s`, which `loopx audit verify --head` checks.\n", evidence.Hash)
+}
+
+func bullets(w io.Writer, indent string, nodes []node) {
+	for _, n := range nodes {
+		line := indent + "-"
+		if n.label != "" {
+			line += " `" + n.label + "`"
+		}
+		if n.status != "" {
+			line += " *" + plainMarkdown(n.status) + "*"
+		}
+		fmt.Fprintln(w, strings.TrimRight(line+" "+plainMarkdown(n.text), " "))
+		bullets(w, indent+"  ", n.children)
+	}
+}
+
+// plainMarkdown keeps text from becoming markup, a link, an image or a mention.
+func plainMarkdown(text string) string {
+	var escaped strings.Builder
+	for _, r := range OneLine(text) {
+		switch {
+		case r == '@':
+			escaped.WriteString("@&#8203;")
+		case strings.ContainsRune("\\`*_[]<>#|~&!$", r):
+			escaped.WriteString("\\" + string(r))
+		default:
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
+}

@@ -1,0 +1,155 @@
+package render
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"loopx/aggregates/store"
+	"loopx/events"
+	"loopx/projections"
+	"loopx/workers"
+	"loopx/workers/host"
+)
+
+// Progress shows a goal while it runs: a line for each thing that happens and, on a terminal, a
+// live goal bar beneath. It is safe for concurrent use.
+type Progress struct {
+	terminal *Terminal
+	store    *store.Store
+
+	mu    sync.Mutex
+	shown *store.Head
+	// step is what is happening now, and running the tokens that open attempts have used so far.
+	step    string
+	running map[string]int64
+}
+
+// NewProgress shows what happens to a goal after head.
+func NewProgress(terminal *Terminal, s *store.Store, head *store.Head) *Progress {
+	return &Progress{terminal: terminal, store: s, shown: head, running: map[string]int64{}}
+}
+
+// Change shows the events up to a new head, reading those that other processes appended.
+func (p *Progress) Change(change store.Change) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if change.Version <= p.shown.Version {
+		return
+	}
+	p.clear()
+	if len(change.Events) > 0 && change.Events[0].Version == p.shown.Version+1 {
+		for _, e := range change.Events {
+			p.event(e)
+		}
+	} else {
+		for e, err := range p.store.Events(context.Background(), change.Head, p.shown.End()) {
+			if err == nil {
+				p.event(e)
+			}
+		}
+	}
+	p.shown = change.Head
+	p.draw()
+}
+
+func (p *Progress) event(e events.Event) {
+	switch data := e.Data.(type) {
+	case *events.QuotaChecked, *events.HeadMoved, *events.ValidationClaimed, *events.CheckEnded:
+		return
+	case *events.TurnClaimed:
+		if data.Attempt == 1 {
+			return
+		}
+	case *events.ResultParsed, *events.TurnFailed:
+		delete(p.running, e.TurnID)
+	case *events.TurnEnded:
+		p.step = ""
+		if data.NotBefore != 0 {
+			defer p.line(e.TurnID, Faint, "backing off until "+Clock(data.NotBefore))
+		}
+		// The lines before have said why.
+		if data.Outcome != events.Accepted && data.Outcome != events.Stale && data.Outcome != events.Violated {
+			p.line(e.TurnID, Faint, "ended as "+string(data.Outcome)+", no slot spent")
+			return
+		}
+		if data.Reason == "" {
+			return
+		}
+	}
+	p.line(e.TurnID, toneOf(e), projections.Describe(e))
+}
+
+// Step shows what a host or a check is doing.
+func (p *Progress) Step(turnID string, step host.Step) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.clear()
+	defer p.draw()
+	p.step = step.Text
+	switch step.Kind {
+	case workers.StepCheck:
+		p.step = "checking: " + step.Text
+	case host.StepModel, host.StepTool:
+		p.running[turnID] = step.Usage.Tokens()
+	}
+	if step.Kind != host.StepModel {
+		p.line(turnID, Faint, "  "+p.step)
+	}
+}
+
+// Note shows a line that belongs to no turn.
+func (p *Progress) Note(tone Tone, text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.clear()
+	p.terminal.Linef("%s", p.terminal.In(tone, text))
+	p.draw()
+}
+
+// Close takes the goal bar off the screen.
+func (p *Progress) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.clear()
+}
+
+func (p *Progress) line(turnID string, tone Tone, text string) {
+	p.terminal.Fit(Sprintf("%s %s", p.terminal.In(Faint, fmt.Sprintf("%-8s", shortTurn(p.shown.ID, turnID))), p.terminal.In(tone, text)))
+}
+
+// shortTurn leaves out the goal's id, where it is the same on every line.
+func shortTurn(goalID, turnID string) string { return turnID[min(len(turnID), len(goalID)+1):] }
+
+func (p *Progress) clear() {
+	if p.terminal.Interactive {
+		fmt.Fprint(p.terminal, "\r\x1b[K")
+	}
+}
+
+func (p *Progress) draw() {
+	if !p.terminal.Interactive {
+		return
+	}
+	goal := projections.SummaryOf(p.shown.Goal, p.store.Time())
+	for _, tokens := range p.running {
+		goal.Quota.Tokens += tokens
+	}
+	fmt.Fprint(p.terminal, p.terminal.cut(Sprintf("%s  %s", p.terminal.GoalBar(goal), p.terminal.In(Faint, p.step))))
+}
+
+// Counter returns a function that shows how far a long job is, on a terminal, once it has taken a while.
+func (t *Terminal) Counter(what string) func(done, total int) {
+	const every = 200 * time.Millisecond
+	last, drawn := time.Now(), false
+	return func(done, total int) {
+		switch {
+		case done == total && drawn:
+			fmt.Fprint(t, "\r\x1b[K")
+		case done < total && t.Interactive && time.Since(last) > every:
+			fmt.Fprintf(t, "\r\x1b[K%s: %d of %d", what, done, total)
+			last, drawn = time.Now(), true
+		}
+	}
+}

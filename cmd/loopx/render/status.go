@@ -1,0 +1,225 @@
+package render
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"loopx/aggregates"
+	"loopx/events"
+	"loopx/projections"
+)
+
+// Count returns a number the short way, such as 1.2M.
+func Count(n int64) string {
+	return strings.ReplaceAll(humanize.SIWithDigits(float64(n), 1, ""), " ", "")
+}
+
+// Ago returns how long ago a time was, in words.
+func Ago(at events.Time) string { return humanize.Time(at.Std()) }
+
+// Clock returns a time in the user's zone.
+func Clock(at events.Time) string { return at.Std().Local().Format(time.DateTime) }
+
+// GoalBar returns a goal's progress and cost on one line.
+func (t *Terminal) GoalBar(goal projections.Summary) Styled {
+	const cells = 12
+	filled := cells * goal.TodosDone / max(1, goal.TodosTotal)
+	return Sprintf("%s%s %d/%d todos · %d/%d slots · %s tokens",
+		t.In(Good, strings.Repeat("█", filled)), t.In(Faint, strings.Repeat("░", cells-filled)),
+		goal.TodosDone, goal.TodosTotal, goal.Quota.SpentSlots, goal.Quota.AllowedSlots, Count(goal.Quota.Tokens))
+}
+
+// State returns a goal's state in its tone. A goal that waits for its own turn shows as running.
+func (t *Terminal) State(goal projections.Summary) Styled {
+	switch {
+	case goal.State == events.Done:
+		return t.In(Good, "done")
+	case goal.State == events.OperatorGate || goal.State == events.Exhausted || goal.State == events.Throttled:
+		return t.In(Warn, string(goal.State))
+	case goal.State == events.Waiting && len(goal.Running) > 0:
+		return t.In(Accent, "running")
+	default:
+		return t.In(Accent, string(goal.State))
+	}
+}
+
+// Assessment prints why a goal stands where it does, and the command that would help.
+func (t *Terminal) Assessment(next aggregates.Assessment) {
+	t.Block("", next.Reason)
+	t.Next(next.NextCommand)
+}
+
+// Next prints the command to run next, if there is one.
+func (t *Terminal) Next(command string) {
+	if command != "" {
+		t.Linef("%s %s", t.In(Faint, "next:"), t.In(Accent, command))
+	}
+}
+
+// Status prints a goal's whole state.
+func (t *Terminal) Status(status projections.Status) {
+	t.Linef("%s  %s  %s", t.In(Strong, status.GoalID), t.State(status.Summary), status.Objective)
+	t.Linef("%s · %d/%d turns", t.GoalBar(status.Summary), status.Quota.Turns, status.Quota.MaxTurns)
+	if status.State != events.OperatorGate {
+		t.Assessment(status.Assessment)
+	}
+	if len(status.Gates) > 0 {
+		t.Heading("Needs you")
+		t.Gates(status.Gates)
+	}
+	if len(status.Running) > 0 {
+		t.Heading("Under way")
+		for _, turn := range status.Running {
+			t.Linef("  %s  %s, %s, started %s", turn.TurnID, projections.DescribePurpose(turn.Purpose, turn.TodoID), turn.Phase, Ago(turn.StartedAt))
+		}
+	}
+	if len(status.Todos) > 0 {
+		t.Heading("Todos")
+		t.Todos("  ", status.Todos)
+	}
+	if len(status.Constraints) > 0 {
+		t.Heading("Constraints")
+		for _, constraint := range status.Constraints {
+			t.Linef("  %s", constraint.Text)
+		}
+	}
+	if len(status.Decisions) > 0 {
+		t.Heading("Decisions")
+		t.Decisions("  ", status.Decisions)
+	}
+}
+
+// Gates prints each gate's question and how to answer it.
+func (t *Terminal) Gates(gates []projections.Gate) {
+	for _, gate := range gates {
+		t.Linef("  %s  %s, %s", t.In(Warn, gate.GateID), gate.Kind, Ago(gate.OpenedAt))
+		t.Block("    ", gate.Reason)
+		t.Linef("    %s", t.In(Accent, gate.NextCommand))
+	}
+}
+
+// Todos prints a table of todos.
+func (t *Terminal) Todos(indent string, todos []projections.Todo) {
+	var rows [][]Styled
+	for _, todo := range todos {
+		text := Sprintf("%s", todo.Text)
+		if len(todo.WaitsFor) > 0 {
+			text = Sprintf("%s %s", t.In(Faint, "(after "+strings.Join(todo.WaitsFor, ", ")+")"), text)
+		}
+		rows = append(rows, []Styled{t.In(Plain, todo.TodoID), t.todoStatus(todo), t.In(Faint, string(todo.Priority)), text})
+	}
+	t.Table(indent, rows)
+}
+
+func (t *Terminal) todoStatus(todo projections.Todo) Styled {
+	switch {
+	case todo.Status == aggregates.TodoDone:
+		return t.In(Good, "done")
+	case todo.Status != aggregates.TodoOpen:
+		return t.In(Faint, string(todo.Status))
+	case todo.Activity == projections.Gated:
+		return t.In(Warn, "gated")
+	default:
+		return t.In(Accent, string(todo.Activity))
+	}
+}
+
+// Decisions prints a table of decisions.
+func (t *Terminal) Decisions(indent string, decisions []projections.Decision) {
+	var rows [][]Styled
+	for _, decision := range decisions {
+		rows = append(rows, []Styled{t.In(Plain, decision.DecisionID), t.decisionStatus(decision), t.In(Plain, decision.Text)})
+	}
+	t.Table(indent, rows)
+}
+
+func (t *Terminal) decisionStatus(decision projections.Decision) Styled {
+	if decision.Status == projections.Superseded {
+		return t.In(Warn, "superseded by "+decision.SupersededBy)
+	}
+	return t.In(Good, string(decision.Status))
+}
+
+// Goals prints a table of goals.
+func (t *Terminal) Goals(goals []projections.Summary) {
+	if len(goals) == 0 {
+		t.Linef("No goals yet.")
+		t.Next(`loopx run "TASK" --validate CMD`)
+		return
+	}
+	rows := t.Header("GOAL", "STATE", "TODOS", "SLOTS", "TOKENS", "CHANGED", "OBJECTIVE")
+	for _, goal := range goals {
+		rows = append(rows, []Styled{
+			t.In(Plain, goal.GoalID), t.State(goal), Sprintf("%d/%d", goal.TodosDone, goal.TodosTotal),
+			Sprintf("%d/%d", goal.Quota.SpentSlots, goal.Quota.AllowedSlots), Styled(Count(goal.Quota.Tokens)),
+			Styled(Ago(goal.UpdatedAt)), t.In(Plain, goal.Objective),
+		})
+	}
+	t.Table("", rows)
+}
+
+// Fleet prints who is alive and what is queued, if there is anything to say.
+func (t *Terminal) Fleet(fleet projections.Fleet) {
+	if len(fleet.Members)+len(fleet.Warnings) == 0 {
+		return
+	}
+	t.Heading("Fleet")
+	var rows [][]Styled
+	for _, member := range fleet.Members {
+		rows = append(rows, []Styled{
+			t.In(Plain, string(member.Role)), t.In(Plain, member.ID), Sprintf("%d/%d busy", member.Busy, member.Concurrency),
+			t.In(Faint, strings.Join(member.Queues, " ")),
+		})
+	}
+	for _, queue := range slices.Sorted(maps.Keys(fleet.Queued)) {
+		rows = append(rows, []Styled{"queued", t.In(Plain, queue), Styled(strconv.Itoa(fleet.Queued[queue]) + " waiting")})
+	}
+	t.Table("  ", rows)
+	t.Warnings(fleet.Warnings)
+}
+
+// Warnings prints things that are wrong but stop nothing.
+func (t *Terminal) Warnings(warnings []string) {
+	for _, warning := range warnings {
+		t.Linef("%s %s", t.In(Warn, "warning:"), warning)
+	}
+}
+
+// Event prints one line of a goal's log.
+func (t *Terminal) Event(e events.Event) {
+	t.Fit(Sprintf("%s  %s  %s  %s", t.In(Faint, Clock(e.Time)), t.In(Faint, fmt.Sprintf("%s#%-3d", e.GoalID, e.Version)),
+		t.In(toneOf(e), fmt.Sprintf("%-17s", e.Type)), projections.Describe(e)))
+}
+
+// toneOf picks out the events that a person would look for.
+func toneOf(e events.Event) Tone {
+	switch data := e.Data.(type) {
+	case *events.Validated:
+		return statusTone(data.Status)
+	case *events.Checked:
+		return statusTone(data.Status)
+	case *events.TodoCompleted, *events.GoalCompleted:
+		return Good
+	case *events.TurnFailed:
+		return Bad
+	case *events.GateOpened:
+		return Warn
+	case *events.Planned, *events.Replanned, *events.ConstraintAdded, *events.DecisionRecorded:
+		return Accent
+	default:
+		return Plain
+	}
+}
+
+func statusTone(status events.Status) Tone {
+	if status == events.Passed {
+		return Good
+	}
+	return Bad
+}

@@ -1,0 +1,152 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"loopx/events"
+	"loopx/projections"
+	"loopx/workers"
+)
+
+// Outcome returns how a turn ended, in its tone.
+func (t *Terminal) Outcome(turn *projections.Turn) Styled {
+	outcome, tone := outcomeOf(turn)
+	return t.In(tone, outcome)
+}
+
+func outcomeOf(turn *projections.Turn) (string, Tone) {
+	switch {
+	case turn.Outcome == "":
+		return "under way", Accent
+	case turn.Undone:
+		return string(turn.Outcome) + ", undone", Faint
+	case turn.Outcome == events.Accepted:
+		return "accepted", Good
+	case turn.Outcome == events.Refused || turn.Outcome == events.Violated || turn.Outcome == events.Failed:
+		return string(turn.Outcome), Bad
+	default:
+		return string(turn.Outcome), Warn
+	}
+}
+
+// gist returns why a turn did not count, or else what it says it did.
+func gist(turn *projections.Turn) string {
+	summary := cmp.Or(turn.Result, &events.Result{}).Summary
+	if turn.Outcome == events.Accepted || turn.Outcome == events.Stopped {
+		return cmp.Or(summary, turn.Reason)
+	}
+	return cmp.Or(turn.Reason, summary)
+}
+
+// Turns prints a table of turns.
+func (t *Terminal) Turns(turns []*projections.Turn) {
+	rows := t.Header("TURN", "FOR", "OUTCOME", "FILES", "TOKENS", "SUMMARY")
+	for _, turn := range turns {
+		rows = append(rows, []Styled{
+			t.In(Plain, turn.TurnID), t.In(Plain, projections.DescribePurpose(turn.Purpose, turn.TodoID)), t.Outcome(turn),
+			Styled(strconv.Itoa(turn.Change.FileCount)), Styled(Count(turn.Tokens)), t.In(Plain, gist(turn)),
+		})
+	}
+	t.Table("", rows)
+}
+
+// Ending prints how a turn ended and what that cost.
+func (t *Terminal) Ending(turn *projections.Turn) {
+	cost := "no slot spent"
+	if turn.Debited {
+		cost = "1 slot spent"
+	}
+	t.Linef("%s  %s  %s · %s changed · %s tokens · %s", t.In(Strong, turn.TurnID), t.Outcome(turn),
+		projections.DescribePurpose(turn.Purpose, turn.TodoID), english.Plural(turn.Change.FileCount, "file", ""), Count(turn.Tokens), cost)
+	if turn.Result != nil && turn.Result.Summary != "" {
+		t.Linef("  the host says %s: %s", turn.Result.Kind, turn.Result.Summary)
+	}
+	t.Block("  ", turn.Reason)
+	if turn.CompletedTodo {
+		t.Linef("  todo %s is complete", turn.TodoID)
+	}
+}
+
+// Turn prints all that is stored of a turn but its diff.
+func (t *Terminal) Turn(turn workers.TurnDetail) {
+	t.Ending(turn.Turn)
+	t.Linef("  started %s, took %s", Clock(turn.StartedAt), cmp.Or(turn.EndedAt, events.At(time.Now())).Sub(turn.StartedAt).Round(time.Millisecond))
+	if len(turn.Attempts) > 0 {
+		t.Heading("Attempts")
+	}
+	for _, attempt := range turn.Attempts {
+		t.Linef("  %d  %s  %s, %s tokens  %s", attempt.Attempt, attempt.Worker, english.Plural(attempt.Usage.Steps, "step", ""),
+			Count(attempt.Usage.Tokens()), t.In(Faint, attempt.HostVersion))
+		if attempt.Failure != nil {
+			t.Linef("     %s %s", t.In(Bad, string(attempt.Failure.Kind)), attempt.Failure.Message)
+		}
+	}
+	if turn.Change.FileCount > 0 {
+		t.Heading("Changed")
+		t.Files("  ", turn.Change)
+	}
+	if verdict := turn.Verdict; verdict != nil {
+		t.Heading("Verdict")
+		t.Linef("  %s on tree %.12s", t.In(statusTone(verdict.Status), string(verdict.Status)), verdict.Tree.ID)
+		t.Run(verdict.Run, turn.Output)
+		t.Run(verdict.Accept, turn.AcceptOutput)
+	}
+	for _, digest := range turn.Missing {
+		t.Warnings([]string{"blob " + digest.Short() + " is no longer stored"})
+	}
+	if turn.Prompt != "" {
+		t.Heading("Brief (signed, " + turn.Envelope.Short() + ")")
+		t.Block("  ", turn.Prompt)
+	}
+}
+
+// Run prints a check's command and output, if it ran.
+func (t *Terminal) Run(run *events.Run, output string) {
+	if run != nil {
+		t.Linef("  $ %s  %s", run.Command, t.In(Faint, string(run.Status)+" in "+run.Duration.Duration().String()))
+		t.Block("    ", output)
+	}
+}
+
+// Files prints changed files. Existing tests come first, and are pointed out.
+func (t *Terminal) Files(indent string, change events.Change) {
+	var rows [][]Styled
+	for _, file := range change.Files {
+		row := []Styled{t.In(Faint, string(file.Status)), t.In(Plain, file.Path)}
+		if file.ExistingTest {
+			row = append(row, t.In(Warn, "existing test"))
+		}
+		rows = append(rows, row)
+	}
+	t.Table(indent, rows)
+	if more := change.FileCount - len(change.Files); more > 0 {
+		t.Linef("%sand %d more", indent, more)
+	}
+}
+
+// RunSummary prints how a run ended. The reason and the next command come last, where the eye rests.
+func (t *Terminal) RunSummary(run workers.RunSummary) {
+	const shown = 20
+	if run.FileCount > 0 {
+		t.Heading("Changed")
+		tests := len(slices.DeleteFunc(slices.Clone(run.Files), func(file events.FileChange) bool { return !file.ExistingTest }))
+		t.Files("  ", events.Change{Files: run.Files[:min(len(run.Files), max(shown, tests))], FileCount: run.FileCount})
+	}
+	t.Linef("\n%s  %s  %s", t.In(Strong, run.GoalID), t.State(run.Summary), t.GoalBar(run.Summary))
+	t.Linef("This run: %s, %s, %s tokens, %s.", english.Plural(run.Cost.Turns, "turn", ""), english.Plural(run.Cost.Slots, "slot", ""),
+		Count(run.Cost.Tokens), run.Seconds.Duration().Round(100*time.Millisecond))
+	if run.State == events.OperatorGate && len(run.Gates) > 0 {
+		t.Heading("Needs you")
+		t.Gates(run.Gates)
+		return
+	}
+	if run.State != events.Done {
+		t.Block("", "Stopped: "+run.Reason)
+	}
+	t.Next(run.NextCommand)
+}
