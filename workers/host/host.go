@@ -5,6 +5,7 @@ package host
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"loopx/events"
 	"loopx/workers/proc"
@@ -67,7 +68,8 @@ type Outcome struct {
 
 // Fail returns a failure of the given kind.
 func Fail(kind events.FailureKind, format string, args ...any) *events.Failure {
-	return &events.Failure{Kind: kind, Message: clip(fmt.Sprintf(format, args...), maxFailureMessage)}
+	message := strings.ToValidUTF8(fmt.Sprintf(format, args...), "\ufffd")
+	return &events.Failure{Kind: kind, Message: clip(message, maxFailureMessage)}
 }
 
 // ProviderKey joins a provider's name and its endpoint, if that is not the usual one, into a

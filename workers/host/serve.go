@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -32,11 +33,15 @@ func Serve(ctx context.Context, adapter Adapter, job Job, stdin io.Reader, stdou
 		return err
 	}
 	outcome := adapter.Run(ctx, job)
+	var stopped error
 	if failure := outcome.Failure; failure != nil && !slices.Contains(reportable, failure.Kind) {
-		return fmt.Errorf("%s: %s", failure.Kind, failure.Message)
+		stopped = fmt.Errorf("%s: %s", failure.Kind, failure.Message)
 	}
-	_, err = fmt.Fprintf(stdout, "%s\n", EncodeResult(job.Request, outcome))
-	return err
+	// Tokens that were spent are reported even then, where the caller can read them.
+	if stopped == nil || job.Request.Extended && outcome.Usage.Tokens() > 0 {
+		_, err = fmt.Fprintf(stdout, "%s\n", EncodeResult(job.Request, outcome))
+	}
+	return errors.Join(stopped, err)
 }
 
 func (c Config) number(variable string) int64 {

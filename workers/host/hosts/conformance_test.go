@@ -101,7 +101,7 @@ func TestCancellingStopsARunningCommand(t *testing.T) {
 		tn.wantFailure(outcome, events.Interrupted)
 		tn.must(<-died)
 		tn.wantFiles("pipe")
-		if tn.kind != events.HostGeneric && outcome.Usage.Tokens() < scripted.DefaultUsage.Tokens() {
+		if outcome.Usage.Tokens() < scripted.DefaultUsage.Tokens() {
 			tn.Errorf("the usage so far is lost: %s", show(outcome))
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -31,7 +32,8 @@ func TestMain(m *testing.M) {
 	if len(os.Args) == 4 && os.Args[1] == serveFlag {
 		dir, _ := os.Getwd()
 		config := host.Config{Dir: dir, Env: os.Environ(), Getenv: os.Getenv, CacheDir: os.Args[2], StateDir: os.Args[3]}
-		if err := host.Serve(context.Background(), dsh.Adapter{}, host.Job{Config: config}, os.Stdin, os.Stdout); err != nil {
+		ctx, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+		if err := host.Serve(ctx, dsh.Adapter{}, host.Job{Config: config}, os.Stdin, os.Stdout); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}
