@@ -32,11 +32,12 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVar(&a.creds, "creds", "", "credentials `file` for that bus (default: $LOOPX_CREDS)")
 	completeWith(root, "format", oneOf("text", "json"))
 
-	section(root, "Get work done:", a.runCommand(), a.statusCommand(), a.gateCommand(), a.replanCommand())
+	section(root, "Get work done:", a.demoCommand(), a.runCommand(), a.statusCommand(), a.gateCommand(), a.replanCommand())
 	section(root, "Goals, todos and turns:", a.goalCommand(), a.todoCommand(), a.turnCommand(), a.quotaCommand(), a.decisionCommand())
-	section(root, "What happened, and why:", a.evidenceCommand())
-	section(root, "A fleet:", a.serveCommand(), a.schedulerCommand(), a.workerCommand(), a.validatorCommand())
-	section(root, "Agents:", a.adapterCommand())
+	section(root, "What happened, and why:",
+		a.uiCommand(), a.evidenceCommand(), a.whyCommand(), a.replayCommand(), a.auditCommand(), a.eventsCommand(), a.webhookCommand())
+	section(root, "A fleet:", a.fleetCommand(), a.serveCommand(), a.schedulerCommand(), a.workerCommand(), a.validatorCommand())
+	section(root, "Inside an agent:", a.skillCommand(), a.mcpCommand(), a.adapterCommand())
 	section(root, "This machine:", a.setupCommand(), a.doctorCommand(), a.gcCommand(), a.versionCommand())
 	return root
 }
