@@ -32,12 +32,13 @@ type Options struct {
 
 // Bus is a connection that lasts until Close, whatever happens to the server. It is safe for concurrent use.
 type Bus struct {
-	conn     *nats.Conn
-	link     *link
-	embedded *embeddedDialer // nil with an external server
-	role     Role            // whose credentials these are
-	lease    time.Duration
-	id       string
+	conn      *nats.Conn
+	link      *link
+	embedded  *embeddedDialer // nil with an external server
+	role      Role            // whose credentials these are
+	lease     time.Duration
+	id        string
+	clustered bool
 
 	log, blobs *committer
 	queues     sync.Map // the queues whose consumers are known to exist
@@ -78,6 +79,7 @@ func (b *Bus) connectExternal(ctx context.Context, options Options) error {
 	if problem := versionProblem(b.conn.ConnectedServerVersion()); problem != "" {
 		return errors.New(problem)
 	}
+	b.clustered = b.conn.ConnectedClusterName() != ""
 	b.id, err = b.ensureStreams(ctx)
 	return err
 }
@@ -102,7 +104,7 @@ func (b *Bus) dial(url, name string, extra ...nats.Option) (err error) {
 
 // Close ends the connection. Calls in progress fail with ErrClosed.
 func (b *Bus) Close() {
-	b.link.close()
+	b.link.end()
 	if b.conn != nil {
 		b.conn.Close()
 	}
@@ -118,5 +120,3 @@ func (b *Bus) ID() string {
 
 // Connected reports whether the server is within reach at this moment.
 func (b *Bus) Connected() bool { return b.conn.IsConnected() }
-
-func (b *Bus) clustered() bool { return b.embedded == nil && b.conn.ConnectedClusterName() != "" }

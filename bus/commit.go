@@ -16,6 +16,8 @@ const (
 	groupBytes = 4 << 20
 	// plainLimit is how many lone messages cost less published one by one than as a batch.
 	plainLimit = 4
+	// maxGather bounds the wait for more writes under load.
+	maxGather = 2 * time.Millisecond
 	// headsLife bounds how long a committer remembers what it wrote.
 	headsLife = time.Second
 )
@@ -52,6 +54,9 @@ type committer struct {
 	mu      sync.Mutex
 	waiting []*write
 	running bool
+	// gathered is closed when expected writes are waiting.
+	gathered chan struct{}
+	expected int
 
 	// heads holds the last sequence lately written under each guard. It refuses a stale write before
 	// that can fail a shared batch. Only the goroutine in run touches it.
@@ -66,6 +71,10 @@ func (c *committer) commit(ctx context.Context, w *write) (uint64, error) {
 	w.ctx, w.done = ctx, make(chan struct{})
 	c.mu.Lock()
 	c.waiting = append(c.waiting, w)
+	if len(c.waiting) == c.expected {
+		c.expected = 0
+		close(c.gathered)
+	}
 	if !c.running {
 		c.running = true
 		go c.run()
@@ -81,12 +90,29 @@ func (c *committer) commit(ctx context.Context, w *write) (uint64, error) {
 
 func (c *committer) run() {
 	for group := c.nextGroup(); len(group) > 0; group = c.nextGroup() {
+		began := time.Now()
 		c.store(group)
 		for _, w := range group {
 			if w.guard != "" && w.last > 0 {
 				c.heads[w.guard] = w.last
 			}
 		}
+		if len(group) > plainLimit {
+			c.gather(len(group)*3/4, min(time.Since(began)/2, maxGather))
+		}
+	}
+}
+
+// gather gives most writers of the last batch a moment to come back. Otherwise busy writers settle into
+// two halves that take turns, and pay for twice the batches.
+func (c *committer) gather(writers int, limit time.Duration) {
+	gathered := make(chan struct{})
+	c.mu.Lock()
+	c.gathered, c.expected = gathered, len(c.waiting)+writers
+	c.mu.Unlock()
+	select {
+	case <-gathered:
+	case <-time.After(limit):
 	}
 }
 

@@ -34,7 +34,7 @@ func (b *Bus) CoolDown(ctx context.Context, provider string, until time.Time) er
 	if err != nil {
 		return err
 	}
-	for attempt := 0; ; attempt++ {
+	for attempt, began := 0, time.Now(); ; attempt++ {
 		current, err := b.readCoolDown(ctx, provider)
 		if err != nil || !until.After(current.until) {
 			return err
@@ -43,7 +43,7 @@ func (b *Bus) CoolDown(ctx context.Context, provider string, until time.Time) er
 		if err == nil {
 			b.coolDowns.known.Store(provider, coolDown{until: until, asked: time.Now()})
 		}
-		if !errors.Is(err, ErrConflict) && !errors.Is(err, ErrUncertain) {
+		if !errors.Is(err, ErrConflict) && !errors.Is(err, ErrUncertain) || time.Since(began) > patience {
 			return err
 		}
 		if err := sleep(ctx, backOff(attempt)); err != nil {

@@ -128,10 +128,12 @@ func TestTheBusRecoversFromAFailedWrite(t *testing.T) {
 	large := decision("g", "TodoAdded", "TodoAdded")
 	large[0].Body = noise(200_000)
 	check(t, unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 100_000, Max: limit.Max}, nil))
-	for _, msgs := range [][]bus.Message{large, large[:1]} {
-		if _, err := b.Append(t.Context(), "g", head, msgs); err == nil || !strings.Contains(err.Error(), "disk has room") {
-			t.Fatalf("%d messages: %v", len(msgs), err)
-		}
+	if _, err := b.Append(t.Context(), "g", head, large); err == nil || !strings.Contains(err.Error(), "disk has room") {
+		t.Fatalf("a batch with no room: %v", err)
+	}
+	// This one fails in the log's own file, after which JetStream needs a restart.
+	if _, err := b.Append(t.Context(), "g", head, large[:1]); err == nil {
+		t.Fatal("stored a message past the limit")
 	}
 	check(t, unix.Prlimit(pid, unix.RLIMIT_FSIZE, &limit, nil))
 	add(t, b, large)

@@ -1,6 +1,7 @@
 package bus_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
@@ -67,6 +68,14 @@ func testForbiddenRoutes(t *testing.T, c *bustest.Cluster, f fleet) {
 		// This answer follows the others.
 		_, err := conn.RequestWithContext(t.Context(), "$JS.API.STREAM.INFO.LOOPX", nil)
 		check(t, err)
+	}
+	// The scheduler may create consumers, but none that delivers into the log or the API.
+	for _, target := range []string{"loopx.events.bait.Validated." + queue, "$JS.API.STREAM.DELETE.LOOPX"} {
+		request := fmt.Appendf(nil, `{"stream_name":"LOOPX","config":{"name":"x","deliver_subject":%q}}`, target)
+		answer, err := asRole(t, c, bus.Scheduler).RequestWithContext(t.Context(), "$JS.API.CONSUMER.CREATE.LOOPX.x", request)
+		if err != nil || !bytes.Contains(answer.Data, []byte(`"err_code"`)) {
+			t.Errorf("a consumer that delivers to %s: %v, %v", target, answer, err)
+		}
 	}
 	if after := state(); !reflect.DeepEqual(before, after) {
 		t.Errorf("the bus went from %v to %v", before, after)

@@ -44,7 +44,7 @@ func (b *Bus) Inspect(ctx context.Context) (Health, error) {
 		health.Problems = append(health.Problems,
 			"the log is kept in memory or in async persist mode, so a crash loses events: export the goals and import them on a new bus")
 	}
-	if b.clustered() && log.Cluster != nil {
+	if b.clustered && log.Cluster != nil {
 		health.Leader = log.Cluster.Leader
 		for _, replica := range log.Cluster.Replicas {
 			if replica.Offline {

@@ -29,8 +29,6 @@ func newLink() *link {
 	return l
 }
 
-func (l *link) close() { l.end() }
-
 func (l *link) down(cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -75,7 +75,9 @@ func (l *nodeLog) Errorf(format string, v ...any) {
 	text := fmt.Sprintf(format, v...)
 	l.last.Store(&text)
 	l.out.Print("error: ", text)
-	if strings.Contains(strings.ToLower(format), "critical write error") && !l.writeFailed.Swap(true) {
+	// Streams, consumers and the cluster say so. The same words from a file store alone are about a
+	// batch's scratch space, which the next batch makes anew.
+	if strings.HasPrefix(format, "JetStream") && strings.Contains(format, "critical write error") && !l.writeFailed.Swap(true) {
 		l.trouble <- struct{}{}
 	}
 }

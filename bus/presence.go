@@ -126,7 +126,7 @@ func (b *Bus) settled(began time.Time) time.Time {
 	var unseenBreak time.Time
 	if b.embedded != nil {
 		unseenBreak = b.embedded.pass.Load().Started
-	} else if b.clustered() {
+	} else if b.clustered {
 		unseenBreak = began
 	}
 	return slices.MaxFunc([]time.Time{

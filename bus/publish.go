@@ -33,9 +33,10 @@ func (b *Bus) publish(ctx context.Context, msgs []*nats.Msg) (uint64, error) {
 		case hasCode(err, codeWrongSequence, codeWriteInFlight):
 			return 0, ErrConflict
 		case passing(err):
-			return 0, fmt.Errorf("%w: %w", ErrUncertain, err)
+			// A server says nothing either when a write to its disk fails.
+			return 0, fmt.Errorf("%w (if this lasts, see that it runs and has disk space): %w", ErrUncertain, err)
 		case ctx.Err() != nil, errors.Is(err, ErrClosed):
-			return 0, b.explain(context.Background(), err)
+			return 0, fmt.Errorf("%w: %w", ErrUncertain, b.explain(ctx, err))
 		case !hasCode(err, codeBatchIncomplete, codeTooManyBatches) || attempt == batchAttempts:
 			return 0, fmt.Errorf("the bus could not store this; see that its disk has room, and try again: %w", err)
 		}

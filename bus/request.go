@@ -45,10 +45,10 @@ func (b *Bus) request(ctx context.Context, msg *nats.Msg) (*nats.Msg, error) {
 // explain turns a failure of the connection into one of this package's errors.
 func (b *Bus) explain(ctx context.Context, err error) error {
 	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
 	case b.link.life.Err() != nil:
 		return ErrClosed
+	case ctx.Err() != nil:
+		return ctx.Err()
 	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, nats.ErrMaxPayload):
 		return err
 	default:
@@ -76,8 +76,23 @@ func ask[Answer any](ctx context.Context, b *Bus, msg *nats.Msg) (answer Answer,
 
 // call uses the JetStream API, riding out restarts and elections. The request must be safe to repeat.
 func call[Answer, Request any](ctx context.Context, b *Bus, endpoint string, request Request) (Answer, error) {
-	msg := apiRequest(endpoint, request)
-	return retry(ctx, func() (Answer, error) { return ask[Answer](ctx, b, msg) })
+	msg, began := apiRequest(endpoint, request), time.Now()
+	return retry(ctx, func() (Answer, error) { return askBriskly[Answer](ctx, b, msg, began) })
+}
+
+// askBriskly is ask for a series of attempts that began then. A cluster drops requests in silence while
+// it elects a leader, so the first attempts give up early. Later ones allow for a slow answer.
+func askBriskly[Answer any](ctx context.Context, b *Bus, msg *nats.Msg, began time.Time) (Answer, error) {
+	if !b.clustered {
+		return ask[Answer](ctx, b, msg)
+	}
+	brief, cancel := context.WithTimeout(ctx, time.Second/2+time.Since(began)/4)
+	defer cancel()
+	answer, err := ask[Answer](brief, b, msg)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = b.explain(ctx, err)
+	}
+	return answer, err
 }
 
 // noBody is the request of an endpoint that takes none.

@@ -83,8 +83,6 @@ func serveOnce(ctx context.Context, h home.Home, door *home.Door, options ServeO
 		case <-door.StopRequested():
 			return nil
 		case <-node.log.trouble:
-			// Let the failed write's answer reach its client first.
-			_ = sleep(ctx, 100*time.Millisecond)
 		case <-checks.C:
 		}
 		if door.WasUsed() || node.NumClients() > 0 {

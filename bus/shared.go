@@ -37,7 +37,7 @@ func (b *Bus) ConsumeShared(ctx context.Context, role Role, queues []string, con
 	for _, queue := range slices.Compact(slices.Sorted(slices.Values(queues))) {
 		s, err := b.openSource(ctx, b.sharedConfig(role, queue), p.receive)
 		if ctx.Err() != nil {
-			return nil //nolint:nilerr // The end of ctx is the normal end.
+			return nil
 		} else if err != nil {
 			return err
 		}

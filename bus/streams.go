@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -57,10 +58,11 @@ func streamConfigs() []jetstream.StreamConfig {
 
 // ensureStreams creates the streams on first use, or waits for a role that may. It returns the log's id.
 func (b *Bus) ensureStreams(ctx context.Context) (string, error) {
+	began := time.Now()
 	info, err := retry(ctx, func() (jetstream.StreamInfo, error) {
-		info, err := ask[jetstream.StreamInfo](ctx, b, apiRequest("STREAM.INFO."+LogStream, noBody))
+		info, err := askBriskly[jetstream.StreamInfo](ctx, b, apiRequest("STREAM.INFO."+LogStream, noBody), began)
 		switch {
-		case errors.Is(err, nats.ErrNoResponders) && !b.clustered():
+		case errors.Is(err, nats.ErrNoResponders) && !b.clustered:
 			return info, errors.New("the server has no JetStream: start it with -js")
 		case !hasCode(err, codeNoStream):
 			return info, err
@@ -81,7 +83,7 @@ func (b *Bus) ensureStreams(ctx context.Context) (string, error) {
 
 func (b *Bus) createStreams(ctx context.Context) (log jetstream.StreamInfo, err error) {
 	for _, config := range streamConfigs() {
-		if b.clustered() {
+		if b.clustered {
 			config.Replicas = 3
 		}
 		_, err := ask[struct{}](ctx, b, apiRequest("STREAM.CREATE."+config.Name, config))

@@ -95,10 +95,10 @@ func (f Filter) widest() Subject {
 
 // pattern is widest, in the form that the server matches fastest.
 func (f Filter) pattern() string {
-	switch subject := f.widest(); {
-	case subject == Subject{}:
+	switch subject := f.widest(); subject {
+	case Subject{}:
 		return ">"
-	case subject == Subject{GoalID: f.GoalID}:
+	case Subject{GoalID: f.GoalID}:
 		return goalPattern(f.GoalID)
 	default:
 		return subject.wire()

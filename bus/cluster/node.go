@@ -44,7 +44,7 @@ func (n Node) clientPort() int         { return cmp.Or(n.ClientPort, 4222) }
 func (n Node) certificateFile() string { return n.Name + ".pem" }
 
 func (n Node) nameAmong(nodes []Node) string {
-	name := strings.ReplaceAll(n.Host, ":", "-")
+	name := strings.ReplaceAll(n.Host, ":", "_")
 	if slices.ContainsFunc(nodes, func(other Node) bool { return other.Host == n.Host && other.clientPort() != n.clientPort() }) {
 		name += "-" + strconv.Itoa(n.clientPort())
 	}
