@@ -1,0 +1,87 @@
+package goaltest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"loopx/aggregates"
+	"loopx/events"
+)
+
+// AddTodo adds a todo that comes after others.
+func (h *History) AddTodo(id string, after ...string) {
+	h.Do(aggregates.AddTodo{TodoSpec: events.TodoSpec{TodoID: id, Text: "Make " + id + " work", After: after}})
+}
+
+// Start starts the next turn and has a worker claim it. It returns "" if the quota gate refuses.
+func (h *History) Start() (turnID string) {
+	turnID = h.Goal.NextTurnID()
+	h.Do(aggregates.StartTurn{Envelope: h.Blob(`{"turn_id":%q,"brief":%q}`, turnID, strings.Repeat("Do the next step. ", 100))})
+	if h.Goal.Turn(turnID) == nil {
+		return ""
+	}
+	h.Do(aggregates.ClaimTurn{TurnID: turnID, TurnClaimed: events.TurnClaimed{Attempt: 1, Worker: "worker", Base: tree(h.Goal.Counts.Turns - 1)}})
+	return turnID
+}
+
+func tree(n int) events.Tree { return events.Tree{ID: fmt.Sprintf("%040x", n+1)} }
+
+// Report records the result of a running turn, which has changed one file.
+func (h *History) Report(turnID string, result events.Result) {
+	h.Do(aggregates.ReportAttempt{TurnID: turnID, Result: &result, Report: events.Report{
+		Attempt: h.Goal.Turn(turnID).Attempt, Usage: events.Usage{InputTokens: 1200, OutputTokens: 300, Steps: 4},
+		Change: events.Change{
+			Tree: tree(h.Goal.Counts.Turns), FileCount: 1, Files: []events.FileChange{{Path: "parser.go", Status: events.FileModified}},
+			Diff: h.Blob("--- a/parser.go\n+++ b/parser.go\n@@ -1,0 +1 @@\n+// %s\n", turnID),
+		},
+	}})
+}
+
+// Judge records the verdict on a turn of an in-place goal.
+func (h *History) Judge(turnID string, status events.Status) {
+	turn := h.Goal.Turn(turnID)
+	run := &events.Run{Command: turn.Runner.Validator.Command, Status: status, Duration: 0.5, Output: h.Blob("%s: %s\n", turnID, status)}
+	verdict := events.Verdict{Status: status, Tree: turn.Change.Tree, Run: run}
+	if status != events.Passed {
+		run.ExitCode, verdict.Reason = 1, "`make test` exited with 1"
+	}
+	h.Do(aggregates.RecordVerdict{TurnID: turnID, Verdict: verdict})
+}
+
+// Turn runs the next turn from start to end, if the quota gate allows one.
+func (h *History) Turn(result events.Result, status events.Status) (turnID string) {
+	if turnID = h.Start(); turnID == "" {
+		return ""
+	}
+	if h.Report(turnID, result); result.Kind.Material() {
+		h.Judge(turnID, status)
+	}
+	h.Do(aggregates.Settle{})
+	return turnID
+}
+
+// Progress returns a result that claims a step, and perhaps the last of its todo.
+func Progress(todoComplete bool) events.Result {
+	return events.Result{Kind: events.ValidatedProgress, Summary: "Handled one more case in the parser.", TodoComplete: todoComplete}
+}
+
+// Long returns an unfinished goal of at least so many events. Each todo takes 100 turns, one turn in
+// seven is refused, and each has its own envelope, diff and output.
+func Long(tb testing.TB, goalID string, atLeast int) *History {
+	tb.Helper()
+	h := New(tb, goalID, Settings())
+	h.AddTodo("todo-1")
+	for n := 1; len(h.Messages) < atLeast; n++ {
+		switch {
+		case n%100 == 0:
+			h.AddTodo(fmt.Sprint("todo-", n/100+1))
+			h.Turn(Progress(true), events.Passed)
+		case n%7 == 0:
+			h.Turn(Progress(false), events.NotPassed)
+		default:
+			h.Turn(Progress(false), events.Passed)
+		}
+	}
+	return h
+}
