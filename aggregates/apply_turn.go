@@ -180,7 +180,7 @@ func (g *Goal) applyVerdict(turn *Turn, verdict *events.Verdict, ofCheck bool) e
 	switch {
 	case turn.Phase != Validating || ofCheck != turn.Purpose.IsCheck():
 		return errors.New("there is nothing to judge")
-	case verdict.Attempt != turn.Validation || g.Settings.Isolated && turn.Validation == 0:
+	case !g.mayJudge(turn, verdict.Attempt):
 		return errors.New("a validator without the lease can record nothing")
 	case verdict.Status == events.Passed && turn.Purpose != events.Planning && (verdict.Run == nil || verdict.Run.Status != events.Passed):
 		return errors.New("a pass needs a check that passed")

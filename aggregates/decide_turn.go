@@ -167,7 +167,7 @@ type RecordVerdict struct {
 
 func (c RecordVerdict) decide(d *Decision) error {
 	turn, err := d.reactTo(c.TurnID, Validating)
-	if err != nil || c.Attempt != turn.Validation {
+	if err != nil || !d.Goal.mayJudge(turn, c.Attempt) {
 		return ErrFenced
 	}
 	if turn.Purpose.IsCheck() {

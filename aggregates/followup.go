@@ -30,7 +30,6 @@ func (d *Decision) followUp(turn *Turn, ending events.Ending) error {
 			turn.Sync.Commit, ending.Reason)}}.decide(d)
 	case ending.Outcome == events.Accepted && turn.TodoID != "" && turn.Result != nil && turn.Result.Kind == events.ReplanRequired:
 		d.requestPlan(turn.ID, events.CauseReplanRequired, "On todo "+turn.TodoID+": "+said(turn.Result))
-		return nil
 	}
 	if gate := g.gateFor(turn, ending, d.Now); gate != nil {
 		d.openGate(turn.ID, *gate)

@@ -128,6 +128,11 @@ func (g *Goal) completes(turn *Turn) bool {
 	return turn.Purpose == events.CheckTodo || turn.Result.TodoComplete && (todo.Worked || g.changedFiles(turn) || len(turn.Result.Decisions) > 0)
 }
 
+// mayJudge reports whether a validator's claim is the current one. In place, the lock stands for it.
+func (g *Goal) mayJudge(turn *Turn, claim int) bool {
+	return claim == turn.Validation && (claim > 0 || !g.Settings.Isolated)
+}
+
 // Judging returns the turn that holds an isolated goal's one validation, or nil.
 // It holds it until it is settled, because only then does the head move.
 func (g *Goal) Judging() *Turn {

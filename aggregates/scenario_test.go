@@ -1,0 +1,133 @@
+package aggregates_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"loopx/events"
+)
+
+var update = flag.Bool("update", false, "rewrite what the scenario files expect")
+
+// TestScenarios plays the files in testdata. A line at the margin is a command for the stage, or a
+// comment; the indented lines after it are what must follow. "---" begins a new goal.
+func TestScenarios(t *testing.T) {
+	files, err := filepath.Glob("testdata/*.txt")
+	if err != nil || len(files) == 0 {
+		t.Fatalf("no scenarios: %v", err)
+	}
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			want, err := os.ReadFile(file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := []byte(playScenario(string(want)))
+			if *update {
+				if err := os.WriteFile(file, got, 0o644); err != nil {
+					t.Fatal(err)
+				}
+			} else if changes := diff.Diff(file, want, "what happened", got); changes != nil {
+				t.Errorf("%s", changes)
+			}
+		})
+	}
+}
+
+func playScenario(script string) string {
+	var out strings.Builder
+	s := newStage()
+	for line := range strings.Lines(script) {
+		if strings.HasPrefix(line, " ") {
+			continue
+		}
+		out.WriteString(line)
+		switch line = strings.TrimSpace(line); {
+		case line == "---":
+			s = newStage()
+		case line != "" && line[0] != '#':
+			for _, said := range s.narrate(line) {
+				out.WriteString("    " + strings.TrimSpace(said) + "\n")
+			}
+		}
+	}
+	return out.String()
+}
+
+func (s *stage) narrate(line string) (said []string) {
+	switch line {
+	case "should-run":
+		next := s.goal.Assess(s.now)
+		return []string{fmt.Sprintf("%s: %s", next.State, next.Reason)}
+	case "quota":
+		quota := s.goal.Quota(s.now)
+		return []string{fmt.Sprintf("slots: %d spent, %d reserved; turns: %d; tokens: %d", quota.SpentSlots, quota.ReservedSlots, quota.Turns, quota.Tokens)}
+	case "todos":
+		for _, todo := range s.goal.Todos {
+			said = append(said, fmt.Sprintf("%s %s after=%v accept=%q %s", todo.TodoID, todo.Status, todo.After, todo.Accept, todo.SupersededBy))
+		}
+		return said
+	}
+	before := len(s.log)
+	err := s.play(line)
+	for _, e := range s.log[before:] {
+		if detail, shown := detailOf(e, strings.HasPrefix(line, "turn")); shown {
+			said = append(said, string(e.Type)+" "+detail)
+		}
+	}
+	if err != nil {
+		said = append(said, "refused: "+err.Error())
+	}
+	return said
+}
+
+// detailOf leaves out what every whole turn has, and what only sets the scene.
+func detailOf(e events.Event, wholeTurn bool) (detail string, shown bool) {
+	switch data := e.Data.(type) {
+	case *events.GoalCreated, *events.GoalConfigured:
+		return "", false
+	case *events.TurnClaimed, *events.ResultParsed, *events.ValidationClaimed, *events.Validated, *events.Checked, *events.HeadMoved:
+		return "", !wholeTurn
+	case *events.QuotaChecked:
+		return fmt.Sprintf("%s: %s", data.State, data.Reason), !wholeTurn || !data.ShouldRun
+	case *events.TurnStarted:
+		return fmt.Sprintf("%s %s", data.Purpose, data.TodoID), true
+	case *events.CheckStarted:
+		return fmt.Sprintf("%s %s", data.Purpose, data.TodoID), true
+	case *events.TurnFailed:
+		return string(data.Kind) + waitOf(", retry in ", e, data.RetryAt), true
+	case *events.TurnEnded:
+		return strings.TrimSuffix(fmt.Sprintf("%s: %s", data.Outcome, data.Reason), ": ") + waitOf(", back off ", e, data.NotBefore), true
+	case *events.CheckEnded:
+		return strings.TrimSuffix(fmt.Sprintf("%s: %s", data.Outcome, data.Reason), ": "), true
+	case *events.GateOpened:
+		return fmt.Sprintf("%s on %q: %s", data.Kind, data.TodoID, data.Reason), true
+	case *events.TodoAdded:
+		return data.TodoID, true
+	case *events.TodoEdited:
+		return fmt.Sprintf("%s after=%v", data.TodoID, data.After), true
+	case *events.TodoCompleted:
+		return data.TodoID, true
+	case *events.TodoCancelled:
+		return data.TodoID, true
+	case *events.PlanRequested:
+		return string(data.Cause.Kind), true
+	case *events.Replanned:
+		return fmt.Sprintf("for %s, supersedes %v, successors %v", data.Causes[0].Ref, data.Superseded(), data.Successors), true
+	default:
+		return "", true
+	}
+}
+
+func waitOf(words string, e events.Event, until events.Time) string {
+	if until == 0 {
+		return ""
+	}
+	return words + until.Sub(e.Time).String()
+}
