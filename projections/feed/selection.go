@@ -1,0 +1,53 @@
+package feed
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"loopx/events"
+)
+
+// Selection says which events a subscriber wants. An empty field selects all.
+type Selection struct {
+	GoalID string        `json:"goal_id,omitempty"`
+	Types  []events.Type `json:"types,omitempty"`
+}
+
+// Select returns the selection of a goal and of types as a person typed them, in any case and order.
+func Select(goalID string, typeNames []string) (Selection, error) {
+	selection, known := Selection{GoalID: goalID}, events.TypesOf(events.All...)
+	for _, name := range typeNames {
+		i := slices.IndexFunc(known, func(t events.Type) bool { return strings.EqualFold(string(t), strings.TrimSpace(name)) })
+		if i < 0 {
+			return selection, fmt.Errorf("no event type is called %.80q: the types are %s", name, joined(known))
+		}
+		selection.Types = append(selection.Types, known[i])
+	}
+	slices.Sort(selection.Types)
+	selection.Types = slices.Compact(selection.Types)
+	return selection, nil
+}
+
+// Wants reports whether the selection includes events of a type.
+func (s Selection) Wants(t events.Type) bool { return len(s.Types) == 0 || slices.Contains(s.Types, t) }
+
+// String says in words what is selected.
+func (s Selection) String() string {
+	types, goals := "all events", "all goals"
+	if len(s.Types) > 0 {
+		types = joined(s.Types)
+	}
+	if s.GoalID != "" {
+		goals = "goal " + s.GoalID
+	}
+	return types + " of " + goals
+}
+
+func joined(types []events.Type) string {
+	names := make([]string, len(types))
+	for i, t := range types {
+		names[i] = string(t)
+	}
+	return strings.Join(names, ", ")
+}
