@@ -1,11 +1,12 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -13,8 +14,12 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// sourceRest is the pause after a consumer proved absent or leaderless.
-const sourceRest = 250 * time.Millisecond
+const (
+	// sourceRest is the pause after a consumer proved absent or leaderless.
+	sourceRest = 250 * time.Millisecond
+
+	unfilledHeader = "Nats-Pending-Messages"
+)
 
 // A source is one shared consumer, with the requests that a pool has standing there.
 type source struct {
@@ -26,17 +31,17 @@ type source struct {
 	lease    atomic.Int64 // the consumer's ack wait
 	checking atomic.Bool
 
-	pulls     []pull // oldest first, the order in which the server fills them
-	count     int
+	// pulls is oldest first. A wake-up does not say which request it fills, so only the sum is exact.
+	pulls     []pull
 	backlog   bool // more wake-ups were waiting when the last one came
+	serial    int
 	absent    bool
 	restUntil time.Time
 }
 
 type pull struct {
-	reply string
-	left  int
-	sent  time.Time
+	left int
+	sent time.Time
 }
 
 func (b *Bus) openSource(ctx context.Context, config jetstream.ConsumerConfig, receive func(*source, *nats.Msg)) (*source, error) {
@@ -87,14 +92,14 @@ func (s *source) pull(count int, wait bool, now time.Time) {
 	if count < 1 {
 		return
 	}
-	s.count++
 	request := pullRequest(s.config.Name, count, wait)
-	request.Reply = s.inbox + strconv.Itoa(s.count)
+	s.serial++
+	request.Reply = s.inbox + strconv.Itoa(s.serial) + "_" + strconv.Itoa(count)
 	if s.bus.conn.PublishMsg(request) != nil {
 		s.restUntil = now.Add(sourceRest)
 		return
 	}
-	s.pulls = append(s.pulls, pull{request.Reply, count, now})
+	s.pulls = append(s.pulls, pull{count, now})
 }
 
 // forgetLost drops the requests that died with a connection or a leader.
@@ -109,7 +114,11 @@ func (s *source) forgetLost(ctx context.Context, now time.Time) {
 // account sets a message against the standing requests, and reports whether it is a wake-up.
 func (s *source) account(ctx context.Context, msg *nats.Msg) (*nats.MsgMetadata, bool) {
 	if code := status(msg); code != "" {
-		s.pulls = slices.DeleteFunc(s.pulls, func(p pull) bool { return p.reply == msg.Subject })
+		// The request has ended. Where no header says how much of it is left, assume all: expecting too
+		// little costs a wake-up handed back, but expecting too much would stall the queue.
+		_, count, _ := strings.Cut(strings.TrimPrefix(msg.Subject, s.inbox), "_")
+		unfilled, _ := strconv.Atoi(cmp.Or(msg.Header.Get(unfilledHeader), count))
+		s.settle(unfilled)
 		s.backlog = false
 		if code != statusExpired && code != statusNotFound {
 			s.absent, s.restUntil = true, time.Now().Add(sourceRest)
@@ -125,11 +134,18 @@ func (s *source) account(ctx context.Context, msg *nats.Msg) (*nats.MsgMetadata,
 		s.absent = false
 		s.checkSoon(ctx)
 	}
-	if len(s.pulls) > 0 {
-		if s.pulls[0].left--; s.pulls[0].left == 0 {
-			s.pulls = s.pulls[1:]
-		}
-	}
+	s.settle(1)
 	s.backlog = meta.NumPending > 0
 	return meta, true
+}
+
+// settle stops expecting that many wake-ups.
+func (s *source) settle(count int) {
+	for len(s.pulls) > 0 && count >= s.pulls[0].left {
+		count -= s.pulls[0].left
+		s.pulls = s.pulls[1:]
+	}
+	if len(s.pulls) > 0 {
+		s.pulls[0].left -= count
+	}
 }
