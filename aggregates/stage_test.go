@@ -39,7 +39,9 @@ func (w words) get(key string) string {
 	return ""
 }
 
-func (w words) has(word string) bool { return strings.Contains(" "+strings.Join(w, " ")+" ", " "+word+" ") }
+func (w words) has(word string) bool {
+	return strings.Contains(" "+strings.Join(w, " ")+" ", " "+word+" ")
+}
 
 func (w words) list(key string) []string {
 	return strings.FieldsFunc(w.get(key), func(r rune) bool { return r == ',' })

@@ -29,7 +29,7 @@ func accountOf(role Role) string {
 type Access struct {
 	// Logins has one entry for each role that can connect, the operator among them.
 	Logins map[Role]conf.User
-	// Queues are those that workers and validators may serve, as FleetQueue names them.
+	// Queues are those that workers and validators may serve, as events.FleetQueue names them.
 	Queues []string
 	// NoCursors keeps subscribers from writing even their cursors.
 	NoCursors bool

@@ -68,7 +68,7 @@ func TestEveryRoleWorksOnACluster(t *testing.T) {
 
 func testTurn(t *testing.T, c *bustest.Cluster, f fleet) {
 	// These two start before their consumers exist.
-	work := wakeUps(t, f[bus.Worker], bus.Worker, queue, bus.FleetQueue(events.HostCodex, "gpu"))
+	work := wakeUps(t, f[bus.Worker], bus.Worker, queue, events.FleetQueue(events.HostCodex, "gpu"))
 	checks := wakeUps(t, f[bus.Validator], bus.Validator, queue)
 	decisions := wakeUps(t, f[bus.Scheduler], bus.Scheduler)
 	followed := follow(t, f[bus.Subscriber], bus.Filter{GoalID: "g"}, 0)

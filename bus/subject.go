@@ -44,9 +44,6 @@ type Filter struct {
 	Queue  string
 }
 
-// FleetQueue returns the queue of isolated goals that have this host and this --queue name.
-func FleetQueue(kind events.HostKind, name string) string { return events.FleetQueue(kind, name) }
-
 // tokens spells the subject without its prefix. An empty field becomes a wildcard.
 func (s Subject) tokens() string {
 	return cmp.Or(s.GoalID, "*") + "." + cmp.Or(string(s.Type), "*") + "." + cmp.Or(s.Queue, "*")

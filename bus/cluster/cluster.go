@@ -106,7 +106,7 @@ func fleetQueues(names []string) (queues []string, err error) {
 			return nil, fmt.Errorf("%q cannot name a queue: use up to 64 letters, digits, - and _", name)
 		}
 		for _, kind := range events.HostKinds {
-			queues = append(queues, bus.FleetQueue(kind, name))
+			queues = append(queues, events.FleetQueue(kind, name))
 		}
 	}
 	return queues, nil

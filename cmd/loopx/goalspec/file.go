@@ -25,6 +25,7 @@ type File struct {
 	Todos     []events.TodoSpec
 
 	name, path string
+	source     []string
 	// settings holds the keys that are named after goal flags.
 	settings []entry
 	// lines says where each key and each todo stands.

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"loopx/aggregates"
 )
@@ -28,6 +30,10 @@ func (f *File) parse() (*yaml.Node, error) {
 	if len(content) > maxFileBytes {
 		return nil, fmt.Errorf("%s is over %d MiB: split it into several goals", f.name, maxFileBytes>>20)
 	}
+	if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil {
+		return nil, fmt.Errorf("%s: %w", f.name, err)
+	}
+	f.source = strings.Split(string(content), "\n")
 	if f.path, err = filepath.Abs(f.name); err != nil {
 		return nil, err
 	}
@@ -40,12 +46,27 @@ func (f *File) parse() (*yaml.Node, error) {
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s is empty: it needs goal_id and objective", f.name)
 	} else if err != nil {
-		return nil, fmt.Errorf("%s is not valid YAML in UTF-8 or UTF-16: %s", f.name, strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, f.syntaxError(err)
 	}
 	if err := decoder.Decode(&another); !errors.Is(err, io.EOF) && (err != nil || another.Content[0].Tag != "!!null") {
 		return nil, fmt.Errorf("%s holds more than one YAML document: give each goal a file", f.name)
 	}
 	return document.Content[0], nil
+}
+
+// syntaxError names the causes that cannot be seen on the screen, which the parser's words do not.
+func (f *File) syntaxError(err error) error {
+	for i, line := range f.source {
+		switch {
+		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return f.errorAt(i+1, "YAML is indented with spaces, and this line has a tab")
+		case strings.HasPrefix(strings.TrimLeft(line, " "), "\u00a0") || strings.Contains(line, ":\u00a0"):
+			return f.errorAt(i+1, "this line has a no-break space: type a plain one in its place")
+		case strings.HasPrefix(line, "```"):
+			return f.errorAt(i+1, "a Markdown fence is not YAML: remove this line")
+		}
+	}
+	return fmt.Errorf("%s is not valid YAML: %s", f.name, strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
 func (f *File) errorAt(line int, format string, args ...any) error {
@@ -77,10 +98,24 @@ func (f *File) scalar(e entry) (string, error) {
 		return "", f.errorAt(e.value.Line, "%s takes one value; put text with : or [ in quotes", e.key.Value)
 	}
 	// YAML drops a leading "!" as a tag, which would turn a negated check into its opposite.
-	if e.value.Style&yaml.TaggedStyle != 0 || e.value.Tag == "!" {
+	if f.startsWithBang(e.value) {
 		return "", f.errorAt(e.value.Line, "put a value that starts with ! in quotes")
 	}
 	return strings.TrimSpace(e.value.Value), nil
+}
+
+// startsWithBang looks at the source, because the parser keeps no trace of a bare "!".
+func (f *File) startsWithBang(value *yaml.Node) bool {
+	if value.Line > len(f.source) {
+		return false
+	}
+	column := 0
+	for _, r := range f.source[value.Line-1] {
+		if column++; column == value.Column {
+			return r == '!'
+		}
+	}
+	return false
 }
 
 func (f *File) id(e entry, kind string) (string, error) {

@@ -21,7 +21,7 @@ import (
 const MaxObject = 100 << 20
 
 // ErrMissing means that an object is not in the store, or is damaged.
-var ErrMissing = errors.New("the snapshot is not on this machine")
+var ErrMissing = errors.New("the snapshot is not here: `loopx gc` freed it, or it was made on another machine")
 
 // ID is a SHA-1 git object id. The zero ID names nothing, and reads as empty.
 type ID [sha1.Size]byte
