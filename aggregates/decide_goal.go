@@ -126,10 +126,10 @@ func (c CancelGoal) decide(d *Decision) error {
 }
 
 // FinishImport makes a restored goal visible, and inert.
-type FinishImport struct{}
+type FinishImport events.GoalImported
 
-func (FinishImport) decide(d *Decision) error {
-	d.emit("", &events.GoalImported{})
+func (c FinishImport) decide(d *Decision) error {
+	d.emit("", new(events.GoalImported(c)))
 	return nil
 }
 

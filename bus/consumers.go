@@ -77,9 +77,10 @@ func (b *Bus) EnsureQueue(ctx context.Context, queue string) error {
 		return err
 	}
 	for _, role := range []Role{Worker, Validator} {
-		// One that exists keeps the lease that its takers gave it.
+		// Takers with credentials of their own cannot set the lease, so there the scheduler does.
+		// Otherwise one that exists keeps the lease that its takers gave it.
 		_, err := call[struct{}](ctx, b, "CONSUMER.INFO."+LogStream+"."+consumerName(role, queue), noBody)
-		if hasCode(err, codeNoConsumer) {
+		if hasCode(err, codeNoConsumer) || err == nil && b.role == Scheduler {
 			err = b.createConsumer(ctx, b.sharedConfig(role, queue))
 		}
 		if err != nil {

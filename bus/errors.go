@@ -56,8 +56,8 @@ func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 	return ok && slices.Contains(codes, refusal.ErrorCode)
 }
 
-// passing reports whether a restart or an election would explain err.
-func passing(err error) bool {
+// Passing reports whether a restart or an election would explain err, so that it is worth trying again.
+func Passing(err error) bool {
 	return errors.Is(err, errNoAnswer) || errors.Is(err, nats.ErrNoResponders) ||
 		hasCode(err, codeUnavailable, codeNotLeader, codeNoPeers, codeNoStream, codeStreamOffline)
 }

@@ -109,7 +109,7 @@ func (b *Bus) Alive(ctx context.Context, id string) (bool, error) {
 		if len(answers) > 0 {
 			return true, nil
 		}
-		if err != nil && (!passing(err) || time.Since(began) > answerTimeout) {
+		if err != nil && (!Passing(err) || time.Since(began) > answerTimeout) {
 			return false, fmt.Errorf("cannot tell whether %s is alive: %w", id, err)
 		}
 		if err == nil && !asked.Before(b.settled(began)) {

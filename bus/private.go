@@ -32,7 +32,7 @@ func (b *Bus) ConsumeGoal(ctx context.Context, role Role, goalID string, after u
 		if sleep(ctx, backOff(attempt)) != nil {
 			return nil //nolint:nilerr // The end of ctx is the normal end.
 		}
-		if !passing(err) {
+		if !Passing(err) {
 			return fmt.Errorf("watch goal %s: %w", goalID, err)
 		}
 	}

@@ -32,7 +32,7 @@ func (b *Bus) publish(ctx context.Context, msgs []*nats.Msg) (uint64, error) {
 			return ack.Sequence, nil
 		case hasCode(err, codeWrongSequence, codeWriteInFlight):
 			return 0, ErrConflict
-		case passing(err):
+		case Passing(err):
 			// A server says nothing either when a write to its disk fails.
 			return 0, fmt.Errorf("%w (if this lasts, see that it runs and has disk space): %w", ErrUncertain, err)
 		case ctx.Err() != nil, errors.Is(err, ErrClosed):

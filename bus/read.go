@@ -120,7 +120,7 @@ func (b *Bus) follow(ctx context.Context, f Filter, after uint64, yield func(Mes
 		if err == nil {
 			after, more, err = b.scan(ctx, f, after, yield)
 		}
-		if passing(err) {
+		if Passing(err) {
 			continue
 		}
 		if err != nil || !more {

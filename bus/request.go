@@ -111,7 +111,7 @@ func retry[T any](ctx context.Context, try func() (T, error)) (T, error) {
 	began := time.Now()
 	for attempt := 0; ; attempt++ {
 		result, err := try()
-		if !passing(err) {
+		if !Passing(err) {
 			return result, err
 		}
 		if time.Since(began) > patience {

@@ -148,3 +148,6 @@ func ServeConfig(ctx context.Context, configFile string) error {
 		}
 	}
 }
+
+// HideMemory keeps other processes of the same user, such as a turn, from reading this one's memory.
+func HideMemory() error { return home.HideMemory() }

@@ -42,7 +42,10 @@ type GoalReopened struct{}
 
 // GoalImported follows the events that were restored from an export. The fleet leaves the goal
 // alone until it is started again.
-type GoalImported struct{}
+type GoalImported struct {
+	// Copies is the blob that lists the copies of in-place snapshots which came with the export.
+	Copies Digest `json:"copies,omitempty"`
+}
 
 // BlobPurged says that a blob was removed on purpose.
 type BlobPurged struct {

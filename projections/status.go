@@ -51,6 +51,8 @@ type OpenTurn struct {
 	TodoID  string           `json:"todo_id,omitempty"`
 	Phase   aggregates.Phase `json:"phase"`
 	Attempt int              `json:"attempt"`
+	// Queue is where the turn waits. It stays when the goal's changes.
+	Queue string `json:"queue"`
 	// Unclaimed is set while the turn waits for a worker or a validator to take it.
 	Unclaimed bool `json:"unclaimed"`
 	// Owner is the `run` or `run-once` process that started the turn. Absent means the fleet.
@@ -109,7 +111,7 @@ func SummaryOf(g *aggregates.Goal, now events.Time) Summary {
 		Gates: each(g.Gates, func(gate *aggregates.Gate) Gate { return Gate{g.ID, *gate, gate.NextCommand()} }),
 		Running: each(g.Turns, func(t *aggregates.Turn) OpenTurn {
 			unclaimed := t.Phase == aggregates.Queued || t.Phase == aggregates.Validating && t.Validation == 0 && g.Settings.Isolated
-			return OpenTurn{t.ID, t.Purpose, t.TodoID, t.Phase, t.Attempt, unclaimed, t.Owner, t.Worker, t.Started}
+			return OpenTurn{t.ID, t.Purpose, t.TodoID, t.Phase, t.Attempt, t.Queue, unclaimed, t.Owner, t.Worker, t.Started}
 		}),
 	}
 	s.TodosDone, s.TodosTotal = g.Progress()

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"loopx/aggregates"
+	"loopx/bus/cluster"
 	"loopx/events"
 	"loopx/workers/host"
 	"loopx/workers/host/dsh"
@@ -174,7 +175,7 @@ func (m *Machine) rules(goalID string) workspace.Rules {
 func (m *Machine) jail(ledger string) proc.Jail {
 	jail := proc.Jail{Ledger: ledger}
 	if m.Creds != "" {
-		jail.Hide = []string{m.Creds}
+		jail.Hide = cluster.Secrets(m.Creds)
 	}
 	return jail
 }
@@ -184,6 +185,6 @@ func (m *Machine) HostConfig(goalID string, runner events.Runner, allowEnv []str
 	project := m.project(runner)
 	return host.Config{
 		Host: runner.Host, Dir: project, Project: project, Env: m.environment(allowEnv), Getenv: m.Getenv,
-		CacheDir: m.CacheDir, StateDir: filepath.Join(m.Home, "hosts"), DshHome: m.dshHome(goalID), Jail: m.jail(""),
+		CacheDir: m.CacheDir, StateDir: filepath.Join(m.Home, "hosts"), DshHome: m.dshHome(goalID),
 	}
 }

@@ -100,6 +100,22 @@ func (s Spec) ServerURL() string {
 	return strings.Join(urls, ",")
 }
 
+// Secrets returns a credentials file and, since Generate writes all into one folder, those beside
+// it that would open the bus too.
+func Secrets(credsFile string) []string {
+	dir, secrets := filepath.Dir(credsFile), []string{credsFile}
+	entries, _ := os.ReadDir(dir) // what cannot be listed here cannot be listed by a turn either
+	generated := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == routeSecretFile })
+	for _, entry := range entries {
+		name, kind := entry.Name(), filepath.Ext(entry.Name())
+		ofNode := generated && name != AuthorityFile && slices.Contains([]string{".conf", ".pem", ".key", ".secret"}, kind)
+		if (kind == ".creds" || ofNode) && entry.Type().IsRegular() && name != filepath.Base(credsFile) {
+			secrets = append(secrets, filepath.Join(dir, name))
+		}
+	}
+	return secrets
+}
+
 func fleetQueues(names []string) (queues []string, err error) {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(append([]string{events.DefaultQueue}, names...)))) {
 		if !events.ValidID(name) {

@@ -30,12 +30,20 @@ func readPack(ctx context.Context, blobs Blobs, digest events.Digest) (packBlob,
 	if err != nil {
 		return packBlob{}, fmt.Errorf("read the tree in blob %s: %w", digest, err)
 	}
-	line, pack, _ := bytes.Cut(raw, []byte("\n"))
-	fields := strings.SplitN(string(line), " ", 3)
-	if len(fields) != 3 || fields[0] != packMagic || events.DigestOf(raw) != digest {
+	blob, ok := parsePack(raw)
+	if !ok || events.DigestOf(raw) != digest {
 		return packBlob{}, fmt.Errorf("blob %s does not hold a tree", digest)
 	}
-	return packBlob{fields[1], events.Digest(fields[2]), pack}, nil
+	return blob, nil
+}
+
+func parsePack(raw []byte) (packBlob, bool) {
+	line, pack, _ := bytes.Cut(raw, []byte("\n"))
+	fields := strings.SplitN(string(line), " ", 3)
+	if len(fields) != 3 || fields[0] != packMagic {
+		return packBlob{}, false
+	}
+	return packBlob{fields[1], events.Digest(fields[2]), pack}, true
 }
 
 // Chain returns every blob that a fresh machine needs for the tree, its own first.

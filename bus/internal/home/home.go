@@ -67,7 +67,7 @@ func Open(root string) (Home, error) {
 	if err != nil {
 		return h, err
 	}
-	if err := errors.Join(hideMemory(), h.prepare()); err != nil {
+	if err := errors.Join(HideMemory(), h.prepare()); err != nil {
 		return h, fmt.Errorf("cannot use %s for the bus; mend that, or set LOOPX_HOME to another folder: %w", h.root, err)
 	}
 	return h, nil

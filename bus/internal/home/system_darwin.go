@@ -10,7 +10,7 @@ import (
 
 // macOS has no RLIMIT_LOCKS, so nothing marks a turn and only the user is checked.
 
-func hideMemory() error { return nil }
+func HideMemory() error { return nil }
 
 func ownLimit() uint64 { return math.MaxUint64 }
 

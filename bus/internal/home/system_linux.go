@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// hideMemory keeps the user's other processes from tracing this one or reading its memory.
-func hideMemory() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
+// HideMemory keeps the user's other processes from tracing this one or reading its memory.
+func HideMemory() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
 
 func ownLimit() uint64 {
 	var limit unix.Rlimit
