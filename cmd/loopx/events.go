@@ -1,9 +1,8 @@
 package main
 
 import (
-	"bufio"
+	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"os"
 	"os/signal"
@@ -118,7 +117,7 @@ func (a *app) openFeed(ctx context.Context, s subscription) (*feed.Feed, error) 
 		return nil, err
 	}
 	f := &feed.Feed{
-		Store: a.Store, Selection: s.Selection, Position: position, Deliver: a.eventPrinter(),
+		Store: a.Store, Selection: s.Selection, Position: position, Deliver: a.printEvent,
 		Report: func(err error) { a.err.Linef("%s %s", a.err.In(render.Warn, "loopx:"), err) },
 	}
 	if s.durable == "" {
@@ -131,20 +130,19 @@ func (a *app) openFeed(ctx context.Context, s subscription) (*feed.Feed, error) 
 	return f, err
 }
 
-// eventPrinter writes each event at once and in one piece, so that a kill leaves no half line.
-func (a *app) eventPrinter() func(context.Context, events.Event) error {
-	line := bufio.NewWriterSize(a.out, 64<<10)
-	text, encoder := *a.out, json.NewEncoder(line)
-	text.Writer = line
-	encoder.SetEscapeHTML(false)
-	return func(_ context.Context, e events.Event) error {
-		if !a.json() {
-			text.Event(e)
-		} else if err := encoder.Encode(e); err != nil {
-			return err
-		}
-		return line.Flush()
+// printEvent writes an event at once and in one piece, so that a kill leaves no half line.
+func (a *app) printEvent(_ context.Context, e events.Event) (err error) {
+	var line []byte
+	if !a.json() {
+		text, terminal := new(bytes.Buffer), *a.out
+		terminal.Writer = text
+		terminal.Event(e)
+		line = text.Bytes()
+	} else if line, err = feed.JSON(e); err != nil {
+		return err
 	}
+	_, err = a.out.Write(line)
+	return err
 }
 
 // whileStdoutIsRead returns a context that ends when stdout's pipe is closed, so that

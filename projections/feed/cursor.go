@@ -28,7 +28,7 @@ func (f *Feed) Resume(ctx context.Context, name string) (resumed bool, err error
 	record, err := ReadRecord[Cursor](ctx, f.Store.Bus, bus.Cursors, name)
 	switch resumed = err == nil; {
 	case errors.Is(err, bus.ErrNoRecord):
-		record.Value = Cursor{Selection: f.Selection, Position: f.Position}
+		record = NewRecord(f.Store.Bus, bus.Cursors, name, Cursor{Selection: f.Selection, Position: f.Position})
 	case err != nil:
 		return false, err
 	case record.Value.Selection.String() != f.Selection.String():

@@ -2,8 +2,11 @@
 package feed
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
 	"loopx/aggregates/store"
@@ -69,7 +72,7 @@ func (f *Feed) Read(ctx context.Context) error {
 
 // Follow is Read, and then delivers each new event. It outlasts any outage, and returns nil when ctx ends.
 func (f *Feed) Follow(ctx context.Context) error {
-	f.saved = f.Position
+	f.saved, f.abandoned = f.Position, false
 	for troubled := false; ; {
 		err := f.step(ctx)
 		switch {
@@ -81,7 +84,7 @@ func (f *Feed) Follow(ctx context.Context) error {
 			if !troubled {
 				f.Report(err)
 			}
-			pause(ctx, retryAfter)
+			Pause(ctx, retryAfter)
 		}
 		troubled = err != nil
 	}
@@ -99,7 +102,7 @@ func (f *Feed) step(ctx context.Context) error {
 		return err
 	}
 	if f.Position != before {
-		pause(ctx, rest)
+		Pause(ctx, rest)
 		return nil
 	}
 	for _, err := range f.Store.Bus.Follow(ctx, f.messages(), f.After) {
@@ -143,6 +146,7 @@ func (f *Feed) take(ctx context.Context, message bus.Message) error {
 	}
 	if fault != nil {
 		f.Report(fault)
+		f.dealtWith()
 		return nil
 	}
 	if restores {
@@ -153,13 +157,33 @@ func (f *Feed) take(ctx context.Context, message bus.Message) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := f.Deliver(ctx, e); err != nil {
+	if err := f.Deliver(ctx, e); errors.Is(err, errNoJSON) {
+		f.Report(fmt.Errorf("withheld from goal %s: the event at sequence %d %w", e.GoalID, e.Sequence, err))
+	} else if err != nil {
 		return subscriberError{err}
 	}
+	f.dealtWith()
+	return nil
+}
+
+func (f *Feed) dealtWith() {
 	if f.unsaved++; f.unsaved == 1 {
 		f.dueAt = time.Now().Add(checkpointPeriod)
 	}
-	return nil
+}
+
+var errNoJSON = errors.New("has no JSON form")
+
+// JSON returns an event, or what wraps one, as a line. If Deliver passes its error on, the feed
+// withholds that event and goes on: a value such as NaN must not stop every subscriber for good.
+func JSON[T any](value T) ([]byte, error) {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return nil, fmt.Errorf("%w: %w", errNoJSON, err)
+	}
+	return line.Bytes(), nil
 }
 
 func (f *Feed) checkpointIfDue(ctx context.Context) error {
@@ -193,7 +217,8 @@ func (f *Feed) finish(ctx context.Context, cause error) error {
 	return cause
 }
 
-func pause(ctx context.Context, d time.Duration) {
+// Pause waits for d, or until ctx ends.
+func Pause(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):

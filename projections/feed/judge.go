@@ -107,7 +107,7 @@ func startFor(head *store.Head, previous *review, sequence uint64) (start store.
 
 // settledReview reviews the stretch around a sequence, once the decision that it is part of is whole.
 func settledReview(ctx context.Context, b *bus.Bus, goalID string, start store.Mark, sequence uint64) (*review, error) {
-	for deadline := time.Now().Add(decisionPatience); ; pause(ctx, decisionPoll) {
+	for deadline := time.Now().Add(decisionPatience); ; Pause(ctx, decisionPoll) {
 		r, open, err := newReview(ctx, b, goalID, start, sequence)
 		if open && sequence <= r.end.Sequence {
 			r.read, open = r.end.Sequence, false // The open decision is left to the next review.

@@ -22,11 +22,16 @@ type Record[T any] struct {
 	unconfirmed [][]byte
 }
 
-// ReadRecord returns a record. With bus.ErrNoRecord, it returns an empty one that Write creates.
+// NewRecord returns a record that Write creates.
+func NewRecord[T any](b *bus.Bus, bucket bus.Bucket, name string, value T) *Record[T] {
+	return &Record[T]{Name: name, Value: value, bus: b, bucket: bucket}
+}
+
+// ReadRecord returns a record, or bus.ErrNoRecord.
 func ReadRecord[T any](ctx context.Context, b *bus.Bus, bucket bus.Bucket, name string) (*Record[T], error) {
 	stored, err := b.Record(ctx, bucket, name)
 	if err != nil {
-		return &Record[T]{Name: name, bus: b, bucket: bucket}, err
+		return nil, err
 	}
 	return decodeRecord[T](b, bucket, stored)
 }
@@ -65,9 +70,9 @@ func (r *Record[T]) Write(ctx context.Context) error {
 		case err == nil:
 			r.revision, r.unconfirmed = revision, nil
 			return nil
-		case !errors.Is(err, bus.ErrConflict):
+		case errors.Is(err, bus.ErrUncertain):
 			r.unconfirmed = append(r.unconfirmed, value)
-		case len(r.unconfirmed) == 0:
+		case !errors.Is(err, bus.ErrConflict) || len(r.unconfirmed) == 0:
 			return err
 		default:
 			if err = r.adoptUnconfirmed(ctx); err == nil {
@@ -77,8 +82,17 @@ func (r *Record[T]) Write(ctx context.Context) error {
 		if errors.Is(err, bus.ErrConflict) || lasting(err) || ctx.Err() != nil {
 			return err
 		}
-		pause(ctx, rest)
+		Pause(ctx, rest)
 	}
+}
+
+// CheckUnchanged fails with bus.ErrConflict if a Write would.
+func (r *Record[T]) CheckUnchanged(ctx context.Context) error {
+	stored, err := r.bus.Record(ctx, r.bucket, r.Name)
+	if errors.Is(err, bus.ErrNoRecord) || err == nil && stored.Revision != r.revision {
+		return bus.ErrConflict
+	}
+	return err
 }
 
 // adoptUnconfirmed takes the record's present revision if a write of our own made it.
