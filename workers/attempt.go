@@ -162,8 +162,9 @@ func (n *Node) capture(ctx context.Context, files Files, rules workspace.Rules, 
 	if err != nil || len(change.Patch) == 0 {
 		return change.Change, err
 	}
-	for i := range change.Files {
-		change.Files[i].Path = redactor().Text(change.Files[i].Path)
+	for i, file := range change.Files {
+		// A hundred paths as long as a file system allows would not fit in an event.
+		change.Files[i].Path = fmt.Sprintf("%.300s", redactor().Text(file.Path))
 	}
 	change.Diff, err = n.putText(ctx, redactor().Bytes(change.Patch))
 	return change.Change, err

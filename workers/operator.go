@@ -102,6 +102,7 @@ func (o Operator) Answer(ctx context.Context, head *store.Head, answer events.Ga
 		defer held.release()
 		rules := o.Machine.rules(head.ID)
 		rules.Protected, rules.WriteScope, rules.Secrets = turn.Protected, head.Settings.WriteScope, o.Machine.knownSecrets(head.Settings.Runner)
+		rules.Unprotected = head.Settings.Unprotect
 		standing, err := held.Unrestored(ctx, turn.Span().From, gate.Violations, rules)
 		if err != nil {
 			return store.Change{}, err

@@ -100,7 +100,7 @@ func (w inPlace) Inspect(ctx context.Context, rules workspace.Rules) (events.Tre
 
 // protectedOnly holds a validator to less than a host: it may leave build output anywhere.
 func protectedOnly(rules workspace.Rules) workspace.Rules {
-	return workspace.Rules{Protected: rules.Protected, Skip: rules.Skip}
+	return workspace.Rules{Protected: rules.Protected, Unprotected: rules.Unprotected, Skip: rules.Skip}
 }
 
 // isolated is the goal's trees, as the log had them when it was opened.
@@ -154,5 +154,6 @@ func (c checkout) Inspect(ctx context.Context, rules workspace.Rules) (events.Tr
 func (n *Node) rulesOf(g *aggregates.Goal, turn *aggregates.Turn) workspace.Rules {
 	rules := n.Machine.rules(g.ID)
 	rules.WriteScope, rules.Protected, rules.ReadOnly = turn.WriteScope, turn.Protected, turn.Purpose == events.Planning
+	rules.Unprotected = g.Settings.Unprotect
 	return rules
 }

@@ -94,6 +94,9 @@ func (r Rules) leaked(store gitstore.Store, edit gitstore.Edit) (string, error) 
 }
 
 func (r Rules) touchesProtected(store gitstore.Store, edit gitstore.Edit) (bool, error) {
+	if slices.ContainsFunc(r.Unprotected, func(glob string) bool { return covers(glob, edit.Path) }) {
+		return false, nil
+	}
 	for _, entry := range r.Protected {
 		glob, section := protect.Split(entry)
 		// A symlink in place of a protected path's folder decides what that path holds.

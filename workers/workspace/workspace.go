@@ -37,6 +37,8 @@ type Rules struct {
 	WriteScope []string
 	// Protected holds the same, or file#section. Git's hooks and its settings that run programs always are.
 	Protected []string
+	// Unprotected holds globs that Protected does not cover after all.
+	Unprotected []string
 	// ReadOnly marks a planning turn.
 	ReadOnly bool
 	// Secrets are values that no file may newly contain.

@@ -4,10 +4,13 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"loopx/events"
 	"loopx/workers/host"
@@ -52,7 +55,28 @@ func prepare(ctx context.Context, job host.Job, space *scratch.Space) (*launch, 
 	} else {
 		err = l.usePinned(ctx, job)
 	}
-	return l, errors.Join(err, l.shimBubblewrap(job, space))
+	return l, errors.Join(err, l.shimBubblewrap(job, space), l.passHidden(job))
+}
+
+// hiddenName matches the variables that dsh keeps from its shell, and that a shell can export.
+var hiddenName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^([a-z_]\w*)?(KEY|TOKEN|SECRET|PASSWORD)\w*$`) })
+
+// passHidden gets such variables to the agent's commands all the same: job.Env holds only those
+// that are harmless or that --env names. They travel under other names, which bash's start-up
+// file turns back, so no value is written to disk.
+func (l *launch) passHidden(job host.Job) error {
+	var script strings.Builder
+	for i, variable := range job.Env {
+		if name, value, _ := strings.Cut(variable, "="); hiddenName().MatchString(name) && name != keyVariable {
+			l.env = append(l.env, fmt.Sprintf("LOOPX_PASSED_%d=%s", i, value))
+			fmt.Fprintf(&script, "export %s=\"$LOOPX_PASSED_%d\"\n", name, i)
+		}
+	}
+	if script.Len() == 0 {
+		return nil
+	}
+	l.env = append(l.env, "BASH_ENV="+filepath.Join(l.home, "bash-env"))
+	return l.write("bash-env", []byte(script.String()), 0o600)
 }
 
 // permissionMode keeps a planning turn from writing at all. Only a person's explicit setting, for

@@ -202,3 +202,12 @@ func filesWith(t *testing.T, dir, text string) (paths []string) {
 	}
 	return paths
 }
+
+func TestTheAgentsShellGetsOnlyWhatIsLetThrough(t *testing.T) {
+	const script = `printf '%s' "$NPM_TOKEN" | wc -c > seen; echo "$DEPLOY_TOKEN$DEEPSEEK_API_KEY" >> seen`
+	w := withDsh(t, scripted.Steps(scripted.Bash(script), says(events.ValidatedProgress)), "--env", "NPM_TOKEN")
+	runOnce(w.With(`NPM_TOKEN=a "b" $c`, "DEPLOY_TOKEN=d"))
+	if seen := strings.TrimSpace(w.Read("seen")); seen != "8" {
+		t.Errorf("the shell saw %q", seen)
+	}
+}
