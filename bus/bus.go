@@ -20,6 +20,8 @@ const DefaultLease = 10 * time.Second
 type Options struct {
 	// Home holds the embedded bus, which is used when Server is empty.
 	Home string
+	// Guest joins the embedded bus only while something else runs it, and never creates Home.
+	Guest bool
 	// Server is one or more NATS URLs, separated by commas.
 	Server string
 	// Creds is a file from `loopx fleet init`, or a standard NATS .creds file.

@@ -18,9 +18,10 @@ const spareRoom = 8 << 20
 
 // embeddedDialer reaches the home's server through its door, starting it if need be, on every (re)connect.
 type embeddedDialer struct {
-	home home.Home
-	life context.Context
-	pass atomic.Pointer[home.Pass]
+	home  home.Home
+	knock func(home.Home, context.Context) (home.Pass, error)
+	life  context.Context
+	pass  atomic.Pointer[home.Pass]
 	// unused marks a pass that Connect has fetched and no dial has spent.
 	unused atomic.Bool
 }
@@ -29,11 +30,15 @@ func (b *Bus) connectEmbedded(ctx context.Context, options Options) error {
 	if options.Creds != "" {
 		return errors.New("--creds is for an external bus: give --server too, or leave both out")
 	}
-	h, err := home.Open(options.Home)
-	if err != nil {
+	open, knock := home.Open, home.Home.Enter
+	if options.Guest {
+		open, knock = home.At, home.Home.Visit
+	}
+	h, err := open(options.Home)
+	if err = errors.Join(err, home.HideMemory()); err != nil {
 		return err
 	}
-	d := &embeddedDialer{home: h, life: b.link.life}
+	d := &embeddedDialer{home: h, knock: knock, life: b.link.life}
 	b.embedded = d
 	login := nats.UserInfoHandler(func() (string, string) { return string(Operator), d.pass.Load().OperatorSecret })
 	// The server may end between the door and the login.
@@ -53,7 +58,7 @@ func (b *Bus) connectEmbedded(ctx context.Context, options Options) error {
 }
 
 func (d *embeddedDialer) enter(ctx context.Context) error {
-	pass, err := d.home.Enter(ctx)
+	pass, err := d.knock(d.home, ctx)
 	if err == nil {
 		d.pass.Store(&pass)
 	}

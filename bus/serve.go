@@ -151,3 +151,6 @@ func ServeConfig(ctx context.Context, configFile string) error {
 
 // HideMemory keeps other processes of the same user, such as a turn, from reading this one's memory.
 func HideMemory() error { return home.HideMemory() }
+
+// CloseInherited lets a detached process go of the pipes and locks, above descriptor 3, that its caller left open.
+func CloseInherited() { home.CloseInherited() }

@@ -110,6 +110,9 @@ func (s *Store) commit(ctx context.Context, e *entry, d *aggregates.Decision) er
 	}
 	e.head = e.head.with(d.Goal)
 	e.head.advance(d.Events[len(d.Events)-1], false)
+	if s.Appended != nil {
+		s.Appended()
+	}
 	return nil
 }
 

@@ -27,6 +27,8 @@ type Store struct {
 	Now func() time.Time
 	// Vet, if set, may refuse an event before it is appended.
 	Vet func(stored []byte) error
+	// Appended, if set, is called after each append.
+	Appended func()
 
 	goals *lru.Cache[string, *entry]
 }

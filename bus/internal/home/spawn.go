@@ -67,7 +67,7 @@ func RunIfServer(serve func(ctx context.Context, root string, ready func()) erro
 		canServe.Store(true)
 		return
 	}
-	closeInherited()
+	CloseInherited()
 	report := os.NewFile(reportFD, "report")
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := serve(ctx, os.Args[1], func() { report.Close() })
@@ -80,9 +80,9 @@ func RunIfServer(serve func(ctx context.Context, root string, ready func()) erro
 	os.Exit(0)
 }
 
-// closeInherited lets go of the pipes and locks that the first command's own caller left open.
+// CloseInherited lets go of the pipes and locks that the first command's own caller left open.
 // What Go opened itself is marked close-on-exec.
-func closeInherited() {
+func CloseInherited() {
 	entries, _ := os.ReadDir("/dev/fd")
 	for _, entry := range entries {
 		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > reportFD {

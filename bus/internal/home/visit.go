@@ -41,6 +41,9 @@ func (h Home) Enter(ctx context.Context) (Pass, error) {
 	}
 }
 
+// Visit is Enter for a guest, who starts no server.
+func (h Home) Visit(ctx context.Context) (Pass, error) { return h.knock(ctx, wishEnter) }
+
 // startOne starts a server unless another visitor does so first.
 func (h Home) startOne(ctx context.Context) error {
 	if _, err := h.checkOutsideTurn(); err != nil {
