@@ -14,6 +14,8 @@ linters:
     - unparam
     - usetesting
   settings:
+    modernize:
+      disable: [omitzero] # MessagePack reads omitempty from the same tag
     misspell:
       ignore-rules: [cancelled]
     # Imports point down the table in docs/architecture.md.
@@ -73,5 +75,7 @@ linters:
             - {pkg: loopx/aggregates, desc: an adapter cannot spend quota or judge its own work}
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [unparam], text: '\)\.decide - result'} # the Command interface fixes the signature
 formatters:
   enable: [gofmt]

@@ -134,7 +134,7 @@ func (g *Goal) applyReport(turn *Turn, report events.Report) error {
 }
 
 func (g *Goal) applyResult(turn *Turn, at events.Time, data *events.ResultParsed) error {
-	if !slices.Contains(events.ResultKinds, data.Result.Kind) {
+	if !slices.Contains(events.ResultKinds, data.Kind) {
 		return errors.New("the result kind is unknown")
 	}
 	if err := g.applyReport(turn, data.Report); err != nil {

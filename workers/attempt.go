@@ -169,4 +169,3 @@ func (n *Node) capture(ctx context.Context, files Files, rules workspace.Rules, 
 	change.Diff, err = n.putText(ctx, redactor().Bytes(change.Patch))
 	return change.Change, err
 }
-

@@ -158,7 +158,7 @@ func (n *Node) ShouldRun(ctx context.Context, g *aggregates.Goal) (aggregates.As
 	if len(orphans) > 0 {
 		return orphans[0].Interrupted(g), nil
 	}
-	if !next.ShouldRun || g.Settings.Isolated || n.Machine.checkHere(g, g.Settings.Runner) != nil {
+	if !next.ShouldRun || g.Settings.Isolated || !n.Machine.isHere(g.Settings.Runner) {
 		return next, nil
 	}
 	directory, err := workspace.OpenDirectory(n.Machine.Home, g.Settings.Runner.Project)

@@ -37,7 +37,7 @@ func (n *Node) Collect(ctx context.Context, board *projections.Board, free bool)
 		if err != nil {
 			return nil, err
 		}
-		if finished(head) && n.Machine.checkHere(head.Goal, head.Settings.Runner) == nil {
+		if finished(head) && n.Machine.isHere(head.Settings.Runner) {
 			byProject[goal.Project] = append(byProject[goal.Project], head)
 		}
 	}

@@ -65,9 +65,14 @@ func (m *Machine) Locate(runner *events.Runner, dir string) (err error) {
 // Place returns the queue of a directory on this machine.
 func (m *Machine) Place(project string) string { return events.Place(machineID(), project) }
 
-// checkHere refuses a project that is on another machine, or is gone.
+// isHere is false for a project that is on another machine, or is gone.
+func (m *Machine) isHere(runner events.Runner) bool {
+	info, err := os.Stat(runner.Project)
+	return err == nil && info.IsDir() && runner.Place == m.Place(runner.Project)
+}
+
 func (m *Machine) checkHere(g *aggregates.Goal, runner events.Runner) error {
-	if info, err := os.Stat(runner.Project); err != nil || !info.IsDir() || runner.Place != m.Place(runner.Project) {
+	if !m.isHere(runner) {
 		return fmt.Errorf("the project of goal %s, %s, is on another machine or gone: say where it is now with `%s --project DIR`",
 			g.ID, runner.Project, g.Command("goal set"))
 	}

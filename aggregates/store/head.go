@@ -12,7 +12,7 @@ import (
 
 // Head is a goal's state at the end of its log. One that was handed out is never changed.
 type Head struct {
-	*aggregates.Goal `json:"Goal,noinline"`
+	*aggregates.Goal `json:"Goal,noinline"` //nolint:staticcheck // MessagePack reads this tag, and else flattens the pointer
 	// Hash and Sequence are those of the last event.
 	Hash     events.Digest
 	Sequence uint64

@@ -142,8 +142,8 @@ func (o *Output) Await(part string) string {
 	t.Helper()
 	for ended := false; ; {
 		text, grew := o.read()
-		if at := strings.Index(text, part); at >= 0 {
-			if line, _, whole := strings.Cut(text[strings.LastIndex(text[:at], "\n")+1:], "\n"); whole {
+		if before, _, found := strings.Cut(text, part); found {
+			if line, _, whole := strings.Cut(text[strings.LastIndex(before, "\n")+1:], "\n"); whole {
 				return line
 			}
 		}
