@@ -1,0 +1,89 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync"
+
+	"loopx/aggregates/store"
+	"loopx/events"
+	"loopx/projections"
+	"loopx/workers"
+)
+
+// Outcome is what the log says of the demo's goal.
+type Outcome struct {
+	// Model is "scripted" or "live".
+	Model string `json:"model"`
+	// Tests has an entry for each turn whose validator ran the tests, oldest first.
+	Tests []TestRun `json:"tests"`
+	projections.Evidence
+}
+
+// TestRun is the count that `node --test` printed for the validator.
+type TestRun struct {
+	TurnID string `json:"turn_id"`
+	Passed int    `json:"passed"`
+	Total  int    `json:"total"`
+}
+
+func (r TestRun) String() string { return fmt.Sprintf("%d of %d tests", r.Passed, r.Total) }
+
+var testCount = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)ℹ tests (\d+).*?ℹ pass (\d+)`) })
+
+func readOutcome(ctx context.Context, s *store.Store, goalID string) (outcome Outcome, err error) {
+	head, err := s.Load(ctx, goalID)
+	if err != nil {
+		return outcome, err
+	}
+	if outcome.Evidence, err = projections.EvidenceOf(ctx, s, head); err != nil {
+		return outcome, err
+	}
+	for _, turn := range outcome.Turns {
+		detail, err := workers.Detail(ctx, s, head, turn.TurnID)
+		if err != nil {
+			return outcome, err
+		}
+		if count := testCount().FindStringSubmatch(detail.Output); count != nil {
+			total, _ := strconv.Atoi(count[1]) // both are digits
+			passed, _ := strconv.Atoi(count[2])
+			outcome.Tests = append(outcome.Tests, TestRun{turn.TurnID, passed, total})
+		}
+	}
+	return outcome, nil
+}
+
+// A check returns one fact of the story in words, or an error if the log does not bear it out.
+type check func(Outcome) (string, error)
+
+func falseClaimRefused(o Outcome) (string, error) {
+	turn := o.Turns[0]
+	claimed := turn.Result != nil && turn.Result.TodoComplete
+	if !claimed || turn.Outcome != events.Refused || turn.Debited || len(o.Tests) == 0 || o.Tests[0].TurnID != turn.TurnID {
+		return "", fmt.Errorf("the tests should have refused the claim of %s, which ended as %s", turn.TurnID, turn.Outcome)
+	}
+	return fmt.Sprintf("The false claim was refused (%s passed) and cost no budget slot.", o.Tests[0]), nil
+}
+
+func decisionKept(o Outcome) (string, error) {
+	at := slices.IndexFunc(o.Decisions, func(d projections.DecisionEvidence) bool { return d.Status == projections.Superseded })
+	if at < 0 || len(o.Decisions[at].Evidence) == 0 || len(o.Decisions[at].Successors) == 0 {
+		return "", errors.New("a plan should have superseded the first decision, and kept its evidence")
+	}
+	return fmt.Sprintf("%q is superseded, not erased: its evidence is still there.", o.Decisions[at].Text), nil
+}
+
+func workAccepted(o Outcome) (string, error) {
+	if len(o.Tests) == 0 {
+		return "", errors.New("the validator's output has no count of tests")
+	}
+	last := o.Tests[len(o.Tests)-1]
+	if o.State != events.Done || last.Total == 0 || last.Passed < last.Total {
+		return "", fmt.Errorf("the goal should be done with every test passing, and is %s with %s", o.State, last)
+	}
+	return fmt.Sprintf("The validator saw %s pass, and the goal closed at %d/%d.", last, o.TodosDone, o.TodosTotal), nil
+}
