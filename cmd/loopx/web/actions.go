@@ -1,0 +1,71 @@
+package web
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+
+	"loopx/aggregates"
+	"loopx/aggregates/store"
+	"loopx/events"
+	"loopx/projections"
+)
+
+// largestBody is above the longest text that a goal takes, even with every character escaped.
+const largestBody = 1 << 20
+
+// Changed is the result of an action.
+type Changed struct {
+	Goal Goal `json:"goal"`
+	// Events is empty if the goal was already as asked.
+	Events []events.Event `json:"events"`
+}
+
+// act makes a handler of an action on the goal in the path, whose request has a body of type Body.
+func act[Body any](s *Server, do func(*http.Request, *store.Head, Body) (store.Change, error)) http.Handler {
+	return http.MaxBytesHandler(answer(func(r *http.Request) (Changed, error) {
+		var body Body
+		decoder := json.NewDecoder(r.Body)
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&body); err != nil && !errors.Is(err, io.EOF) {
+			return Changed{}, badRequest("the body must be a JSON object of up to 1 MiB with this action's fields: %w", err)
+		}
+		head, err := s.load(r)
+		if err != nil {
+			return Changed{}, err
+		}
+		change, err := do(r, head, body)
+		if err != nil {
+			return Changed{}, statusError{http.StatusConflict, err}
+		}
+		summary := projections.SummaryOf(change.Goal, s.operator.Store.Time())
+		return Changed{goalOf(summary), append([]events.Event{}, change.Events...)}, nil
+	}), largestBody)
+}
+
+type gateAnswer struct {
+	Text          string `json:"text"`
+	AcceptChanges bool   `json:"accept_changes"`
+}
+
+func (s *Server) answerGate(r *http.Request, head *store.Head, body gateAnswer) (store.Change, error) {
+	gateID := head.FullID("gate", r.PathValue("gate"))
+	return s.operator.Answer(r.Context(), head, events.GateAnswered{GateID: gateID, Text: body.Text, AcceptChanges: body.AcceptChanges})
+}
+
+type constraint struct {
+	Text string `json:"text"`
+}
+
+func (s *Server) addConstraint(r *http.Request, head *store.Head, body constraint) (store.Change, error) {
+	return s.operator.Do(r.Context(), head.ID, aggregates.Replan{Constraint: body.Text})
+}
+
+func (s *Server) pause(r *http.Request, head *store.Head, _ struct{}) (store.Change, error) {
+	return s.operator.Do(r.Context(), head.ID, aggregates.PauseGoal{})
+}
+
+func (s *Server) resume(r *http.Request, head *store.Head, _ struct{}) (store.Change, error) {
+	return s.operator.Do(r.Context(), head.ID, aggregates.ResumeGoal{})
+}

@@ -1,0 +1,106 @@
+// The first screen: what needs me, what is running, what it has cost, and every goal.
+
+import { get } from './api.js';
+import { h, redraw } from './dom.js';
+import { compact, duration, plural, whole } from './format.js';
+import { icon } from './icons.js';
+import { needs } from './needs.js';
+import { command, empty, goalBar, goalHref, loaded, mark, notice, pager, pill, section, when } from './parts.js';
+import { Resource } from './resource.js';
+import { goalLook, phases, purposeOf } from './wording.js';
+
+const groups = [['', 'All'], ['needs_you', 'Needs you'], ['running', 'Running'], ['idle', 'Idle'], ['finished', 'Finished']];
+
+export class Board {
+  #query = { q: '', group: '', offset: 0, needs_offset: 0 };
+  #overview = new Resource(() => get('goals', this.#query));
+  #fleet = new Resource(() => get('fleet'));
+
+  get title() {
+    const waiting = this.#overview.data?.needs_you.total;
+    return waiting ? `(${waiting}) loopx` : 'loopx';
+  }
+
+  /** A roll call of the fleet is slow, so it is not repeated for every change of a goal. */
+  refresh(goalIDs) {
+    this.#overview.refresh();
+    if (!goalIDs) this.#fleet.refresh();
+  }
+
+  #ask(change) {
+    Object.assign(this.#query, change);
+    this.#overview.refresh();
+    redraw();
+  }
+
+  view() {
+    return loaded(this.#overview, (overview) => [
+      h('h1.hidden', 'All goals'),
+      overview.totals.goals === 0 ? welcome() : [
+        totals(overview.totals),
+        this.#fleet.data?.warnings.map((warning) => notice('warn', warning)),
+        h('.now', this.#needs(overview.needs_you), runningNow(overview.running, this.#fleet.data)),
+        this.#goals(overview),
+      ],
+    ]);
+  }
+
+  #needs(page) {
+    return section('needs', 'Needs you', pager(page, 'goals that need you', (offset) => this.#ask({ needs_offset: offset })),
+      h('.stack', needs(page.items), page.total === 0 && h('.card', empty('Nothing needs you', h('p', 'Questions and spent budgets appear here.')))));
+  }
+
+  #goals({ goals, totals: counts }) {
+    const { q, group } = this.#query;
+    const filters = h('.filters',
+      h('.segments', { role: 'group', 'aria-label': 'Show' }, groups.map(([name, label]) =>
+        h('button', { 'aria-pressed': group === name, onclick: () => this.#ask({ group: name, offset: 0 }) },
+          label, h('span.count', whole(counts.groups[name] ?? counts.goals))))),
+      h('label.search', icon('search'),
+        h('input', { id: 'filter', type: 'search', 'aria-label': 'Filter goals', placeholder: 'Filter', value: q, oninput: (event) => this.#ask({ q: event.target.value, offset: 0 }) }),
+        h('kbd', { 'aria-hidden': true }, '/')));
+    return section('goals', 'Goals', filters,
+      h('.card', h('ul.rows', goals.items.map(goalRow)), goals.total === 0 && empty('No goal matches', h('p', 'The filter looks in ids, objectives and project paths.'))),
+      pager(goals, 'goals', (offset) => this.#ask({ offset })));
+  }
+}
+
+const welcome = () =>
+  h('.card.welcome', empty('No goals yet',
+    h('p', 'Give an agent a task, and a command that proves it done. The goal appears here as soon as it exists.'),
+    command('loopx run "Fix the failing tests" --validate "make test"'),
+    h('p', 'Or watch one run with a scripted model, without a key: ', h('code', 'loopx demo'))));
+
+const total = (label, figure, detail, tone) => h('.total', h('dt', label), h('dd.figure', { class: tone }, figure), h('dd.muted', detail));
+
+const totals = ({ goals, groups: count, open_turns: open, turns, tokens, spent_slots: slots }) =>
+  h('dl.card.totals',
+    total('Needs you', whole(count.needs_you), `of ${plural(goals, 'goal')}`, count.needs_you > 0 && 'warn'),
+    total('Running', whole(open), open === 1 ? 'turn under way' : 'turns under way'),
+    total('Tokens used', compact(tokens), `over ${plural(turns, 'turn')}`),
+    total('Slots spent', whole(slots), 'in the current windows'));
+
+function runningNow({ items, total: all }, fleet) {
+  const members = fleet?.members.length;
+  return section('running', 'Running', members > 0 && h('span.muted', `${plural(members, 'member')} in the fleet`),
+    h('.card', h('ul.rows', items.map(runningRow)),
+      all === 0 && empty('Nothing is running', h('p', 'Start a goal with ', h('code', 'loopx run'), '.')),
+      all > items.length && h('p.more', `${whole(all - items.length)} more, under Goals`)));
+}
+
+const runningRow = (goal) =>
+  h('li', { key: goal.goal_id, lingers: true }, h('a.row.running-row', { href: goalHref(goal.goal_id) },
+    mark({ label: 'Running', tone: 'busy', icon: 'running' }),
+    h('div', h('strong.clip', goal.objective), goal.running.map((turn) => h('.meta', { key: turn.turn_id },
+      h('span', purposeOf(turn)), h('span', phases[turn.phase]), turn.attempt > 1 && h('span', `attempt ${turn.attempt}`),
+      h('span', duration(Math.max(1, (Date.now() - Date.parse(turn.started_at)) / 1000))))))));
+
+const goalRow = (goal) =>
+  h('li', { key: goal.goal_id, lingers: true }, h('a.row.goal-row', { href: goalHref(goal.goal_id) },
+    h('.name', h('strong.clip', goal.objective || goal.reason), h('.meta', h('span', goal.goal_id), goal.version > 0 && when(goal.updated_at))),
+    h('.state', pill(goalLook(goal))),
+    h('.progress', goalBar(goal), amount(`${whole(goal.todos_done)}/${whole(goal.todos_total)}`, 'todos')),
+    amount(`${compact(goal.quota.spent_slots)}/${compact(goal.quota.allowed_slots)}`, 'slots'),
+    amount(compact(goal.quota.tokens), 'tokens')));
+
+const amount = (figure, unit) => h('span.amount', figure, ' ', h('span.muted', unit));

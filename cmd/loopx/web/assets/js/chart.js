@@ -1,0 +1,54 @@
+// Plots what a goal has spent against time. Pointing reads a value, and a click replays to it.
+
+import { h, redraw } from './dom.js';
+import { clock, compact, whole } from './format.js';
+
+const day = 86_400_000;
+
+/** Returns the round number at the top of an axis, whose half is round too. */
+function ceiling(value) {
+  const power = 10 ** Math.floor(Math.log10(Math.max(1, value)));
+  return [2, 4, 6, 8, 10].map((step) => step * power).find((top) => top >= value);
+}
+
+function tick(time, span) {
+  const options = span > day ? { month: 'short', day: 'numeric', hour: 'numeric' } : { timeStyle: span > 600_000 ? 'short' : 'medium' };
+  return new Date(time).toLocaleString(undefined, options);
+}
+
+export class Chart {
+  /** Where the pointer is, from 0 to 100. */
+  #pointer = null;
+
+  constructor(field, replayTo) {
+    Object.assign(this, { field, replayTo });
+  }
+
+  #point(event) {
+    const box = event.currentTarget.getBoundingClientRect();
+    this.#pointer = event.type === 'pointerleave' ? null : (100 * (event.clientX - box.left)) / box.width;
+    redraw();
+  }
+
+  view(series) {
+    const [start, end] = [Date.parse(series[0].time), Date.parse(series.at(-1).time)];
+    const spent = series.at(-1)[this.field];
+    if (spent === 0) return h('.chart.blank', { key: 'blank' }, `No ${this.field} spent yet`);
+    const top = ceiling(spent);
+    const points = series.map((spend) => ({
+      ...spend, x: (100 * (Date.parse(spend.time) - start)) / Math.max(1, end - start), y: 100 - (100 * spend[this.field]) / top,
+    }));
+    const line = `M0 100${points.map(({ x, y }) => `H${x.toFixed(2)}V${y.toFixed(2)}`).join('')}`;
+    const pointed = this.#pointer !== null && (points.findLast(({ x }) => x <= this.#pointer + 1) ?? points[0]);
+    const point = (event) => this.#point(event);
+    return h('.chart', { role: 'img', 'aria-label': `${whole(spent)} ${this.field} spent from ${clock(start)} to ${clock(end)}` },
+      h('.y-axis', h('span', compact(top)), h('span', compact(top / 2)), h('span', '0')),
+      h('.plot', { onpointermove: point, onpointerleave: point, onclick: () => pointed && this.replayTo(pointed.version) },
+        h('svg', { viewBox: '0 0 100 100', preserveAspectRatio: 'none' },
+          h('path.rules', { d: 'M0 0H100M0 50H100M0 100H100' }), h('path.area', { d: `${line}V100Z` }), h('path.line', { d: line })),
+        pointed && h('i.dot', { vars: { x: `${pointed.x}%`, y: `${pointed.y}%` } })),
+      h('.x-axis', pointed
+        ? [h('strong', `${whole(pointed[this.field])} ${this.field}`), h('span', clock(pointed.time))]
+        : [h('span', tick(start, end - start)), h('span', tick(end, end - start))]));
+  }
+}

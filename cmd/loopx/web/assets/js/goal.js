@@ -1,0 +1,164 @@
+// A goal's page, in the present or at a past event.
+
+import { get, queryString } from './api.js';
+import { Chart } from './chart.js';
+import { constraintForm, controls } from './controls.js';
+import { h, redraw } from './dom.js';
+import { drawer, nodePanel } from './drawer.js';
+import { compact, plural, sentence, turnName, whole } from './format.js';
+import { graph, legend } from './graph.js';
+import { icon } from './icons.js';
+import { decisionList, todoList, turnList } from './lists.js';
+import { needs } from './needs.js';
+import { button, command, goalBar, goalHref, loaded, notice, pager, pill, section } from './parts.js';
+import { pastBanner, replayBar } from './replay.js';
+import { Resource } from './resource.js';
+import { TurnPanel } from './turn.js';
+import { goalLook, phases, purposeOf } from './wording.js';
+
+/** The steps of the evidence that the server draws at once. */
+const stepsPerGraph = 20;
+
+export class GoalPage {
+  #query = {};
+  #page = new Resource(() => get(`goals/${this.goalID}`, this.#query));
+  #charts = ['slots', 'tokens'].map((field) => new Chart(field, (at) => this.#replayTo(at)));
+  /** The drawer shows a turn, or another node of the graph, or is shut. */
+  #turn = null;
+  #node = null;
+  #addressTimer;
+
+  constructor(goalID) {
+    this.goalID = goalID;
+  }
+
+  get title() {
+    return `${this.goalID} · loopx`;
+  }
+
+  /** Takes the page to what its address says. */
+  visit(params) {
+    this.#query.at = Number(params.get('at')) || null;
+    const turnID = params.get('turn');
+    this.#turn = /^[\w-]+$/.test(turnID ?? '') ? new TurnPanel(this.goalID, turnID, this.#query.at) : null;
+  }
+
+  refresh(goalIDs) {
+    if (goalIDs && !goalIDs.includes(this.goalID)) return;
+    this.#page.refresh();
+    this.#turn?.refresh();
+  }
+
+  #ask(change) {
+    Object.assign(this.#query, change);
+    this.#page.refresh();
+    redraw();
+  }
+
+  // The address follows a moment later, since browsers limit how often it may change.
+  #remember() {
+    const from = location.hash;
+    clearTimeout(this.#addressTimer);
+    this.#addressTimer = setTimeout(() => {
+      if (location.hash === from) history.replaceState(null, '', goalHref(this.goalID) + queryString({ at: this.#query.at, turn: this.#turn?.turnID }));
+    }, 100);
+  }
+
+  #replayTo(at) {
+    this.#ask({ at, steps: null, todos: null, turns: null, decisions: null });
+    this.#remember();
+  }
+
+  #show({ turnID, node = null }) {
+    [this.#turn, this.#node] = [turnID ? new TurnPanel(this.goalID, turnID, this.#query.at) : null, node];
+    this.#remember();
+    redraw();
+  }
+
+  #goTo(list) {
+    this.#show({});
+    queueMicrotask(() => {
+      const heading = document.querySelector(`#${list} h2`);
+      heading.tabIndex = -1;
+      heading.focus({ preventScroll: true });
+      heading.scrollIntoView();
+    });
+  }
+
+  #openTurn = (turnID) => this.#show({ turnID });
+
+  #showTurns = (todo) => {
+    this.#ask({ todo, turns: null });
+    this.#goTo('turns');
+  };
+
+  #open = (node) => {
+    if (node.kind === 'turns') this.#showTurns(node.todo_id);
+    else if (node.kind === 'decisions') this.#goTo('decisions');
+    else this.#show(node.turn ? { turnID: node.turn.turn_id } : { node });
+  };
+
+  view() {
+    return loaded(this.#page, (page) => {
+      const { goal, moment } = page;
+      const past = moment.past || this.#query.at !== null;
+      return [
+        moment.past && pastBanner(goal),
+        h('header.goal-head', { key: 'head' }, h('div', h('h1.lines', goal.objective), standing(goal, past)), controls(goal, past)),
+        page.faults?.map((fault) => notice('bad', `Not applied: ${fault}`)),
+        constraintForm(goal.goal_id, past),
+        h('.stack', { key: 'needs' }, needs([goal], { only: goal.goal_id, past })),
+        this.#spending(page),
+        this.#evidence(page),
+        this.#lists(page),
+        replayBar(moment, this.#query.at, (at) => this.#replayTo(at)),
+        drawer(this.#panel(page), () => this.#show({})),
+      ];
+    });
+  }
+
+  #panel({ goal, graph: { nodes } }) {
+    if (!this.#node) return this.#turn?.panel();
+    const latest = nodes.find(({ key }) => key === this.#node.key) ?? this.#node;
+    return nodePanel(latest, goal, { openTurn: this.#openTurn, showTurns: this.#showTurns });
+  }
+
+  #spending({ goal, spend }) {
+    const { quota } = goal;
+    const [slots, tokens] = this.#charts;
+    const gauge = (title, figure, detail, ...content) =>
+      h('section.gauge', { 'aria-label': title }, h('h2', title), h('p', h('span.figure', figure), ' ', h('span.muted', detail)), content);
+    return h('.card.gauges', { key: 'gauges' },
+      gauge('Progress', whole(goal.todos_done), `of ${plural(goal.todos_total, 'todo')} done`, goalBar(goal),
+        h('p.turn-count', h('strong', whole(quota.turns)), ' ', h('span.muted', `of ${plural(quota.max_turns, 'turn')} used`)),
+        h('.bar.smooth.thin', h('i', { vars: { share: Math.min(1, quota.turns / quota.max_turns) } }))),
+      gauge('Slots', whole(quota.spent_slots), `of ${whole(quota.allowed_slots)} in the last ${quota.window_hours} h`, slots.view(spend)),
+      gauge('Tokens', compact(quota.tokens), `of ${compact(quota.max_total_tokens)}`, tokens.view(spend)));
+  }
+
+  #evidence({ goal, graph: drawing }) {
+    return section('evidence', 'Evidence', h('.aside', legend(), pager({ ...drawing, limit: stepsPerGraph }, 'steps', (steps) => this.#ask({ steps }))),
+      h('.card.canvas', graph(drawing, goal.objective, this.#open)));
+  }
+
+  #lists({ goal, todos, turns, decisions }) {
+    const paged = (name, page) => pager(page, name, (offset) => this.#ask({ [name]: offset }));
+    const { todo } = this.#query;
+    const filter = todo && button({ class: 'small', title: 'Show every turn', onclick: () => this.#showTurns(null) }, `Only ${todo}`, icon('cross'));
+    return h('.lists', { key: 'lists' },
+      h('.column',
+        section('todos', 'Todos', paged('todos', todos),
+          h('.card', todoList(todos.items, goal.goal_id, (item) => this.#open({ key: `todo:${item.todo_id}`, kind: 'todo', todo: item })))),
+        section('decisions', 'Decisions', paged('decisions', decisions), h('.card', decisionList(decisions.items)))),
+      section('turns', 'Turns', h('.aside', filter, paged('turns', turns)), h('.card', turnList(turns.items, this.#openTurn))));
+  }
+}
+
+/** Says where the goal stands. What needs a person has its own card, which says it there. */
+function standing(goal, past) {
+  const [turn] = goal.running;
+  const reason = goal.group === 'running' && goal.state !== 'paused' ? `${turnName(turn.turn_id)}: ${purposeOf(turn)}, ${phases[turn.phase]}` : sentence(goal.reason);
+  const unattended = goal.should_run && !goal.started && `loopx run --goal-id ${goal.goal_id}`;
+  const next = !past && goal.group !== 'running' && goal.group !== 'needs_you' && goal.state !== 'paused' && (goal.next_command ?? unattended);
+  return h('.standing', pill(goalLook(goal)), goal.group !== 'needs_you' && goal.group !== 'finished' && h('span.muted', reason), next && command(next));
+}

@@ -1,0 +1,82 @@
+// The cards of what needs a person: gates, budgets that ran out, and runs that died.
+
+import { h, redraw } from './dom.js';
+import { Draft } from './draft.js';
+import { sentence, turnName, words } from './format.js';
+import { icon } from './icons.js';
+import { button, command, goalHref, when } from './parts.js';
+import { gateTitles } from './wording.js';
+
+/** Each gate on show, or with an unsent answer, by id: {gate, draft}. */
+const answers = new Map();
+
+/**
+ * Returns the cards for these goals. On a goal's own page, `only` names it.
+ * A gate that closes while it is being answered stays, with the text, until it is dismissed.
+ */
+export function needs(goals, { only, past = false } = {}) {
+  const open = new Map(goals.flatMap((goal) => goal.gates).map((gate) => [gate.gate_id, gate]));
+  for (const [id, gate] of open) answers.set(id, { gate, draft: answers.get(id)?.draft ?? new Draft() });
+  for (const [id, { draft }] of answers) if (!open.has(id) && draft.text === '') answers.delete(id);
+
+  const shown = [...answers.values()]
+    .filter(({ gate }) => open.has(gate.gate_id) || (!past && (only ?? gate.goal_id) === gate.goal_id))
+    .sort((a, b) => Date.parse(a.gate.opened_at) - Date.parse(b.gate.opened_at));
+  const stuck = goals.filter((goal) => goal.interrupted || goal.state === 'exhausted' || goal.state === 'throttled');
+  return [
+    ...shown.map(({ gate, draft }) => gateCard(gate, draft, { only, past, open: open.has(gate.gate_id) })),
+    ...stuck.map((goal) => card(goal.goal_id, only, stuckTitle(goal), null, h('p.reason', sentence(goal.reason)), !past && command(goal.next_command))),
+  ];
+}
+
+function stuckTitle(goal) {
+  if (goal.interrupted) return 'Its run was interrupted';
+  return goal.state === 'exhausted' ? 'The budget is used up' : 'No slot is free';
+}
+
+function card(goalID, only, title, gate, ...content) {
+  const origin = [
+    !only && h('a', { href: goalHref(goalID) }, goalID), gate?.todo_id && h('span', gate.todo_id),
+    gate?.turn_id && h('a', { href: `${goalHref(goalID)}?turn=${gate.turn_id}` }, turnName(gate.turn_id)), gate && when(gate.opened_at),
+  ];
+  return h('article.card.need', { key: gate?.gate_id ?? `goal ${goalID}`, 'data-gate': gate?.gate_id, lingers: true },
+    h('header', h('h3', icon('alert'), title), h('.meta', origin)), content);
+}
+
+function gateCard(gate, draft, { only, past, open }) {
+  const violation = gate.kind === 'violation';
+  const reason = violation
+    ? h('ul.paths', gate.violations?.map(({ path, rule }) => h('li', h('code', path), ' ', h('span.muted', words(rule)))))
+    : h('p.reason', gate.reason);
+  return card(gate.goal_id, only, gateTitles[gate.kind], gate, reason,
+    violation && !past && command(`loopx turn undo ${gate.turn_id}`),
+    !open && h('p.muted', { role: 'status' }, 'This gate is no longer on the list: it may have been answered elsewhere. Your text is kept.'),
+    !past && answerForm(gate, draft, open));
+}
+
+function answerForm(gate, draft, open) {
+  const violation = gate.kind === 'violation';
+  const question = gate.kind === 'question';
+  const send = async (form, more) => {
+    if (!(await draft.send(`goals/${gate.goal_id}/gates/${gate.gate_id}/answer`, more, 'Answered.'))) return;
+    // The card is about to go, and the keyboard should carry on from the top of its screen.
+    form.closest('main')?.focus({ preventScroll: true });
+    redraw();
+  };
+  const onsubmit = (event) => {
+    event.preventDefault();
+    send(event.target);
+  };
+  const discard = (event) => {
+    draft.text = '';
+    event.target.closest('main').focus({ preventScroll: true });
+    redraw();
+  };
+  const submit = violation ? 'Check again' : question ? 'Answer' : 'Go on';
+  return h('form', { onsubmit },
+    draft.field({ 'aria-label': `Your answer to ${gate.gate_id}`, required: question, placeholder: question ? 'Your answer' : 'A note for later turns (optional)' }),
+    h('.buttons',
+      open && violation && button({ off: draft.sending, onclick: (event) => send(event.target.form, { accept_changes: true }) }, 'Accept the changes'),
+      open ? button({ type: 'submit', class: 'primary', off: draft.sending }, submit) : button({ onclick: discard }, 'Discard')),
+    draft.problem());
+}

@@ -1,0 +1,32 @@
+// The slider that takes a goal's page to any past event.
+
+import { h } from './dom.js';
+import { clock, sentence, whole } from './format.js';
+import { icon } from './icons.js';
+import { button, iconButton } from './parts.js';
+
+/** at is the version asked for, or null for the present. go takes the same. */
+export function replayBar(moment, at, go) {
+  const { first, last, latest, events } = moment;
+  const version = at ?? latest;
+  const event = events.find((candidate) => candidate.version === version) ?? events.at(-1);
+  const move = (to) => go(to >= latest ? null : to);
+  const place = `Event ${whole(version)} of ${whole(latest)}`;
+  return h('aside.replay', { class: at && 'past', 'aria-label': 'Replay' },
+    h('.replay-inner',
+      h('.steps',
+        iconButton('left', 'One step back', { off: first <= 1, onclick: () => move(first - 1) }),
+        iconButton('right', 'One step forward', { off: !at, onclick: () => move(last + 1) })),
+      h('.track',
+        h('.caption', h('strong', place), event && h('span.clip', sentence(event.text)), event && h('time', clock(event.time))),
+        h('input', {
+          type: 'range', min: 1, max: latest, value: version, vars: { share: (version - 1) / Math.max(1, latest - 1) },
+          'aria-label': 'Replay to an event', 'aria-valuetext': `${place}: ${event?.text.slice(0, 200) ?? ''}`,
+          oninput: (input) => move(input.target.valueAsNumber),
+        })),
+      button({ class: at && 'primary', off: !at, onclick: () => go(null) }, at ? 'Back to now' : 'Now')));
+}
+
+export const pastBanner = (goal) =>
+  h('.notice.past', { key: 'past' }, icon('past'), h('div', h('strong', 'You are looking at the past. '),
+    `This is the goal after event ${whole(goal.version)}, on ${clock(goal.updated_at)}. Actions are off.`));

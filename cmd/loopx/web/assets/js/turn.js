@@ -1,0 +1,119 @@
+// One turn in full: what it was told, what it changed, what the validator said, and its retries.
+
+import { get } from './api.js';
+import { h, redraw } from './dom.js';
+import { clock, duration, plural, sentence, turnName, whole, words } from './format.js';
+import { empty, facts, loaded, mark, notice, pager, pill } from './parts.js';
+import { Resource } from './resource.js';
+import { purposeOf, turnLook } from './wording.js';
+
+const linesPerPage = 1_000;
+const colourCodes = /\x1b\[[\d;]*m/g;
+
+export class TurnPanel {
+  #tab = null;
+  /** The first line on show of each long text, by name. */
+  #offsets = {};
+  #detail;
+
+  constructor(goalID, turnID, at) {
+    this.turnID = turnID;
+    this.#detail = new Resource(() => get(`goals/${goalID}/turns/${turnID}`, { at }));
+    this.#detail.refresh();
+  }
+
+  refresh() {
+    if (!this.#detail.data?.outcome) this.#detail.refresh();
+  }
+
+  panel() {
+    const turn = this.#detail.data;
+    return { title: turnName(this.turnID), badge: turn && pill(turnLook(turn)), content: loaded(this.#detail, () => this.#view(turn)) };
+  }
+
+  #view(turn) {
+    const tabs = {
+      Brief: () => (turn.prompt ? this.#text('brief', turn.prompt) : empty('No brief', h('p', 'A check goes straight to the validator.'))),
+      Diff: () => this.#diff(turn),
+      Validator: () => this.#verdict(turn),
+      Attempts: () => attempts(turn),
+    };
+    const counts = { Diff: turn.change.file_count, Attempts: turn.attempts.length };
+    this.#tab ??= turn.verdict && turn.verdict.status !== 'passed' ? 'Validator' : turn.diff ? 'Diff' : 'Brief';
+    const choose = (name) => {
+      this.#tab = name;
+      redraw();
+    };
+    return [
+      summary(turn),
+      h('.segments.tabs', { role: 'group', 'aria-label': 'Parts of the turn' }, Object.keys(tabs).map((name) =>
+        h('button', { 'aria-pressed': name === this.#tab, onclick: () => choose(name) }, name, counts[name] > 0 && h('span.count', counts[name])))),
+      h('.stack', { key: this.#tab }, tabs[this.#tab]()),
+    ];
+  }
+
+  #text(name, text, classOf = () => null) {
+    const lines = text.replaceAll(colourCodes, '').trimEnd().split('\n');
+    const offset = this.#offsets[name] ?? 0;
+    const go = (to) => {
+      this.#offsets[name] = to;
+      redraw();
+    };
+    return [
+      pager({ offset, limit: linesPerPage, total: lines.length }, 'lines', go),
+      h('pre.listing', lines.slice(offset, offset + linesPerPage).map((line) => h('span', { class: classOf(line) }, `${line}\n`))),
+    ];
+  }
+
+  #diff({ change, diff }) {
+    if (!change.file_count) return empty('No files changed');
+    return [
+      h('ul.paths', change.files?.map((file) => h('li', h('code', file.path), ' ',
+        h('span', { class: file.existing_test ? 'status warn' : 'muted' }, file.existing_test ? `${file.status} an existing test` : file.status)))),
+      diff && this.#text('diff', diff, diffClass),
+    ];
+  }
+
+  #verdict({ verdict, output, accept_output: acceptOutput, outcome }) {
+    if (!verdict) return empty(outcome ? 'The validator did not run' : 'No verdict yet', h('p', 'It runs once the agent claims some work.'));
+    const run = (label, ran, printed) => ran && [
+      facts([label, h('code', ran.command.shell ?? ran.command.argv.join(' '))],
+        ['Result', `${sentence(ran.status)}, exit status ${ran.exit_code}, in ${duration(ran.duration_seconds)}`]),
+      printed ? this.#text(label, printed) : h('p.muted', 'It printed nothing.'),
+    ];
+    return [
+      run('Validator', verdict.run, output) ?? facts(['Verdict', sentence(verdict.status)], ['Reason', verdict.reason]),
+      run('The todo’s check', verdict.accept, acceptOutput),
+      facts(['Conflicts', verdict.conflicts], ['Tree judged', verdict.tree && h('code', verdict.tree.id)]),
+    ];
+  }
+}
+
+function diffClass(line) {
+  if (/^(diff --git|index |(new|deleted) file mode|--- (a\/|\/dev\/null)|\+\+\+ (b\/|\/dev\/null))/.test(line)) return 'file';
+  return { '+': 'added', '-': 'removed', '@': 'hunk' }[line[0]];
+}
+
+function summary(turn) {
+  const violations = [...(turn.change.violations ?? []), ...(turn.verdict?.violations ?? [])];
+  const took = turn.ended_at && `, took ${duration((Date.parse(turn.ended_at) - Date.parse(turn.started_at)) / 1000)}`;
+  return [
+    turn.missing && notice('warn', `${plural(turn.missing.length, 'stored text')} of this turn can no longer be read: purged, or never imported.`),
+    facts(
+      ['For', purposeOf(turn)], ['The agent said', turn.result?.summary], ['Next', turn.result?.next_action], ['Ended because', turn.reason],
+      ['Broke', violations.map(({ path, rule }) => `${path} (${words(rule)})`)],
+      ['Cost', `${plural(turn.tokens, 'token')}, ${turn.debited ? 'one slot' : 'no slot'}`], ['Started', clock(turn.started_at) + (took ?? '')]),
+  ];
+}
+
+function attempts(turn) {
+  if (turn.attempts.length === 0) return empty('No attempts', h('p', 'No worker has run the agent for this.'));
+  return h('ul.card.rows', turn.attempts.map(({ attempt, worker, claimed_at: claimed, usage, failure }) => {
+    const look = turnLook({ outcome: failure ? 'failed' : turn.result && 'accepted' });
+    const label = failure ? words(failure.kind) : turn.result ? words(turn.result.result_kind) : 'under way';
+    const used = [[usage.input_tokens, 'in'], [usage.cached_tokens, 'cached'], [usage.output_tokens, 'out']].filter(([count]) => count);
+    return h('li.row.entry', mark({ ...look, label }), h('div',
+      h('strong', `Attempt ${attempt}: ${label}`), failure?.message && h('p.prose', failure.message),
+      h('.meta', h('span', clock(claimed)), h('span', worker), used.length > 0 && h('span', `tokens: ${used.map(([count, kind]) => `${whole(count)} ${kind}`).join(', ')}`))));
+  }));
+}

@@ -1,0 +1,67 @@
+// What each state is called, and its tone: good, busy, warn, bad, past or quiet.
+
+import { sentence } from './format.js';
+
+const look = (label, tone, icon) => ({ label, tone, icon });
+
+const goals = {
+  eligible: look('Ready', 'quiet', 'ring'),
+  waiting: look('Waiting', 'quiet', 'clock'),
+  paused: look('Paused', 'quiet', 'pause'),
+  operator_gate: look('Needs you', 'warn', 'alert'),
+  throttled: look('Throttled', 'warn', 'alert'),
+  exhausted: look('Exhausted', 'warn', 'alert'),
+  done: look('Done', 'good', 'done'),
+  cancelled: look('Cancelled', 'quiet', 'void'),
+};
+
+const running = look('Running', 'busy', 'running');
+
+export function goalLook(goal) {
+  if (goal.interrupted) return look('Interrupted', 'warn', 'alert');
+  if (goal.state === 'paused') return goals.paused;
+  if (goal.gates.length > 0) return goals.operator_gate;
+  return goal.group === 'running' ? running : goals[goal.state];
+}
+
+const todos = {
+  ready: goals.eligible,
+  running,
+  gated: goals.operator_gate,
+  blocked: look('Blocked', 'quiet', 'clock'),
+  done: goals.done,
+  cancelled: goals.cancelled,
+  superseded: look('Superseded', 'past', 'void'),
+};
+
+export const todoLook = (todo) => todos[todo.activity ?? todo.status];
+
+export const decisionLook = (decision) => (decision.superseded_by ? todos.superseded : look('In force', 'quiet', 'check'));
+
+export function turnLook(turn) {
+  if (!turn.outcome) return running;
+  const label = sentence(turn.outcome);
+  if (turn.undone) return look(`${label}, undone`, 'quiet', 'void');
+  if (turn.outcome === 'accepted') return look(label, 'good', 'check');
+  return ['refused', 'violated', 'failed'].includes(turn.outcome) ? look(label, 'bad', 'cross') : look(label, 'warn', 'dash');
+}
+
+const purposes = {
+  work: 'Work on', repair: 'Repair of', todo_complete: 'Check of',
+  planning: 'Planning', done_when: 'Check of the whole goal', sync: 'Check of your commits',
+};
+
+export const purposeOf = (turn) => [purposes[turn.purpose], turn.todo_id].filter(Boolean).join(' ');
+
+export const phases = { queued: 'waiting for a worker', running: 'the agent is working', validating: 'validating', settling: 'settling' };
+
+export const gateTitles = {
+  question: 'The agent has a question',
+  iteration_failed: 'The agent gave up',
+  stalled: 'Turns are changing nothing',
+  failing: 'Turns keep failing validation',
+  crashing: 'The host keeps crashing',
+  violation: 'A turn crossed a boundary',
+  environment: 'The environment needs mending',
+  outage: 'The provider is still down',
+};

@@ -1,0 +1,204 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"loopx/aggregates"
+	"loopx/aggregates/store"
+	"loopx/events"
+	"loopx/projections"
+	"loopx/replay"
+	"loopx/workers"
+)
+
+const (
+	todosPerPage     = 25
+	turnsPerPage     = 12
+	decisionsPerPage = 8
+	stepsPerGraph    = 20
+	spendPoints      = 240
+	// eventsOfMoment bounds the events told of one decision, which may add a hundred todos.
+	eventsOfMoment = 20
+)
+
+// GoalPage is all that a goal's page shows, at one version.
+type GoalPage struct {
+	Goal   Goal   `json:"goal"`
+	Moment Moment `json:"moment"`
+	// Todos leaves out each todo's list of turns.
+	Todos Page[projections.Todo] `json:"todos"`
+	// Turns and Decisions have the newest first.
+	Turns     Page[*projections.Turn]            `json:"turns"`
+	Decisions Page[projections.DecisionEvidence] `json:"decisions"`
+	Graph     projections.Graph                  `json:"graph"`
+	Spend     []projections.Spend                `json:"spend"`
+	// Faults names the messages in the goal's log that were not applied.
+	Faults []string `json:"faults,omitempty"`
+}
+
+// Moment is the decision after which a goal is shown.
+type Moment struct {
+	// Past is set if a version was asked for.
+	Past bool `json:"past"`
+	// First and Last are the versions of the decision's events, and Latest is the goal's today.
+	First  uint64      `json:"first"`
+	Last   uint64      `json:"last"`
+	Latest uint64      `json:"latest"`
+	Events []Happening `json:"events"`
+}
+
+// Happening is an event in words.
+type Happening struct {
+	Version uint64      `json:"version"`
+	Type    events.Type `json:"type"`
+	Time    events.Time `json:"time"`
+	Text    string      `json:"text"`
+}
+
+// keptGoal is what makes a second look at a goal quick.
+type keptGoal struct {
+	history  projections.History
+	scrubber replay.Scrubber
+}
+
+func (s *Server) keep(goalID string) *keptGoal {
+	fresh := &keptGoal{}
+	s.kept.ContainsOrAdd(goalID, fresh)
+	if kept, found := s.kept.Get(goalID); found {
+		return kept
+	}
+	return fresh
+}
+
+func (s *Server) load(r *http.Request) (*store.Head, error) {
+	goalID := r.PathValue("goal")
+	if err := aggregates.CheckID("goal", goalID); err != nil {
+		return nil, badRequest("%w", err)
+	}
+	return s.operator.Store.Load(r.Context(), goalID)
+}
+
+// loadAt returns the goal just after the decision that holds the event named by `at`, or else its present.
+func (s *Server) loadAt(r *http.Request, q *query) (*store.Head, Moment, error) {
+	at := uint64(q.number("at", 0))
+	if q.err != nil {
+		return nil, Moment{}, q.err
+	}
+	head, err := s.load(r)
+	if err != nil {
+		return nil, Moment{}, err
+	}
+	if at == 0 {
+		moment, err := s.momentOf(r.Context(), head, head.Version)
+		return head, moment, err
+	}
+	if err := (replay.Point{Version: at}).Check(head.Goal); err != nil {
+		return nil, Moment{}, badRequest("%w", err)
+	}
+	moment, err := s.momentOf(r.Context(), head, at)
+	if err != nil {
+		return nil, Moment{}, err
+	}
+	past := *head
+	moment.Past = true
+	past.Goal, err = s.keep(head.ID).scrubber.StateAt(r.Context(), s.operator.Store, head, replay.Point{Version: moment.Last})
+	return &past, moment, err
+}
+
+func (s *Server) momentOf(ctx context.Context, head *store.Head, version uint64) (Moment, error) {
+	moment := Moment{First: version, Last: version, Latest: head.Version, Events: []Happening{}}
+	var decision []events.Event
+	for e, err := range s.operator.Store.Events(ctx, head, head.MarkBeforeVersion(version)) {
+		if err != nil {
+			return moment, err
+		}
+		if decision = append(decision, e); e.Last && e.Version >= version {
+			break
+		} else if e.Last {
+			decision = decision[:0]
+		}
+	}
+	if len(decision) > 0 { // an event that broke a rule is left out, and may be the last
+		moment.First, moment.Last = decision[0].Version, decision[len(decision)-1].Version
+	}
+	for _, e := range decision {
+		if len(moment.Events) < eventsOfMoment || e.Version == version {
+			moment.Events = append(moment.Events, Happening{e.Version, e.Type, e.Time, projections.Describe(e)})
+		}
+	}
+	return moment, nil
+}
+
+func (s *Server) goal(r *http.Request) (GoalPage, error) {
+	ctx, q := r.Context(), queryOf(r)
+	todos, turns, decisions, steps := q.number("todos", -1), q.number("turns", 0), q.number("decisions", 0), q.number("steps", -1)
+	head, moment, err := s.loadAt(r, q)
+	if err != nil {
+		return GoalPage{}, err
+	}
+	now, history := s.operator.Store.Time(), &s.keep(head.ID).history
+	if moment.Past {
+		now = head.Updated
+	}
+	evidence, err := history.Evidence(ctx, s.operator.Store, head, now)
+	if err != nil {
+		return GoalPage{}, err
+	}
+	page := GoalPage{
+		Goal: goalOf(evidence.Summary), Moment: moment, Faults: head.Faults,
+		Graph: projections.GraphOf(evidence, steps, stepsPerGraph), Todos: todoPage(evidence.Todos, todos),
+		Turns:     pageOf(newestFirst(turnsOf(evidence.Turns, q.Get("todo"))), turns, turnsPerPage),
+		Decisions: pageOf(newestFirst(evidence.Decisions), decisions, decisionsPerPage),
+	}
+	if page.Spend, err = history.Spend(ctx, s.operator.Store, head, spendPoints); err != nil || moment.Past {
+		return page, err
+	}
+	page.Goal, err = s.assess(ctx, head.Goal, evidence.Summary)
+	return page, err
+}
+
+// todoPage takes a negative offset to mean the page with the first open todo.
+func todoPage(evidence []projections.TodoEvidence, offset int) Page[projections.Todo] {
+	todos := make([]projections.Todo, len(evidence))
+	for i := range evidence {
+		todos[i] = evidence[i].Todo
+	}
+	if offset < 0 {
+		open := slices.IndexFunc(todos, func(todo projections.Todo) bool { return todo.Status == aggregates.TodoOpen })
+		offset = max(0, open) / todosPerPage * todosPerPage
+	}
+	return pageOf(todos, offset, todosPerPage)
+}
+
+func turnsOf(turns []*projections.Turn, todoID string) []*projections.Turn {
+	return only(turns, func(turn *projections.Turn) bool { return todoID == "" || turn.TodoID == todoID })
+}
+
+func newestFirst[T any](items []T) []T {
+	reversed := slices.Clone(items)
+	slices.Reverse(reversed)
+	return reversed
+}
+
+func (s *Server) turn(r *http.Request) (workers.TurnDetail, error) {
+	head, _, err := s.loadAt(r, queryOf(r))
+	if err != nil {
+		return workers.TurnDetail{}, err
+	}
+	turnID := head.FullID("turn", r.PathValue("turn"))
+	if !hasTurn(head.Goal, turnID) {
+		return workers.TurnDetail{}, statusError{http.StatusNotFound, fmt.Errorf("goal %s has no turn %.100q at event %d", head.ID, turnID, head.Version)}
+	}
+	return workers.Detail(r.Context(), s.operator.Store, head, turnID)
+}
+
+func hasTurn(g *aggregates.Goal, id string) bool {
+	if goalID, n, isCheck := aggregates.SplitCheckID(id); isCheck {
+		return goalID == g.ID && n <= g.Counts.Checks
+	}
+	goalID, n, isTurn := aggregates.SplitTurnID(id)
+	return isTurn && goalID == g.ID && n <= g.Counts.Turns
+}

@@ -1,0 +1,50 @@
+package projections
+
+import (
+	"context"
+	"sort"
+
+	"loopx/aggregates"
+	"loopx/aggregates/store"
+	"loopx/events"
+)
+
+// Spend is all that a goal had spent by an event.
+type Spend struct {
+	Version uint64      `json:"version"`
+	Time    events.Time `json:"time"`
+	Slots   int         `json:"slots"`
+	Tokens  int64       `json:"tokens"`
+}
+
+func spendOf(g *aggregates.Goal) Spend {
+	return Spend{Version: g.Version, Time: g.Updated, Slots: g.Ledger.Slots, Tokens: g.Ledger.Tokens}
+}
+
+// Spend returns the goal's spending from its first event to head's last, in at most so many points.
+// Every point is exact: thinning only leaves some out.
+func (h *History) Spend(ctx context.Context, s *store.Store, head *store.Head, points int) ([]Spend, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err := h.catchUp(ctx, s, head); err != nil {
+		return nil, err
+	}
+	changes := h.spend[:sort.Search(len(h.spend), func(i int) bool { return h.spend[i].Version >= head.Version })]
+	return append(thin(changes, points-1), spendOf(head.Goal)), nil
+}
+
+// thin keeps the first change, and the last in each equal stretch of time, so that a pause stays flat.
+func thin(changes []Spend, most int) []Spend {
+	if len(changes) <= most {
+		return append([]Spend{}, changes...)
+	}
+	first, last := changes[0], len(changes)-1
+	stretch := (changes[last].Time-first.Time)/events.Time(most-1) + 1
+	kept := []Spend{first}
+	for i := 1; i <= last; i++ {
+		if i == last || (changes[i].Time-first.Time)/stretch != (changes[i+1].Time-first.Time)/stretch {
+			kept = append(kept, changes[i])
+		}
+	}
+	return kept
+}
