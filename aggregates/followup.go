@@ -29,7 +29,7 @@ func (d *Decision) followUp(turn *Turn, ending events.Ending) error {
 			"The user's commits up to %.12s are merged into this checkout, but %s. Make the merged tree right, keeping both sides' intent.",
 			turn.Sync.Commit, ending.Reason)}}.decide(d)
 	case ending.Outcome == events.Accepted && turn.TodoID != "" && turn.Result != nil && turn.Result.Kind == events.ReplanRequired:
-		d.requestPlan(turn.ID, events.CauseReplanRequired, "On todo "+turn.TodoID+": "+said(turn.Result))
+		d.requestPlan(turn.ID, events.CauseReplanRequired, "On "+TodoName(turn.TodoID)+": "+said(turn.Result))
 	}
 	if gate := g.gateFor(turn, ending, d.Now); gate != nil {
 		d.openGate(turn.ID, *gate)
@@ -52,7 +52,7 @@ func (g *Goal) gateFor(turn *Turn, ending events.Ending, now events.Time) *event
 
 	subject, todo := "planning", g.Todo(turn.TodoID)
 	if todo != nil {
-		subject = "todo " + todo.TodoID
+		subject = TodoName(todo.TodoID)
 	}
 	gate := func(kind events.GateKind, reason string) *events.GateOpened {
 		return &events.GateOpened{Kind: kind, TodoID: turn.TodoID, Reason: reason}

@@ -112,7 +112,7 @@ func (d *Decision) closeGates(reason string, match func(Gate) bool) {
 
 // closeGatesOn closes the gates of a todo that is no longer live. A violation outlasts its todo.
 func (d *Decision) closeGatesOn(todoID string) {
-	d.closeGates("todo "+todoID+" is "+string(d.Goal.Todo(todoID).Status), func(gate Gate) bool {
+	d.closeGates(TodoName(todoID)+" is "+string(d.Goal.Todo(todoID).Status), func(gate Gate) bool {
 		return gate.TodoID == todoID && gate.Kind != events.GateViolation
 	})
 }

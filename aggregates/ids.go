@@ -103,3 +103,11 @@ func GoalIDFor(objective, suffix string) string {
 	}
 	return cmp.Or(slug, "goal-") + suffix
 }
+
+// TodoName names a todo in a sentence.
+func TodoName(id string) string {
+	if strings.HasPrefix(id, "todo") {
+		return id
+	}
+	return "todo " + id
+}

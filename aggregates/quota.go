@@ -103,11 +103,11 @@ func (g *Goal) nextTurn(now events.Time) Assessment {
 	todo := g.nextTodo(now)
 	switch {
 	case todo != nil && now < todo.NotBefore:
-		return g.backOff("todo "+todo.TodoID+" is backing off", todo.NotBefore)
+		return g.backOff(TodoName(todo.TodoID)+" is backing off", todo.NotBefore)
 	case todo != nil && todo.Repair:
-		return eligible(events.Repair, todo.TodoID, "todo "+todo.TodoID+" needs a repair turn")
+		return eligible(events.Repair, todo.TodoID, TodoName(todo.TodoID)+" needs a repair turn")
 	case todo != nil:
-		return eligible(events.Work, todo.TodoID, "todo "+todo.TodoID+" is ready")
+		return eligible(events.Work, todo.TodoID, TodoName(todo.TodoID)+" is ready")
 	case len(g.Turns) > 0:
 		return g.waitForTurn()
 	case len(g.Gates) > 0:

@@ -94,7 +94,7 @@ func (t *Turn) left() events.Tree {
 // staleness says why a passed verdict no longer counts, or "" if it does.
 func (g *Goal) staleness(turn *Turn) string {
 	if todo := g.Todo(turn.TodoID); todo != nil && !todo.Live() {
-		return "todo " + todo.TodoID + " was " + string(todo.Status) + " meanwhile"
+		return TodoName(todo.TodoID) + " was " + string(todo.Status) + " meanwhile"
 	}
 	judgedHead := turn.Purpose != events.Planning && g.Settings.Isolated
 	if judgedHead && turn.Verdict.Head.ID != g.Head.ID && turn.Verdict.Tree.ID != g.Head.ID {

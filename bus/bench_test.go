@@ -33,7 +33,7 @@ func BenchmarkTurns(b *testing.B) {
 			conn := bustest.Connect(b)
 			for _, role := range []bus.Role{bus.Scheduler, bus.Worker, bus.Validator} {
 				background(b, func(ctx context.Context) error {
-					return conn.ConsumeShared(ctx, role, []string{queue}, 128, func(context.Context, bus.Message) (time.Time, error) {
+					return conn.ConsumeShared(ctx, role, []string{queue}, 128, nil, func(context.Context, bus.Message) (time.Time, error) {
 						return time.Time{}, nil
 					})
 				})

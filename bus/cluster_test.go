@@ -58,8 +58,8 @@ func TestEveryRoleWorksOnACluster(t *testing.T) {
 	t.Run("refusals in words", func(t *testing.T) {
 		_, err := f[bus.Worker].Append(t.Context(), "g", 0, decision("g", "Validated"))
 		wantError(t, err, bus.ErrForbidden)
-		wantError(t, f[bus.Worker].ConsumeShared(t.Context(), bus.Worker, []string{"dsh_unlisted"}, 1, nil), bus.ErrForbidden)
-		wantError(t, f[bus.Worker].ConsumeShared(t.Context(), bus.Validator, []string{queue}, 1, nil), bus.ErrForbidden)
+		wantError(t, f[bus.Worker].ConsumeShared(t.Context(), bus.Worker, []string{"dsh_unlisted"}, 1, nil, nil), bus.ErrForbidden)
+		wantError(t, f[bus.Worker].ConsumeShared(t.Context(), bus.Validator, []string{queue}, 1, nil, nil), bus.ErrForbidden)
 		if _, err := bus.Connect(t.Context(), bus.Options{Server: c.ServerURL()}); err == nil {
 			t.Error("connected with no credentials")
 		}

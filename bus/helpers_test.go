@@ -105,7 +105,7 @@ func background(t testing.TB, work func(context.Context) error) (stop func()) {
 func wakeUps(t testing.TB, b *bus.Bus, role bus.Role, queues ...string) <-chan bus.Message {
 	wakes := make(chan bus.Message, 10_000)
 	background(t, func(ctx context.Context) error {
-		return b.ConsumeShared(ctx, role, queues, 4, func(_ context.Context, wake bus.Message) (time.Time, error) {
+		return b.ConsumeShared(ctx, role, queues, 4, nil, func(_ context.Context, wake bus.Message) (time.Time, error) {
 			wakes <- wake
 			return time.Time{}, nil
 		})

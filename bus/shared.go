@@ -18,7 +18,8 @@ type Handler func(ctx context.Context, wake Message) (again time.Time, err error
 // The scheduler serves every queue, whatever queues says.
 //
 // When ctx ends it takes no more, waits for the running handlers, whose context stays live, and returns nil.
-func (b *Bus) ConsumeShared(ctx context.Context, role Role, queues []string, concurrency int, h Handler) error {
+// ready, if not nil, is called once it can take work.
+func (b *Bus) ConsumeShared(ctx context.Context, role Role, queues []string, concurrency int, ready func(), h Handler) error {
 	if err := errors.Join(b.require("take the work of a "+string(role), role), checkTokens(queues...)); err != nil {
 		return err
 	}
@@ -42,6 +43,9 @@ func (b *Bus) ConsumeShared(ctx context.Context, role Role, queues []string, con
 			return err
 		}
 		p.sources = append(p.sources, s)
+	}
+	if ready != nil {
+		ready()
 	}
 	return p.run(ctx)
 }

@@ -59,7 +59,7 @@ func TestWorkIsTakenOnlyForFreeSlots(t *testing.T) {
 		}
 		held, release := make(chan bus.Message, total), make(chan struct{})
 		background(t, func(ctx context.Context) error {
-			return b.ConsumeShared(ctx, bus.Worker, queues, 2, func(_ context.Context, wake bus.Message) (time.Time, error) {
+			return b.ConsumeShared(ctx, bus.Worker, queues, 2, nil, func(_ context.Context, wake bus.Message) (time.Time, error) {
 				held <- wake
 				<-release
 				return time.Time{}, nil
@@ -87,7 +87,7 @@ func TestADrainingHandlerKeepsItsDelivery(t *testing.T) {
 	started := make(chan struct{})
 	var finished atomic.Bool
 	stop := background(t, func(ctx context.Context) error {
-		return b.ConsumeShared(ctx, bus.Worker, []string{queue}, 2, func(ctx context.Context, _ bus.Message) (time.Time, error) {
+		return b.ConsumeShared(ctx, bus.Worker, []string{queue}, 2, nil, func(ctx context.Context, _ bus.Message) (time.Time, error) {
 			close(started)
 			time.Sleep(3 * lease)
 			finished.Store(ctx.Err() == nil)
@@ -107,7 +107,7 @@ func TestADeadProcessLosesItsDelivery(t *testing.T) {
 	options := bus.Options{Home: bustest.Home(t), Lease: 200 * time.Millisecond}
 	doomed, heir := bustest.Join(t, options), bustest.Join(t, options)
 	sequence := add(t, heir, decision("g", "TurnStarted"))
-	err := doomed.ConsumeShared(t.Context(), bus.Worker, []string{queue}, 1, func(context.Context, bus.Message) (time.Time, error) {
+	err := doomed.ConsumeShared(t.Context(), bus.Worker, []string{queue}, 1, nil, func(context.Context, bus.Message) (time.Time, error) {
 		doomed.Close()
 		return time.Time{}, nil
 	})
@@ -128,7 +128,7 @@ func TestPutOffWakeUpsComeBackAndBlockNothing(t *testing.T) {
 	var due time.Time
 	done := make(chan time.Time, 1)
 	background(t, func(ctx context.Context) error {
-		return b.ConsumeShared(ctx, bus.Scheduler, nil, 1, func(_ context.Context, wake bus.Message) (time.Time, error) {
+		return b.ConsumeShared(ctx, bus.Scheduler, nil, 1, nil, func(_ context.Context, wake bus.Message) (time.Time, error) {
 			if wake.GoalID == "later" {
 				return time.Now().Add(time.Hour), nil
 			}

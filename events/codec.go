@@ -39,6 +39,9 @@ func Decode(stored []byte) (Event, error) {
 	if len(stored) > MaxSize {
 		return Event{}, ErrTooLarge
 	}
+	if _, err := skipValue(stored, 0); err != nil {
+		return Event{}, fmt.Errorf("not an event: %w", err)
+	}
 	var envelope struct {
 		Header
 		Data msgpack.RawMessage `json:"data"`

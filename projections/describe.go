@@ -46,17 +46,17 @@ func Describe(e events.Event) string {
 	case *events.GateClosed:
 		return because("gate "+data.GateID+" closed", data.Reason)
 	case *events.TodoAdded:
-		return because("todo "+data.TodoID+" added", data.Text)
+		return because(aggregates.TodoName(data.TodoID)+" added", data.Text)
 	case *events.TodoEdited:
-		return because("todo "+data.TodoID+" edited", data.Text)
+		return because(aggregates.TodoName(data.TodoID)+" edited", data.Text)
 	case *events.TodoCompleted:
-		return "todo " + data.TodoID + " completed"
+		return aggregates.TodoName(data.TodoID) + " completed"
 	case *events.TodoCancelled:
-		return "todo " + data.TodoID + " cancelled"
+		return aggregates.TodoName(data.TodoID) + " cancelled"
 	case *events.TodoReopened:
-		return "todo " + data.TodoID + " reopened"
+		return aggregates.TodoName(data.TodoID) + " reopened"
 	case *events.EditsShelved:
-		return "the edits of todo " + data.TodoID + " were put aside"
+		return "the edits of " + aggregates.TodoName(data.TodoID) + " were put aside"
 	case *events.DecisionRecorded:
 		return because("decided ("+data.DecisionID+")", data.Text)
 	case *events.ConstraintAdded:

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"loopx/aggregates"
 	"loopx/bus"
 	"loopx/events"
@@ -41,44 +43,77 @@ func (p *Post) queues() (queues []string) {
 // Serve plays a role for the goals that were started on the bus. When ctx ends it takes no more
 // work, and returns once what it holds is finished.
 func (n *Node) Serve(ctx context.Context, post *Post) error {
-	machine, _ := os.Hostname()
-	member := bus.Member{
-		ID: n.ID, Role: post.Role, Machine: machine, PID: os.Getpid(), Queues: post.queues(),
-		Concurrency: post.Concurrency, Version: post.Version, Since: n.Store.Time(),
-	}
-	leave, err := n.Store.Bus.Announce(n.ID, func() bus.Member {
-		now := member
-		now.Busy = post.Busy()
-		return now
-	})
+	leave, err := n.announce(ctx, post)
 	if err != nil {
 		return err
 	}
 	defer leave()
-	if post.Ready != nil {
-		post.Ready()
-	}
 
-	handle := map[bus.Role]handler{
-		bus.Scheduler: n.schedule,
-		bus.Worker:    n.fleetTurns(n.exclusive(bus.Worker, n.work)),
-		bus.Validator: n.fleetTurns(n.exclusive(bus.Validator, n.validate)),
-	}[post.Role]
-	return n.Store.Bus.ConsumeShared(ctx, post.Role, member.Queues, post.Concurrency, func(ctx context.Context, message bus.Message) (time.Time, error) {
+	handle := n.fleetHandler(post)
+	return n.Store.Bus.ConsumeShared(ctx, post.Role, post.queues(), post.Concurrency, post.Ready, func(ctx context.Context, message bus.Message) (time.Time, error) {
 		if events.IsPlace(message.Queue) || message.Staged || !events.ValidID(message.GoalID) {
 			return time.Time{}, nil
 		}
 		post.busy.Add(1)
 		defer post.busy.Add(-1)
-		again, err := handle(ctx, wakeOf(message))
+		w := wakeOf(message)
+		again, err := handle(ctx, w)
 		if errors.Is(err, aggregates.ErrNoGoal) {
 			return time.Time{}, nil
 		}
 		if err != nil {
-			post.Log.Error("will try again", "goal_id", message.GoalID, "error", err)
+			post.Log.Error("will try again", "goal_id", w.goalID, "turn_id", w.turnID, "error", err)
 		}
 		return again, err
 	})
+}
+
+// announce answers for this process's claims until leave is called. Once ctx ends it names no queue,
+// since it takes nothing more from any.
+func (n *Node) announce(ctx context.Context, post *Post) (leave func(), err error) {
+	machine, _ := os.Hostname()
+	since := n.Store.Time()
+	return n.Store.Bus.Announce(n.ID, func() bus.Member {
+		member := bus.Member{
+			ID: n.ID, Role: post.Role, Machine: machine, PID: os.Getpid(), Queues: []string{},
+			Concurrency: post.Concurrency, Busy: post.Busy(), Version: post.Version, Since: since,
+		}
+		if ctx.Err() == nil {
+			member.Queues = append(member.Queues, post.queues()...)
+		}
+		return member
+	})
+}
+
+func (n *Node) fleetHandler(post *Post) handler {
+	if post.Role == bus.Scheduler {
+		return newestOnly(n.schedule)
+	}
+	handle := n.work
+	if post.Role == bus.Validator {
+		handle = n.validate
+	}
+	return n.fleetTurns(n.exclusive(post.Role, func(ctx context.Context, w wake) (time.Time, error) {
+		again, err := handle(ctx, w)
+		if errors.Is(err, aggregates.ErrFenced) {
+			post.Log.Info("the turn has moved on, so nothing was recorded", "goal_id", w.goalID, "turn_id", w.turnID)
+		}
+		return again, err
+	}))
+}
+
+// newestOnly drops a goal's wake-up once a later one has come, which the bus will repeat until it
+// is dealt with. Otherwise every event of a throttled goal would stay behind as an alarm clock.
+func newestOnly(handle handler) handler {
+	const goalsRemembered = 4096
+	newest, _ := lru.New[string, uint64](goalsRemembered) // fails only for a size below 1
+	return func(ctx context.Context, w wake) (time.Time, error) {
+		if later, _ := newest.Get(w.goalID); later > w.sequence {
+			return time.Time{}, nil
+		}
+		newest.Add(w.goalID, w.sequence)
+		return handle(ctx, w)
+	}
 }
 
 // fleetTurns keeps the fleet off goals that were not started, and off the turns of a `run` that lives.

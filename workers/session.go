@@ -10,6 +10,7 @@ import (
 	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
+	"loopx/projections"
 )
 
 // Session runs the three roles in this process, each on a consumer of its own, for the turns of
@@ -211,21 +212,26 @@ func (s *Session) adoptOrphans(g *aggregates.Goal) (first string, err error) {
 }
 
 // abandoned returns, in place, any open turn of another process, since this one holds the lock.
-// Of an isolated goal it returns those whose process is dead, and the fleet's if there is no fleet.
+// Of an isolated goal it returns those whose process is dead, and the fleet's that it cannot serve.
 func (s *Session) abandoned(g *aggregates.Goal) (turns []*aggregates.Turn, err error) {
 	if g.Settings.Isolated {
 		if turns, err = s.orphans(s.ctx, g); err != nil {
 			return nil, err
 		}
 	}
+	members := sync.OnceValues(func() ([]bus.Member, error) { return s.Store.Bus.Members(s.ctx) })
 	for i := range g.Turns {
 		turn := &g.Turns[i]
 		if s.owns(turn) || g.Settings.Isolated && turn.Owner != "" {
 			continue
 		}
 		if g.Settings.Isolated {
-			if members, err := s.Store.Bus.Members(s.ctx); err != nil || len(members) > 0 {
-				return turns, err
+			alive, err := members()
+			if err != nil {
+				return nil, err
+			}
+			if (projections.Fleet{Members: alive}).Serves(turn.Phase, turn.Queue) {
+				continue
 			}
 		}
 		turns = append(turns, turn)

@@ -59,7 +59,7 @@ func (a *app) report(change store.Change, err error) error {
 }
 
 func showProtected(t *render.Terminal, paths []string) {
-	t.Linef("%s %s", t.In(render.Faint, "protected:"), strings.Join(append(paths, "git's hooks and settings that run programs"), ", "))
+	t.Wrapped(t.In(render.Faint, "protected: "), "  ", strings.Join(append(paths, "git's hooks and settings that run programs"), ", "))
 }
 
 // cancelling appends commands that may cancel turns, and returns once those have ended.

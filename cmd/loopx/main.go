@@ -40,16 +40,25 @@ func main() {
 	os.Exit(run(os.Args[1:]))
 }
 
-func run(args []string) int {
+// untilSignal returns a context that the first signal ends. A second one ends the process at once.
+func untilSignal() context.Context {
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // listening would undo nohup
 		signals = append(signals, syscall.SIGHUP)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	defer stop()
-	// The first signal asks for an orderly end, and a second one is not kept waiting.
-	context.AfterFunc(ctx, stop)
+	ctx, cancel := context.WithCancel(context.Background())
+	first := make(chan os.Signal, 1)
+	signal.Notify(first, signals...)
+	go func() {
+		<-first
+		signal.Stop(first)
+		cancel()
+	}()
+	return ctx
+}
 
+func run(args []string) int {
+	ctx := untilSignal()
 	a := &app{out: render.NewTerminal(os.Stdout), err: render.NewTerminal(os.Stderr)}
 	defer a.close()
 	root := a.rootCommand()

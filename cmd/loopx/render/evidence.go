@@ -170,6 +170,9 @@ func (t *Terminal) branches(indent string, nodes []node) {
 			branch, below = "└─ ", "   "
 		}
 		head := strings.TrimSpace(string(Sprintf("%s %s", t.In(Strong, n.label), t.In(n.tone, n.status))))
+		if n.text != "" {
+			head += ":"
+		}
 		t.Wrapped(Sprintf("%s%s ", t.In(Faint, indent+branch), Styled(head)), t.In(Faint, indent+below+continuation(n)), n.text)
 		t.branches(indent+below, n.children)
 	}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -116,7 +117,12 @@ func (p *Progress) Close() {
 }
 
 func (p *Progress) line(turnID string, tone Tone, text string) {
-	p.terminal.Fit(Sprintf("%s %s", p.terminal.In(Faint, fmt.Sprintf("%-8s", shortTurn(p.shown.ID, turnID))), p.terminal.In(tone, text)))
+	label := Sprintf("%s ", p.terminal.In(Faint, fmt.Sprintf("%-8s", cmp.Or(shortTurn(p.shown.ID, turnID), "goal"))))
+	if tone == Faint {
+		p.terminal.Fit(label + p.terminal.In(tone, text))
+		return
+	}
+	p.terminal.wrapped(label, "           ", tone, text)
 }
 
 // shortTurn leaves out the goal's id, where it is the same on every line.

@@ -96,17 +96,22 @@ func (t *Terminal) cut(line Styled) string {
 
 // Wrapped prints text after a prefix. What does not fit the screen goes on after an indent.
 func (t *Terminal) Wrapped(prefix, indent Styled, text string) {
-	line := string(prefix) + OneLine(text)
-	room := t.Width() - 1 - ansi.StringWidth(string(indent))
-	if room < 20 || ansi.StringWidth(line) < t.Width() {
-		fmt.Fprintln(t, strings.TrimRight(line, " "))
-		return
+	t.wrapped(prefix, indent, Plain, text)
+}
+
+func (t *Terminal) wrapped(prefix, indent Styled, tone Tone, text string) {
+	const narrowest = 20
+	text = OneLine(text)
+	room := func(before Styled) int { return t.Width() - 1 - ansi.StringWidth(string(before)) }
+	for room(indent) >= narrowest && ansi.StringWidth(text) > room(prefix) {
+		line := ""
+		if room(prefix) >= narrowest {
+			line, _, _ = strings.Cut(ansi.Wrap(fmt.Sprintf("%.*s", 2*t.Width(), text), room(prefix), ""), "\n")
+		}
+		fmt.Fprintln(t, prefix+t.In(tone, line))
+		prefix, text = indent, strings.TrimLeft(text[len(line):], " ")
 	}
-	first, rest, _ := strings.Cut(ansi.Wrap(line, t.Width()-1, ""), "\n")
-	fmt.Fprintln(t, first)
-	for more := range strings.SplitSeq(ansi.Wrap(strings.ReplaceAll(rest, "\n", " "), room, ""), "\n") {
-		fmt.Fprintln(t, string(indent)+more)
-	}
+	fmt.Fprintln(t, strings.TrimRight(string(prefix+t.In(tone, text)), " "))
 }
 
 // Heading starts a section.

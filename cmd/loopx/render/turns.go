@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"loopx/aggregates"
 	"loopx/events"
 	"loopx/projections"
 	"loopx/workers"
@@ -68,7 +69,7 @@ func (t *Terminal) Ending(turn *projections.Turn) {
 	}
 	t.Block("  ", turn.Reason)
 	if turn.CompletedTodo {
-		t.Linef("  todo %s is complete", turn.TodoID)
+		t.Linef("  %s is complete", aggregates.TodoName(turn.TodoID))
 	}
 }
 

@@ -23,6 +23,9 @@ type Reply struct {
 type toolCall struct {
 	command, path string
 	content       *string
+	// name and arguments are set for any other tool.
+	name      string
+	arguments object
 }
 
 type fault int
@@ -37,6 +40,13 @@ const (
 
 // DefaultUsage is what each reply reports, unless WithUsage says otherwise.
 var DefaultUsage = events.Usage{InputTokens: 20, CachedTokens: 100, OutputTokens: 30}
+
+// Tool calls any tool of dsh by name. Arguments that are not a JSON object are left out.
+func Tool(name, arguments string) Reply {
+	call := &toolCall{name: name, arguments: object{}}
+	_ = json.Unmarshal([]byte(arguments), &call.arguments) // the host then says what is missing
+	return Reply{tool: call}
+}
 
 // Say ends the turn with a message.
 func Say(text string) Reply { return Reply{text: text} }
@@ -93,6 +103,8 @@ func (r Reply) tokens() events.Usage {
 // named returns the tool's name and arguments for dsh, whose tools Claude Code has with capitals.
 func (t toolCall) named() (string, object) {
 	switch {
+	case t.name != "":
+		return t.name, t.arguments
 	case t.path == "":
 		return "bash", object{"command": t.command, "description": "Run a command"}
 	case t.content == nil:
