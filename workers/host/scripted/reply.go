@@ -1,6 +1,7 @@
 package scripted
 
 import (
+	"encoding/json"
 	"strings"
 	"time"
 
