@@ -1,0 +1,163 @@
+// Package detach starts a `loopx run` that outlives whoever asked for it.
+package detach
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"loopx/aggregates"
+	"loopx/aggregates/store"
+	"loopx/bus"
+	"loopx/events"
+	"loopx/workers"
+)
+
+const (
+	// patience is how long a run that has begun no turn is watched for a quick failure. It may be
+	// installing dsh, or trying a slow validator.
+	patience = 3 * time.Second
+	// exitStopped is the status of a run that stopped short of done, which is no failure.
+	exitStopped = 3
+)
+
+// Outcome says what Start did.
+type Outcome string
+
+// The outcomes of Start.
+const (
+	Started Outcome = "started"
+	// AlreadyRunning means that a live process, or the fleet, has the goal.
+	AlreadyRunning Outcome = "already_running"
+	// Ended means that the run is over already: the goal is done, or cannot go on by itself.
+	Ended Outcome = "ended"
+)
+
+// Run describes a background run.
+type Run struct {
+	Outcome Outcome `json:"outcome"`
+	// PID and Log are set if a process was started.
+	PID int    `json:"pid,omitempty"`
+	Log string `json:"log,omitempty"`
+}
+
+// LogFile returns where the background runs of a goal write.
+func LogFile(machine *workers.Machine, goalID string) string {
+	return filepath.Join(machine.Home, "runs", goalID+".log")
+}
+
+// Start runs `loopx run --goal-id G flags...` in a session of its own, unless the goal is being
+// driven. It returns once a turn has begun, or with the run's own words if that fails at once.
+func Start(ctx context.Context, node *workers.Node, head *store.Head, flags ...string) (Run, error) {
+	if driven, err := hasOwner(ctx, node, head.Goal); driven || err != nil {
+		return Run{Outcome: AlreadyRunning}, err
+	}
+	log, err := lockLog(LogFile(node.Machine, head.ID))
+	if log == nil {
+		return Run{Outcome: AlreadyRunning}, err
+	}
+	defer log.Close()
+	program, err := os.Executable()
+	if err != nil {
+		return Run{}, err
+	}
+	earlier, err := log.Seek(0, io.SeekEnd)
+	if err != nil {
+		return Run{}, err
+	}
+	// The run shares the open log, and so holds its lock for exactly as long as it lives.
+	command := &exec.Cmd{
+		Path: program, Args: slices.Concat([]string{program, "run", "--goal-id", head.ID}, flags),
+		Dir: node.Machine.Home, Env: append(slices.Clip(node.Machine.Environ), "LOOPX_HOME="+node.Machine.Home),
+		Stdout: log, Stderr: log, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	if err := command.Start(); err != nil {
+		return Run{}, fmt.Errorf("start loopx run: %w", err)
+	}
+	run := Run{Outcome: Started, PID: command.Process.Pid, Log: log.Name()}
+	if !endsAtOnce(ctx, node.Store.Bus, head, command) {
+		return run, nil
+	}
+	if state := command.ProcessState; !state.Success() && state.ExitCode() != exitStopped {
+		said, _ := io.ReadAll(io.NewSectionReader(log, earlier, 1<<20)) // the status is reported either way
+		return Run{}, fmt.Errorf("the run could not start (%s):\n%s", state, workers.LastLines(said, 10))
+	}
+	run.Outcome = Ended
+	return run, nil
+}
+
+// endsAtOnce waits for the first of three: the command's end, the start of a turn, the end of patience.
+func endsAtOnce(ctx context.Context, b *bus.Bus, head *store.Head, command *exec.Cmd) bool {
+	errEnded := errors.New("the run ended")
+	ctx, end := context.WithCancelCause(ctx)
+	go func() {
+		_ = command.Wait() // ProcessState tells
+		end(errEnded)
+	}()
+	watch, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for _, err := range b.Follow(watch, bus.Filter{GoalID: head.ID, Types: events.TypesOf(&events.TurnClaimed{})}, head.Guard) {
+		if err == nil {
+			return false
+		}
+		break
+	}
+	<-watch.Done()
+	return errors.Is(context.Cause(ctx), errEnded)
+}
+
+// Driven reports whether the fleet, a background run or the process of an open turn has the goal.
+func Driven(ctx context.Context, node *workers.Node, g *aggregates.Goal) (bool, error) {
+	if log, err := os.Open(LogFile(node.Machine, g.ID)); err == nil {
+		defer log.Close()
+		if errors.Is(tryLock(log, syscall.LOCK_SH), syscall.EWOULDBLOCK) {
+			return true, nil
+		}
+	}
+	return hasOwner(ctx, node, g)
+}
+
+func hasOwner(ctx context.Context, node *workers.Node, g *aggregates.Goal) (bool, error) {
+	if g.Started {
+		return true, nil
+	}
+	for _, turn := range g.Turns {
+		if alive, err := node.Store.Bus.Alive(ctx, turn.Owner); alive || err != nil {
+			return alive, err
+		}
+	}
+	return false, nil
+}
+
+// lockLog returns the log, open and locked, or nil if a run holds it.
+func lockLog(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	log, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	// A lock that can be shared is only that of Driven, which lets go at once.
+	for err == nil {
+		if tryLock(log, syscall.LOCK_EX) == nil {
+			return log, nil
+		}
+		if err = tryLock(log, syscall.LOCK_SH); err == nil {
+			err = tryLock(log, syscall.LOCK_UN)
+		}
+	}
+	if log.Close(); errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, nil
+	}
+	return nil, fmt.Errorf("lock %s: %w", path, err)
+}
+
+func tryLock(file *os.File, how int) error { return syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB) }

@@ -1,0 +1,143 @@
+package skill
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func newHome(t *testing.T) string {
+	home := filepath.Join(t.TempDir(), "家 dir")
+	t.Setenv("HOME", home)
+	t.Setenv("DSH_HOME", "")
+	t.Setenv("CLAUDE_CONFIG_DIR", "")
+	return home
+}
+
+func write(t *testing.T, path, content string) {
+	t.Helper()
+	if err := replace(path, content); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(path string) string {
+	content, _ := os.ReadFile(path)
+	return string(content)
+}
+
+func expect(t *testing.T, run func(Request) ([]Change, error), r Request, want ...Action) []Change {
+	t.Helper()
+	changes, err := run(r)
+	var got []Action
+	for _, change := range changes {
+		got = append(got, change.Action)
+	}
+	if err != nil || !slices.Equal(got, want) {
+		t.Fatalf("got %v and %v, want %v", got, err, want)
+	}
+	return changes
+}
+
+var forDsh = Request{Programs: []Program{Dsh}, Loopx: "/bin/loopx"}
+
+func TestInstallAndUninstallAreSafeToRepeat(t *testing.T) {
+	newHome(t)
+	all := Request{Programs: Programs, Loopx: "/bin/loopx"}
+	five := func(action Action) []Action { return slices.Repeat([]Action{action}, 5) }
+	expect(t, Install, all, five(Written)...)
+	expect(t, Install, all, five(Unchanged)...)
+	all.Loopx = "/moved/loopx"
+	expect(t, Install, all, Unchanged, Unchanged, Written, Unchanged, Unchanged)
+	for _, change := range expect(t, Uninstall, all, five(Removed)...) {
+		if _, err := os.Stat(change.Path); err == nil {
+			t.Errorf("%s is still there", change.Path)
+		}
+	}
+	expect(t, Uninstall, all, five(Absent)...)
+}
+
+func TestWhatTheUserWroteIsKeptUnlessForced(t *testing.T) {
+	for name, change := range map[string]func(string) string{
+		"edited":   func(ours string) string { return strings.Replace(ours, "loopx does", "it does", 1) },
+		"appended": func(ours string) string { return ours + "One more rule.\n" },
+		"foreign":  func(string) string { return "Another skill.\n" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			home := newHome(t)
+			path := expect(t, Install, Request{Programs: []Program{Codex}}, Written)[0].Path
+			theirs := change(read(path))
+			write(t, path, theirs)
+			both := Request{Programs: []Program{Claude, Codex}}
+			for _, run := range []func(Request) ([]Change, error){Install, Uninstall} {
+				if _, err := run(both); err == nil || !strings.Contains(err.Error(), "--force") || read(path) != theirs {
+					t.Fatalf("error %v, and the file is now:\n%s", err, read(path))
+				}
+			}
+			if _, err := os.Stat(filepath.Join(home, ".claude")); err == nil {
+				t.Error("a refused install wrote something")
+			}
+			both.Force = true
+			expect(t, Install, both, Written, Written)
+		})
+	}
+}
+
+func TestOurOwnFileIsKnownAfterAnUpgradeOrGit(t *testing.T) {
+	newHome(t)
+	request := Request{Programs: []Program{Codex}}
+	path := expect(t, Install, request, Written)[0].Path
+	write(t, path, "\ufeff"+strings.ReplaceAll(read(path), "\n", "\r\n"))
+	expect(t, Install, request, Unchanged)
+	write(t, path, part{comment: "<!-- %s -->"}.sealed("An older text.\n"))
+	expect(t, Install, request, Written)
+}
+
+func TestTheUsersPatchFileKeepsItsRows(t *testing.T) {
+	for _, test := range []struct {
+		before, after string
+		rows          int
+	}{
+		{"# mine\n- id: hmr\n  disabled: !!js process.env.CI\n", "", 1},
+		{"- {id: a}\r\n- {id: b}\r\n", "", 2},
+		{"- {id: a}", "- {id: a}\n", 1},
+		{"# nothing yet\n[]\n", "", 0},
+	} {
+		path := filepath.Join(newHome(t), ".dsh", "cordis.patch.yml")
+		write(t, path, test.before)
+		expect(t, Install, forDsh, Written, Written, Written)
+		if rows, err := countRows(read(path)); err != nil || rows != test.rows+1 {
+			t.Errorf("%d rows (%v) in:\n%s", rows, err, read(path))
+		}
+		expect(t, Uninstall, forDsh, Removed, Removed, Removed)
+		if test.after == "" {
+			test.after = test.before
+		}
+		if read(path) != test.after {
+			t.Errorf("%q became %q", test.before, read(path))
+		}
+	}
+}
+
+func TestAPatchFileThatCannotTakeARowIsLeftAlone(t *testing.T) {
+	for _, content := range []string{"[{id: a}]\n", "id: a\n", "- {id: a}\n...\n", "  - {id: a}\n"} {
+		path := filepath.Join(newHome(t), ".dsh", "cordis.patch.yml")
+		write(t, path, content)
+		if _, err := Install(forDsh); err == nil || read(path) != content {
+			t.Errorf("error %v, and %q became %q", err, content, read(path))
+		}
+	}
+}
+
+func TestAProjectsSkillGoesToTheRootOfItsRepository(t *testing.T) {
+	home := newHome(t)
+	write(t, filepath.Join(home, "repo", ".git"), "gitdir: elsewhere")
+	request := forDsh
+	request.Project = filepath.Join(home, "repo", "service")
+	if path := expect(t, Install, request, Written, Written, Written)[0].Path; path != filepath.Join(home, "repo/.dsh/skills/loopx/SKILL.md") {
+		t.Errorf("the skill is in %s", path)
+	}
+	expect(t, Uninstall, request, Removed, Kept, Kept)
+}
