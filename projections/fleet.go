@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"loopx/aggregates"
 	"loopx/bus"
 	"loopx/events"
 )
@@ -14,7 +15,7 @@ type Fleet struct {
 	Members []bus.Member `json:"members"`
 	// Queued counts, by queue, the turns that wait for a worker or a validator.
 	Queued map[string]int `json:"queued"`
-	// Warnings names each goal that nobody can move on.
+	// Warnings says what nobody can move on, and how to mend that.
 	Warnings []string `json:"warnings"`
 }
 
@@ -23,30 +24,61 @@ func FleetFor(ctx context.Context, b *bus.Bus, goals []Summary) (Fleet, error) {
 	members, err := b.Members(ctx)
 	fleet := Fleet{Members: append([]bus.Member{}, members...), Queued: map[string]int{}, Warnings: []string{}}
 	for _, goal := range goals {
-		if !goal.Started || goal.State == events.Done || goal.State == events.Cancelled {
-			continue
-		}
-		for _, turn := range goal.Running {
-			if turn.Unclaimed {
-				fleet.Queued[goal.Queue]++
-			}
-		}
-		for _, role := range []bus.Role{bus.Scheduler, bus.Worker, bus.Validator} {
-			if warning := fleet.missing(role, goal.Queue); warning != "" && !slices.Contains(fleet.Warnings, warning) {
-				fleet.Warnings = append(fleet.Warnings, warning)
-			}
+		if goal.Started && goal.State != events.Done && goal.State != events.Cancelled {
+			fleet.add(goal)
 		}
 	}
 	return fleet, err
 }
 
-// missing says that nobody plays a role for a queue, and how to mend that, or returns "".
-func (f Fleet) missing(role bus.Role, queue string) string {
-	if slices.ContainsFunc(f.Members, func(member bus.Member) bool {
-		return member.Role == role && (role == bus.Scheduler || slices.Contains(member.Queues, queue))
-	}) {
-		return ""
+func (f *Fleet) add(goal Summary) {
+	for _, role := range []bus.Role{bus.Scheduler, bus.Worker, bus.Validator} {
+		if warning := missing(role, goal.Queue); !f.plays(role, goal.Queue) && !slices.Contains(f.Warnings, warning) {
+			f.Warnings = append(f.Warnings, warning)
+		}
 	}
+	for _, turn := range goal.Running {
+		if turn.Owner != "" {
+			continue
+		}
+		if turn.Unclaimed || turn.Phase == aggregates.Running && !f.has(turn.Worker) {
+			f.Queued[turn.Queue]++
+		}
+		// A turn stays on its queue when the goal moves to another.
+		if role := awaited(turn.Phase); turn.Queue != goal.Queue && role != bus.Scheduler && !f.plays(role, turn.Queue) {
+			f.Warnings = append(f.Warnings, fmt.Sprintf("%s, or `loopx turn cancel %s`", missing(role, turn.Queue), turn.TurnID))
+		}
+	}
+}
+
+// Serves reports whether any member could take a turn that is in this phase, on this queue.
+func (f Fleet) Serves(phase aggregates.Phase, queue string) bool {
+	return f.plays(awaited(phase), queue)
+}
+
+func awaited(phase aggregates.Phase) bus.Role {
+	switch phase {
+	case aggregates.Queued, aggregates.Running:
+		return bus.Worker
+	case aggregates.Validating:
+		return bus.Validator
+	default:
+		return bus.Scheduler
+	}
+}
+
+func (f Fleet) has(id string) bool {
+	return slices.ContainsFunc(f.Members, func(member bus.Member) bool { return member.ID == id })
+}
+
+func (f Fleet) plays(role bus.Role, queue string) bool {
+	return slices.ContainsFunc(f.Members, func(member bus.Member) bool {
+		return member.Role == role && (role == bus.Scheduler || slices.Contains(member.Queues, queue))
+	})
+}
+
+// missing says that nobody plays a role for a queue, and how to mend that.
+func missing(role bus.Role, queue string) string {
 	if role == bus.Scheduler {
 		return "no scheduler is alive, so no turn starts or ends: run `loopx scheduler`"
 	}

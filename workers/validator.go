@@ -52,7 +52,7 @@ func (n *Node) validationFreeAt(ctx context.Context, g *aggregates.Goal, turn *a
 		return time.Time{}, nil
 	}
 	if judging != turn {
-		return n.Store.Now().Add(busyCheck), nil
+		return n.Store.Now().Add(waitInLine(g, turn, n.Store.Time())), nil
 	}
 	if held, err := n.holds(ctx, g, turn.Validator); err != nil || held {
 		return n.Store.Now().Add(leaseCheck), err
@@ -60,12 +60,26 @@ func (n *Node) validationFreeAt(ctx context.Context, g *aggregates.Goal, turn *a
 	return time.Time{}, nil
 }
 
+// waitInLine returns how long a turn leaves the goal's validation alone before it asks again. The
+// oldest asks soonest, so a quick check is followed at once, and all ask less during a slow one.
+func waitInLine(g *aggregates.Goal, turn *aggregates.Turn, now events.Time) time.Duration {
+	const shortest, longest = 10 * time.Millisecond, time.Second
+	step := max(shortest, now.Sub(g.Updated)/8)
+	wait := step
+	for i := 0; g.Turns[i].ID != turn.ID; i++ {
+		if ahead := &g.Turns[i]; ahead.Phase == aggregates.Validating && ahead.Validation == 0 {
+			wait += 2 * step
+		}
+	}
+	return min(wait, longest)
+}
+
 func (n *Node) judge(ctx context.Context, g *aggregates.Goal, turn *aggregates.Turn) (events.Verdict, error) {
 	if turn.Purpose == events.Planning {
 		return judgePlan(g, turn), nil
 	}
 	if turn.KillsValidators() {
-		return events.Verdict{Status: events.Unavailable, Reason: fmt.Sprintf("%d validators in a row died or failed on %s", turn.Validation-1, turn.ID)}, nil
+		return events.Verdict{Status: events.Unavailable, Reason: fmt.Sprintf("%d validators in a row died or failed on %s: see their logs", turn.Validation-1, turn.ID)}, nil
 	}
 	place, err := n.Workspaces(g, turn.Runner)
 	if err != nil {

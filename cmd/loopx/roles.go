@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -16,6 +14,8 @@ import (
 	"loopx/workers"
 	"loopx/workers/host"
 )
+
+const maxConcurrency = 10000
 
 func (a *app) schedulerCommand() *cobra.Command {
 	cmd, _ := a.roleCommand(bus.Scheduler, 256, "Start and settle the turns of every started goal", "  loopx scheduler --listen 127.0.0.1:9090")
@@ -60,11 +60,14 @@ func (a *app) roleCommand(role bus.Role, concurrency int, short, example string)
 	}
 	flags := cmd.Flags()
 	flags.IntVar(&post.Concurrency, "concurrency", concurrency, "how many turns to handle at once")
-	flags.Float64Var(&a.lease, "lease-seconds", bus.DefaultLease.Seconds(), "how long a silent process keeps a turn, for the queues that this one creates")
+	flags.Float64Var(&a.lease, "lease-seconds", bus.DefaultLease.Seconds(), "how long a silent process keeps a turn; give all processes the same")
 	listen := flags.String("listen", "", "the `address` for /healthz and /metrics (default: none)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if post.Concurrency < 1 || a.lease < 0.1 {
-			return usagef("--concurrency must be 1 or more, and --lease-seconds 0.1 or more")
+		if post.Concurrency < 1 || post.Concurrency > maxConcurrency {
+			return usagef("--concurrency must be from 1 to %d", maxConcurrency)
+		}
+		if inRange := a.lease >= 0.1 && a.lease <= 3600; !inRange {
+			return usagef("--lease-seconds must be from 0.1 to 3600")
 		}
 		return a.connected(func(cmd *cobra.Command, _ []string) error { return a.serveRole(cmd.Context(), post, *listen) })(cmd, args)
 	}
@@ -72,11 +75,7 @@ func (a *app) roleCommand(role bus.Role, concurrency int, short, example string)
 }
 
 func (a *app) serveRole(ctx context.Context, post *workers.Post, listen string) error {
-	var handler slog.Handler = slog.NewTextHandler(os.Stderr, nil)
-	if a.json() {
-		handler = slog.NewJSONHandler(os.Stderr, nil)
-	}
-	post.Log, a.Machine.Fleet = slog.New(handler).With("role", post.Role, "id", a.ID), true
+	post.Log, a.Machine.Fleet = a.logger().With("role", post.Role, "id", a.ID), true
 	watch := monitor.New(post, a.Store.Bus)
 	a.OnAppend = watch.Appended
 	a.OnStep = func(turnID string, step host.Step) {
@@ -99,9 +98,15 @@ func (a *app) serveRole(ctx context.Context, post *workers.Post, listen string) 
 		return err
 	}
 	defer stop()
+	defer watch.LogOutages()()
 	defer context.AfterFunc(ctx, func() { post.Log.Info("draining", "busy", post.Busy()) })()
 	post.Ready = func() {
 		post.Log.Info("ready", "bus", health.URL, "hosts", post.Hosts, "queue", post.Queue, "concurrency", post.Concurrency, "listen", address)
+	}
+	if post.Role == bus.Scheduler {
+		delivering, stop := context.WithCancel(ctx)
+		defer stop()
+		a.background.Go(func() { a.deliverWebhooks(delivering, post.Log) })
 	}
 	return a.Serve(ctx, post)
 }

@@ -45,6 +45,9 @@ func New(post *workers.Post, b *bus.Bus) *Monitor {
 	}
 	gauge("loopx_busy", "Wake-ups being handled.", post.Busy)
 	gauge("loopx_concurrency", "Wake-ups that may be handled at once.", func() int { return post.Concurrency })
+	if post.Role == bus.Scheduler {
+		registry.MustRegister(newBacklog(b))
+	}
 	return &Monitor{
 		post: post, bus: b, registry: registry,
 		appended: counter("loopx_events_appended_total", "Events that this process appended.", "type"),
@@ -79,8 +82,34 @@ func (m *Monitor) Appended(change store.Change) {
 		case *events.GateOpened:
 			level = slog.LevelWarn
 		}
-		m.post.Log.Log(context.Background(), level, projections.Describe(e), "event", e.Type, "goal_id", e.GoalID, "turn_id", e.TurnID, "version", e.Version)
+		m.post.Log.Log(context.Background(), level, projections.Describe(e),
+			"event", e.Type, "goal_id", e.GoalID, "turn_id", e.TurnID, "version", e.Version, "hash", e.Hash)
 	}
+}
+
+const outOfReach = "the bus is out of reach"
+
+// LogOutages logs each loss and return of the bus until stop is called. An idle process would
+// otherwise say nothing of it.
+func (m *Monitor) LogOutages() (stop func()) {
+	stopped, tick := make(chan struct{}), time.Tick(time.Second)
+	go func() {
+		for was := true; ; {
+			select {
+			case <-stopped:
+				return
+			case <-tick:
+			}
+			connected := m.bus.Connected()
+			if was && !connected {
+				m.post.Log.Warn(outOfReach)
+			} else if connected && !was {
+				m.post.Log.Info("the bus is back")
+			}
+			was = connected
+		}
+	}()
+	return func() { close(stopped) }
 }
 
 // Listen serves /healthz and /metrics until stop is called. An empty address serves nothing.
@@ -96,7 +125,7 @@ func (m *Monitor) Listen(address string) (bound string, stop func(), err error) 
 	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if !m.bus.Connected() {
-			http.Error(w, "the bus is out of reach", http.StatusServiceUnavailable)
+			http.Error(w, outOfReach, http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")
