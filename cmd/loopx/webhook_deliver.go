@@ -9,8 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"loopx/aggregates/store"
-	"loopx/bus"
 	"loopx/cmd/loopx/render"
 	"loopx/workers/webhooks"
 )
@@ -48,12 +46,7 @@ func (a *app) deliverInBackground(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b, err := bus.Connect(ctx, bus.Options{Home: home, Name: "loopx webhooks"})
-	if err != nil {
-		return err
-	}
-	defer b.Close()
-	return webhooks.NewDispatcher(store.New(b, home), a.logger()).RunInBackground(ctx, home, webhooks.DefaultIdle)
+	return webhooks.RunInBackground(ctx, home, webhooks.DefaultIdle, a.logger())
 }
 
 // deliverWebhooks is a scheduler's share in delivering. It returns once ctx has ended.

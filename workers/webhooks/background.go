@@ -3,6 +3,7 @@ package webhooks
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/projections/feed"
 	"loopx/workers/privacy"
@@ -28,13 +30,12 @@ const (
 	wantedLock = "webhooks.wanted"
 	lockPoll   = 5 * time.Millisecond
 
-	logFile = "webhooks.log"
+	logFile         = "webhooks.log"
+	connectionCheck = 250 * time.Millisecond
+
 	// DefaultIdle is how often the background dispatcher asks whether it is still needed.
 	DefaultIdle = 30 * time.Second
 )
-
-// networkSettings are the variables that an HTTP client reads.
-var networkSettings = []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"}
 
 // Waker keeps a dispatcher running beside the embedded bus. It is safe for concurrent use.
 type Waker struct {
@@ -75,12 +76,8 @@ func (w *Waker) spawn(running *os.File) error {
 		return err
 	}
 	defer log.Close()
-	environ := slices.DeleteFunc(privacy.Environment(os.Environ(), nil), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		return !slices.Contains(networkSettings, strings.ToUpper(name))
-	})
 	dispatcher := &exec.Cmd{
-		Path: w.argv[0], Args: w.argv, Dir: "/", Env: append(environ, "LOOPX_HOME="+w.home),
+		Path: w.argv[0], Args: w.argv, Dir: "/", Env: append(networkEnvironment(os.Environ()), "LOOPX_HOME="+w.home),
 		Stderr: log, ExtraFiles: []*os.File{running}, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	if err := dispatcher.Start(); err != nil {
@@ -90,56 +87,83 @@ func (w *Waker) spawn(running *os.File) error {
 	return nil
 }
 
-// RunInBackground is Run for the process that a Waker started. It also ends when the bus has gone,
-// or when it finds, asking once per idle, that nothing is left to deliver and no command wants it.
-func (d *Dispatcher) RunInBackground(ctx context.Context, home string, idle time.Duration) error {
+// networkEnvironment keeps the variables that an HTTP client reads, unless they hold a credential.
+func networkEnvironment(environ []string) []string {
+	settings := []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"}
+	return slices.DeleteFunc(privacy.Environment(environ, nil), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return !slices.Contains(settings, strings.ToUpper(name))
+	})
+}
+
+// RunInBackground is the body of the process that a Waker starts. It delivers until the bus has stopped,
+// or until it finds, asking once per idle, that nothing is left to deliver and no command wants it.
+func RunInBackground(ctx context.Context, home string, idle time.Duration, log *slog.Logger) error {
+	bus.CloseInherited()
 	running, wanted := os.NewFile(lockFD, runningLock), flock.New(filepath.Join(home, wantedLock))
 	// Commands that wait for the one lock must then find the other free.
 	defer wanted.Close()
 	defer running.Close()
 
-	d.log.Info("started", "pid", os.Getpid())
+	log.Info("started", "pid", os.Getpid())
+	b, err := joinAsGuest(ctx, home)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	d := NewDispatcher(store.New(b, home), log)
+	defer d.store.Close()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {
 		defer stop()
-		d.log.Info("ending", "reason", d.awaitEnd(ctx, wanted, idle))
+		log.Info("ending", "reason", d.awaitEnd(ctx, home, wanted, idle))
 	}()
 	return d.Run(ctx)
 }
 
+// joinAsGuest never starts the server, or `loopx serve --stop` could not end it.
+func joinAsGuest(ctx context.Context, home string) (*bus.Bus, error) {
+	return bus.Connect(ctx, bus.Options{Home: home, Name: "loopx webhooks", Guest: true})
+}
+
 // awaitEnd returns why the dispatcher should end. Unless it was told to, it then holds wanted.
-func (d *Dispatcher) awaitEnd(ctx context.Context, wanted *flock.Flock, idle time.Duration) string {
-	// A server that restarts itself is back within this time. Commands that run start a killed one again.
-	const busGone = time.Second
-	for busy, connected := time.Now(), time.Now(); ctx.Err() == nil; feed.Pause(ctx, min(idle, busGone/8)) {
-		if d.store.Bus.Connected() {
-			connected = time.Now()
-		} else if time.Since(connected) >= busGone {
-			if alone, err := wanted.TryLock(); alone || err != nil {
-				return "the bus has stopped"
-			}
+func (d *Dispatcher) awaitEnd(ctx context.Context, home string, wanted *flock.Flock, idle time.Duration) string {
+	for asked := time.Now(); ctx.Err() == nil; feed.Pause(ctx, min(idle, connectionCheck)) {
+		if d.store.Bus.Connected() && time.Since(asked) < idle {
+			continue
 		}
-		if time.Since(busy) >= idle {
-			if d.caughtUp(ctx, wanted) {
-				return "nothing is left to deliver"
+		asked = time.Now()
+		alone, err := wanted.TryLock()
+		if err != nil {
+			return err.Error() // The home was deleted.
+		}
+		if alone {
+			if reason := d.reasonToEnd(ctx, home); reason != "" {
+				return reason
 			}
-			busy = time.Now()
+			_ = wanted.Unlock()
 		}
 	}
 	return "told to stop"
 }
 
-func (d *Dispatcher) caughtUp(ctx context.Context, wanted *flock.Flock) bool {
-	if alone, _ := wanted.TryLock(); !alone {
-		return false
-	}
+// reasonToEnd is asked while no command can count on the dispatcher. It returns "" if there is none.
+func (d *Dispatcher) reasonToEnd(ctx context.Context, home string) string {
 	ctx, cancel := context.WithTimeout(ctx, time.Second) // A command may be waiting for the lock.
 	defer cancel()
-	hooks, err := List(ctx, d.store.Bus)
-	if err == nil && !slices.ContainsFunc(hooks, func(s Status) bool { return s.Lag > 0 }) {
-		return true
+	if !d.store.Bus.Connected() {
+		// A command may have started the bus again, and ended, before this process could reconnect.
+		if again, err := joinAsGuest(ctx, home); err == nil {
+			again.Close()
+		} else if ctx.Err() == nil {
+			return "the bus has stopped"
+		}
+		return ""
 	}
-	_ = wanted.Unlock()
-	return false
+	hooks, err := List(ctx, d.store.Bus)
+	if err != nil || slices.ContainsFunc(hooks, func(s Status) bool { return s.Lag > 0 }) {
+		return ""
+	}
+	return "nothing is left to deliver"
 }
