@@ -4,6 +4,7 @@ package agents_test
 
 import (
 	"encoding/json"
+	"maps"
 	"os/exec"
 	"testing"
 
@@ -58,8 +59,6 @@ func call[T any](c client, tool string, arguments object) (result T) {
 // goalIn returns the arguments of create_goal for goal g, with more fields.
 func goalIn(w *loopxtest.World, more object) object {
 	goal := object{"goal_id": "g", "project": w.Project, "objective": "问候 the world", "validate": "test -f hello.txt", "todos": []object{{"text": "Write hello.txt"}}}
-	for name, value := range more {
-		goal[name] = value
-	}
+	maps.Copy(goal, more)
 	return goal
 }

@@ -2,6 +2,7 @@ package agents_test
 
 import (
 	"context"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -40,7 +41,9 @@ func newSession(t *testing.T, host events.HostKind, agent func(scripted.Call, *s
 		if !strings.Contains(call.Prompt, "result_kind") {
 			return agent(call, blanks)
 		}
-		<-s.over
+		if <-s.over; call.Key != hosttest.Key {
+			t.Errorf("a turn used the key %q", call.Key)
+		}
 		return turn(call)
 	})
 	s.UseModel(host, model.URL)
@@ -79,7 +82,7 @@ func (s *session) mustFinish(said, actor string) {
 
 var (
 	toolCalls     = regexp.MustCompile(`(?m)^ +(\w+) (\{.*\})$`)
-	shellCommands = regexp.MustCompile(`(?m)^ +(loopx \w+ .*--goal-id.*|loopx \w+ --goal-id.*)$`)
+	shellCommands = regexp.MustCompile(`(?m)^ +(loopx .*--goal-id.*)$`)
 )
 
 // followTools loads the skill if dsh lists it, and makes the tool calls that its text gives.
@@ -122,7 +125,7 @@ func TestDshFindsTheSkillAndAGoalResults(t *testing.T) {
 	dshHome := filepath.Join(s.Dir, "dsh 家")
 	s.Env = append(slices.DeleteFunc(s.Env, func(variable string) bool { return strings.HasPrefix(variable, "DEEPSEEK_API_KEY=") }), "DSH_HOME="+dshHome)
 	s.Write(filepath.Join(dshHome, ".credentials.yaml"), "DEEPSEEK_API_KEY: "+hosttest.Key+"\n")
-	if err := exec.Command("chmod", "600", filepath.Join(dshHome, ".credentials.yaml")).Run(); err != nil {
+	if err := os.Chmod(filepath.Join(dshHome, ".credentials.yaml"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	s.Must("skill", "install")
