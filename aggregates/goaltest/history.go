@@ -4,8 +4,8 @@ package goaltest
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -27,7 +27,7 @@ type History struct {
 	// Decided, if set, is called after each decision.
 	Decided func()
 
-	tb    testing.TB
+	tb    TB
 	blobs [][]byte
 	// saved counts the messages on the bus, and guard is the sequence of the last.
 	saved int
@@ -44,7 +44,7 @@ func Settings() events.Settings {
 }
 
 // New returns the history of a goal that has just been created, a week ago.
-func New(tb testing.TB, goalID string, settings events.Settings) *History {
+func New(tb TB, goalID string, settings events.Settings) *History {
 	tb.Helper()
 	h := &History{tb: tb, Goal: &aggregates.Goal{ID: goalID}, Now: events.At(time.Now().Truncate(time.Second).AddDate(0, 0, -7))}
 	h.Do(aggregates.CreateGoal{GoalCreated: events.GoalCreated{Objective: "Keep the parser's tests green", Settings: settings}})
@@ -128,4 +128,11 @@ func (h *History) Save(b *bus.Bus) {
 	if h.blobs, err = nil, cmp.Or(puts.Wait(), err); err != nil {
 		h.tb.Fatal(err)
 	}
+}
+
+// TB is the part of testing.TB that a history needs, so that a benchmark program can stand in.
+type TB interface {
+	Helper()
+	Fatal(args ...any)
+	Context() context.Context
 }

@@ -3,7 +3,6 @@ package goaltest
 import (
 	"fmt"
 	"strings"
-	"testing"
 
 	"loopx/aggregates"
 	"loopx/events"
@@ -68,7 +67,7 @@ func Progress(todoComplete bool) events.Result {
 
 // Long returns an unfinished goal of at least so many events. Each todo takes 100 turns, one turn in
 // seven is refused, and each has its own envelope, diff and output.
-func Long(tb testing.TB, goalID string, atLeast int) *History {
+func Long(tb TB, goalID string, atLeast int) *History {
 	tb.Helper()
 	h := New(tb, goalID, Settings())
 	h.AddTodo("todo-1")

@@ -24,6 +24,9 @@ const (
 	SubscriberSeedFile = "subscriber.nk"
 )
 
+// gitignore keeps a folder that is made inside a project out of its commits and its checkouts.
+const gitignore = "/*.creds\n/*.nk\n/*.pem\n/*.key\n/*.secret\n/*.conf\n/data/\n"
+
 // Spec describes a fleet's bus.
 type Spec struct {
 	// Dir receives the files.
@@ -60,6 +63,9 @@ func Generate(spec Spec) error {
 		if access.Logins[role], err = spec.login(role, ca.pem); err != nil {
 			return err
 		}
+	}
+	if _, err := keep(filepath.Join(spec.Dir, ".gitignore"), func() ([]byte, error) { return []byte(gitignore), nil }); err != nil {
+		return err
 	}
 	secret, err := keep(filepath.Join(spec.Dir, routeSecretFile), func() ([]byte, error) { return []byte(rand.Text()), nil })
 	if err != nil {

@@ -12,13 +12,14 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 )
 
 const (
 	doorFile = "door"
 	lockFile = "server.lock"
 
-	// A visitor sends one byte, and gets one answer in JSON.
+	// A visitor sends one byte with its proof, and gets one answer in JSON.
 	wishEnter byte = 'e'
 	wishStop  byte = 's'
 
@@ -119,8 +120,13 @@ func (d *Door) receive(visitor *net.UnixConn, pass Pass) {
 	_ = visitor.SetDeadline(time.Now().Add(10 * time.Second))
 	refusal := d.check(visitor)
 	var wish [1]byte
-	if _, err := visitor.Read(wish[:]); err != nil {
+	rights := make([]byte, unix.CmsgSpace(4))
+	_, size, _, _, err := visitor.ReadMsgUnix(wish[:], rights)
+	if err != nil {
 		return
+	}
+	if !d.provesWriting(rights[:size]) && refusal == nil {
+		refusal = errReadOnly
 	}
 	reply := json.NewEncoder(visitor)
 	if refusal != nil {
@@ -133,6 +139,23 @@ func (d *Door) receive(visitor *net.UnixConn, pass Pass) {
 		d.askStop()
 		<-d.gone // The visitor waits for this end to close.
 	}
+}
+
+// provesWriting reports whether a visitor sent the lock file, open for writing. A sandbox that keeps
+// a process from writing to the home does not keep it from connecting to a socket there.
+func (d *Door) provesWriting(rights []byte) (proven bool) {
+	messages, _ := unix.ParseSocketControlMessage(rights)
+	for _, message := range messages {
+		descriptors, _ := unix.ParseUnixRights(&message)
+		for _, descriptor := range descriptors {
+			flags, _ := unix.FcntlInt(uintptr(descriptor), unix.F_GETFL, 0)
+			file := os.NewFile(uintptr(descriptor), lockFile)
+			info, err := file.Stat()
+			proven = proven || err == nil && os.SameFile(info, d.locked) && flags&unix.O_ACCMODE == unix.O_WRONLY
+			file.Close()
+		}
+	}
+	return proven
 }
 
 func (d *Door) check(visitor *net.UnixConn) error {

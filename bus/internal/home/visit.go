@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -23,7 +24,10 @@ const (
 	maxStarts = 5
 )
 
-var errNoServer = errors.New("no server answers")
+var (
+	errNoServer = errors.New("no server answers")
+	errReadOnly = errors.New("this process cannot write to LOOPX_HOME, so it may not act on the bus: run loopx outside the sandbox")
+)
 
 // Enter returns the pass of the home's server, which it starts in the background if there is none.
 func (h Home) Enter(ctx context.Context) (Pass, error) {
@@ -76,8 +80,15 @@ func (h Home) Stop(ctx context.Context) (wasRunning bool, err error) {
 }
 
 func (h Home) knock(ctx context.Context, wish byte) (Pass, error) {
+	proof, err := os.OpenFile(h.path(lockFile), os.O_WRONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Pass{}, errNoServer
+	} else if err != nil {
+		return Pass{}, fmt.Errorf("%w (%w)", errReadOnly, err)
+	}
+	defer proof.Close()
 	var door *net.UnixConn
-	err := h.withDoorAddress(func(address *net.UnixAddr) (err error) {
+	err = h.withDoorAddress(func(address *net.UnixAddr) (err error) {
 		door, err = net.DialUnix("unix", nil, address)
 		return err
 	})
@@ -88,7 +99,7 @@ func (h Home) knock(ctx context.Context, wish byte) (Pass, error) {
 	defer context.AfterFunc(ctx, func() { door.Close() })()
 	_ = door.SetDeadline(time.Now().Add(startTimeout))
 	var reply answer
-	if _, err = door.Write([]byte{wish}); err == nil {
+	if _, _, err = door.WriteMsgUnix([]byte{wish}, unix.UnixRights(int(proof.Fd())), nil); err == nil {
 		err = json.NewDecoder(door).Decode(&reply)
 	}
 	if err == nil && wish == wishStop {
