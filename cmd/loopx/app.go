@@ -9,6 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -32,6 +35,10 @@ type app struct {
 	out, err *render.Terminal
 	// parsed is set once the command line is known to be well-formed.
 	parsed bool
+
+	// background is what must end before the connection does.
+	background    sync.WaitGroup
+	webhooksWoken atomic.Int64
 
 	// Operator is set by connect.
 	workers.Operator
@@ -99,12 +106,23 @@ func (a *app) connect(ctx context.Context) error {
 	}
 	a.Node, a.Actor = workers.NewNode(store.New(b, machine.Home), machine), "person:"+cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME"), "unknown")
 	a.Store.Vet = machine.RefuseModelKeys
+	a.Store.Appended = func() { a.lookAfterWebhooks(ctx) }
 	a.OnStep = func(_ string, step host.Step) { a.err.Linef("%s", a.err.In(render.Faint, step.Text)) }
 	return nil
 }
 
+// lookAfterWebhooks follows each append, so that a dispatcher that died is replaced, but acts at
+// most once a second, and never holds the append up.
+func (a *app) lookAfterWebhooks(ctx context.Context) {
+	now, last := time.Now().UnixMilli(), a.webhooksWoken.Load()
+	if now-last >= time.Second.Milliseconds() && a.webhooksWoken.CompareAndSwap(last, now) {
+		a.background.Go(func() { a.wakeWebhooks(ctx) })
+	}
+}
+
 func (a *app) close() {
 	if a.Node != nil {
+		a.background.Wait()
 		a.Store.Close()
 		a.Store.Bus.Close()
 	}

@@ -53,6 +53,8 @@ func section(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddCommand(commands...)
 }
 
+const groupAnnotation = "group"
+
 // group returns a command that only holds others. Its example is the first of each of theirs.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	var examples []string
@@ -62,6 +64,7 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	}
 	parent := &cobra.Command{
 		Use: name, Short: short, Example: strings.Join(examples, "\n"), Args: cobra.NoArgs,
+		Annotations: map[string]string{groupAnnotation: "true"},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cmd.SetOut(os.Stderr)
 			_ = cmd.Help() // nothing more can be done if stderr is closed
