@@ -55,3 +55,11 @@ func (p Point) Moment(g *aggregates.Goal, now events.Time) events.Time {
 		return now
 	}
 }
+
+// Check refuses a version that the goal has not reached.
+func (p Point) Check(g *aggregates.Goal) error {
+	if p.Version > g.Version {
+		return fmt.Errorf("goal %s has no version %d: its last is %d", g.ID, p.Version, g.Version)
+	}
+	return nil
+}

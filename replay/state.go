@@ -12,19 +12,18 @@ import (
 	"loopx/events"
 )
 
-// Step is a decision, as a replay meets it.
+// Log yields a goal's messages, from a bus or from an export.
+type Log = iter.Seq2[bus.Message, error]
+
+// Step is a decision, as a replay meets it. It is valid until the next one.
 type Step struct {
-	// Events is valid until the next step. It is empty if the step only reports a stray message.
-	Events []events.Event
+	// Events is empty if the step only reports a stray message. Messages holds their stored form.
+	Events   []events.Event
+	Messages []bus.Message
+	// Goal is the state after the events.
+	Goal *aggregates.Goal
 	// Faults holds what was not applied, and why.
 	Faults []Fault
-}
-
-// Fault is a message that is no link of the chain, or an event that breaks a rule.
-type Fault struct {
-	// Version is that of the event, or the one that was due in the stray's place.
-	Version uint64
-	Err     error
 }
 
 // cursor is a goal part of the way through its log.
@@ -38,17 +37,10 @@ type cursor struct {
 func start(goalID string) cursor { return cursor{goal: &aggregates.Goal{ID: goalID}} }
 
 // advance folds the messages that follow c into it, up to a point, and calls visit after each step.
-func (c *cursor) advance(messages iter.Seq2[bus.Message, error], to Point, visit func(Step) error) error {
-	chain := store.Chain{Version: c.goal.Version, Hash: c.hash}
-	for message, err := range messages {
+func (c *cursor) advance(log Log, to Point, visit func(Step) error) error {
+	for step, err := range decisions(log, store.Chain{Version: c.goal.Version, Hash: c.hash}) {
 		if err != nil {
 			return err
-		}
-		var step Step
-		if step.Events, err = chain.Link(message); errors.Is(err, events.ErrNewer) {
-			return err
-		} else if err != nil {
-			step.Faults = append(step.Faults, Fault{c.goal.Version + 1, err})
 		}
 		if n := len(step.Events); n > 0 {
 			last := step.Events[n-1]
@@ -62,16 +54,64 @@ func (c *cursor) advance(messages iter.Seq2[bus.Message, error], to Point, visit
 		}
 		for _, e := range step.Events {
 			if broken := c.goal.Apply(e); broken != nil {
-				step.Faults = append(step.Faults, Fault{e.Version, broken})
+				step.Faults = append(step.Faults, Fault{BrokenRule, e.Version, broken.Error()})
 			}
 		}
-		if len(step.Events)+len(step.Faults) > 0 {
-			if err := visit(step); err != nil {
-				return err
-			}
+		step.Goal = c.goal
+		if err := visit(step); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// decisions links messages into steps that are yet to be applied.
+func decisions(log Log, chain store.Chain) iter.Seq2[Step, error] {
+	return func(yield func(Step, error) bool) {
+		// open holds the messages since the last whole decision, and links counts those that are no strays.
+		var open []bus.Message
+		var links uint64
+		for message, err := range log {
+			var step Step
+			due := chain.Version + links + 1
+			if err == nil {
+				step.Events, err = chain.Link(message)
+			}
+			switch {
+			case err == nil:
+				links++
+			case errors.Is(err, store.ErrStray):
+				step.Faults = []Fault{strayFault(message, due, err)}
+			default:
+				yield(Step{}, err)
+				return
+			}
+			open = append(open, message)
+			if len(step.Events) > 0 {
+				step.Messages = messagesOf(step.Events, open)
+			}
+			if !chain.Unfinished() {
+				open, links = open[:0], 0
+			}
+			if len(step.Events)+len(step.Faults) > 0 && !yield(step, nil) {
+				return
+			}
+		}
+		if chain.Unfinished() {
+			yield(Step{Faults: []Fault{faultf(BrokenChain, chain.Version+links+1, "the log ends inside the decision that begins with event %d", chain.Version+1)}}, nil)
+		}
+	}
+}
+
+// messagesOf drops the strays from among a decision's messages.
+func messagesOf(decision []events.Event, messages []bus.Message) []bus.Message {
+	kept := messages[:0]
+	for _, message := range messages {
+		if len(kept) < len(decision) && message.Sequence == decision[len(kept)].Sequence {
+			kept = append(kept, message)
+		}
+	}
+	return kept
 }
 
 // state returns the goal, unless the point came before it was made.
@@ -86,8 +126,10 @@ func (c *cursor) state(at Point) (*aggregates.Goal, error) {
 	}
 }
 
-// stored yields the messages after a sequence that head was made from.
-func stored(ctx context.Context, b *bus.Bus, head *store.Head, after uint64) iter.Seq2[bus.Message, error] {
+// LogOf returns the messages that head was made from.
+func LogOf(ctx context.Context, b *bus.Bus, head *store.Head) Log { return stored(ctx, b, head, 0) }
+
+func stored(ctx context.Context, b *bus.Bus, head *store.Head, after uint64) Log {
 	return func(yield func(bus.Message, error) bool) {
 		for message, err := range b.Read(ctx, head.ID, after) {
 			if message.Sequence > head.Guard || !yield(message, err) {
@@ -97,19 +139,11 @@ func stored(ctx context.Context, b *bus.Bus, head *store.Head, after uint64) ite
 	}
 }
 
-// Check refuses a version that the goal has not reached.
-func (p Point) Check(g *aggregates.Goal) error {
-	if p.Version > g.Version {
-		return fmt.Errorf("goal %s has no version %d: its last is %d", g.ID, p.Version, g.Version)
-	}
-	return nil
-}
-
 // Walk rebuilds a goal from its first event up to a point, and tells visit of each step on the way.
 // It uses no snapshot, and keeps nothing but the state.
 func Walk(ctx context.Context, b *bus.Bus, head *store.Head, to Point, visit func(Step) error) (*aggregates.Goal, error) {
 	c := start(head.ID)
-	if err := c.advance(stored(ctx, b, head, 0), to, visit); err != nil {
+	if err := c.advance(LogOf(ctx, b, head), to, visit); err != nil {
 		return nil, err
 	}
 	return c.state(to)

@@ -1,0 +1,147 @@
+package replay
+
+import (
+	"archive/tar"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"os"
+
+	"loopx/bus"
+	"loopx/events"
+)
+
+// errDamaged marks an export that cannot be read on.
+var errDamaged = errors.New("the file is damaged")
+
+func damaged(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", errDamaged, fmt.Sprintf(format, args...))
+}
+
+// Archive is an export that is open for reading. Only its manifest has been looked at.
+type Archive struct {
+	Manifest
+	// Copies and the trees are known once the log has been read to its end.
+	Copies Copies
+	shelf
+
+	size int64
+}
+
+// shelf finds the trees in an export.
+type shelf struct {
+	file   io.ReaderAt
+	places map[events.Digest]place
+}
+
+type place struct{ offset, size int64 }
+
+// Blob returns a pack or a proof.
+func (s shelf) Blob(_ context.Context, digest events.Digest) ([]byte, error) {
+	content, err := s.read(digest, bus.MaxBlob)
+	if err == nil && events.DigestOf(content) != digest {
+		return nil, bus.ErrBlobDamaged
+	}
+	return content, err
+}
+
+func (s shelf) read(digest events.Digest, limit int64) ([]byte, error) {
+	at, found := s.places[digest]
+	if !found {
+		return nil, fmt.Errorf("blob %s is not in the export: %w", digest.Short(), bus.ErrNoBlob)
+	}
+	content := make([]byte, min(at.size, limit))
+	_, err := s.file.ReadAt(content, at.offset)
+	return content, err
+}
+
+// Open opens an export. The caller closes the file.
+func Open(name string) (*Archive, io.Closer, error) {
+	info, err := os.Stat(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, nil, fmt.Errorf("%s is not a regular file: give the one that `loopx audit export` wrote", name)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	archive, err := NewArchive(file, info.Size())
+	if err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("%s: %w", name, err), file.Close())
+	}
+	return archive, file, nil
+}
+
+// NewArchive reads the manifest of an export.
+func NewArchive(file io.ReaderAt, size int64) (*Archive, error) {
+	if size > maxExport {
+		return nil, fmt.Errorf("it holds %d GiB, and an export holds %d GiB at most", size>>30, maxExport>>30)
+	}
+	a := &Archive{shelf: shelf{file, map[events.Digest]place{}}, size: size}
+	entries := tar.NewReader(io.NewSectionReader(file, 0, min(size, maxManifest)))
+	header, err := entries.Next()
+	if err != nil || header.Name != manifestEntry || !plain(header) || json.NewDecoder(entries).Decode(&a.Manifest) != nil ||
+		a.Format != formatName || a.FormatVersion < 1 || !events.ValidID(a.GoalID) {
+		return nil, errors.New("it is not a loopx export, or its start is damaged (if it was compressed, unpack it first)")
+	}
+	if a.FormatVersion > formatVersion {
+		return nil, fmt.Errorf("it has format %d, and was %w", a.FormatVersion, events.ErrNewer)
+	}
+	return a, nil
+}
+
+// plain is false of links, folders and sparse files, which can stand for more bytes than they take.
+func plain(header *tar.Header) bool {
+	return header.Typeflag == tar.TypeReg && len(header.PAXRecords) == 0
+}
+
+// tally hashes and counts the bytes that pass.
+type tally struct {
+	hash  hash.Hash
+	count int64
+}
+
+func newTally() *tally { return &tally{hash: sha256.New()} }
+
+func (t *tally) Write(p []byte) (int, error) {
+	t.count += int64(len(p))
+	return t.hash.Write(p)
+}
+
+func (t *tally) digest() events.Digest { return events.Digest(hex.EncodeToString(t.hash.Sum(nil))) }
+
+// Log yields the export's events. Their sequences are their places in the file.
+func (a *Archive) Log(ctx context.Context) Log {
+	return a.log(ctx, func(blobEntry) error { return nil })
+}
+
+// blobEntry is a blob as it passes. Its digest is only what its name claims.
+type blobEntry struct {
+	io.Reader
+	digest events.Digest
+	size   int64
+}
+
+// errEnough ends a pass over a file early.
+var errEnough = errors.New("enough was read")
+
+func (a *Archive) log(ctx context.Context, onBlob func(blobEntry) error) Log {
+	return func(yield func(bus.Message, error) bool) {
+		p := pass{Archive: a, seen: newTally(), onBlob: onBlob, onMessage: func(message bus.Message) bool { return yield(message, nil) }}
+		if err := p.run(ctx); err != nil && !errors.Is(err, errEnough) {
+			yield(bus.Message{}, err)
+		}
+	}
+}
+
+func (a *Archive) eachBlob(ctx context.Context, onBlob func(blobEntry) error) error {
+	return (&pass{Archive: a, seen: newTally(), onBlob: onBlob, onMessage: func(bus.Message) bool { return true }}).run(ctx)
+}

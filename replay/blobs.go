@@ -1,0 +1,195 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"loopx/aggregates"
+	"loopx/bus"
+	"loopx/events"
+)
+
+// Blob is a blob as an event names it.
+type Blob struct {
+	Digest events.Digest `json:"digest"`
+	Kind   BlobKind      `json:"kind"`
+	// Version and TurnID are those of the event.
+	Version uint64 `json:"version,omitempty"`
+	TurnID  string `json:"turn_id,omitempty"`
+}
+
+// BlobKind says what a blob holds.
+type BlobKind string
+
+// What a blob can hold. A tree is a pack, which may lean on an earlier one.
+const (
+	Envelope BlobKind = "envelope"
+	Diff     BlobKind = "diff"
+	Output   BlobKind = "output"
+	Tree     BlobKind = "tree"
+)
+
+// ParentOf returns the pack that a pack leans on, or "". It is given the pack's first packStart bytes at least.
+type ParentOf func(pack []byte) events.Digest
+
+const packStart = 256
+
+// blobsOf returns the blobs that an event names.
+func blobsOf(e events.Event) (named []Blob) {
+	add := func(kind BlobKind, digests ...events.Digest) {
+		for _, digest := range digests {
+			if digest != "" {
+				named = append(named, Blob{digest, kind, e.Version, e.TurnID})
+			}
+		}
+	}
+	var (
+		change  events.Change
+		verdict events.Verdict
+		sync    *events.Sync
+	)
+	switch data := e.Data.(type) {
+	case *events.GoalCreated:
+		add(Tree, data.Head.Pack)
+	case *events.TurnStarted:
+		add(Envelope, data.Envelope)
+	case *events.TurnClaimed:
+		add(Tree, data.Base.Pack, data.Onto.Pack)
+	case *events.HeadMoved:
+		add(Tree, data.Tree.Pack)
+	case *events.ResultParsed:
+		change = data.Change
+	case *events.TurnFailed:
+		change = data.Change
+	case *events.Validated:
+		verdict = data.Verdict
+	case *events.Checked:
+		verdict = data.Verdict
+	case *events.CheckStarted:
+		sync = data.Sync
+	case *events.TodoAdded:
+		sync = data.Sync
+	}
+	add(Diff, change.Diff)
+	add(Tree, change.Tree.Pack, verdict.Tree.Pack, verdict.Head.Pack, verdict.Left.Pack)
+	for _, run := range []*events.Run{verdict.Run, verdict.Accept} {
+		if run != nil {
+			add(Output, run.Output)
+		}
+	}
+	if sync != nil {
+		add(Tree, sync.Incoming.From.Pack, sync.Incoming.To.Pack)
+	}
+	return named
+}
+
+// packsInUse returns the trees that an isolated goal needs to go on: its head, kept work and open turns.
+func packsInUse(g *aggregates.Goal) (packs []events.Digest) {
+	trees := []events.Tree{g.Origin, g.Head}
+	for i := range g.Todos {
+		if edits := g.Todos[i].Edits; edits != nil {
+			trees = append(trees, edits.From, edits.To)
+		}
+	}
+	for _, turn := range g.Turns {
+		trees = append(trees, turn.Base, turn.Work().From, turn.Work().To, cmp.Or(turn.Verdict, &events.Verdict{}).Tree)
+	}
+	for _, tree := range trees {
+		if tree.Pack != "" {
+			packs = append(packs, tree.Pack)
+		}
+	}
+	return packs
+}
+
+// forest notes the trees that a log names.
+type forest struct {
+	named map[events.Digest]Blob
+	// accepted holds those that were the head, which `goal pull` needs.
+	accepted map[events.Digest]bool
+}
+
+func newForest() forest { return forest{map[events.Digest]Blob{}, map[events.Digest]bool{}} }
+
+// sift notes an event's trees, and returns its other blobs.
+func (f forest) sift(e events.Event) (texts []Blob) {
+	_, moved := e.Data.(*events.HeadMoved)
+	return slices.DeleteFunc(blobsOf(e), func(blob Blob) bool {
+		if blob.Kind != Tree {
+			return false
+		}
+		if _, seen := f.named[blob.Digest]; !seen {
+			f.named[blob.Digest] = blob
+		}
+		if moved {
+			f.accepted[blob.Digest] = true
+		}
+		return true
+	})
+}
+
+// split parts the trees that every export of g carries from the rest. Both are in the order of the log.
+func (f forest) split(g *aggregates.Goal) (needed, rest []Blob) {
+	inUse := map[events.Digest]bool{}
+	for _, pack := range packsInUse(g) {
+		inUse[pack] = true
+	}
+	for _, tree := range slices.SortedFunc(maps.Values(f.named), byVersion) {
+		if inUse[tree.Digest] || f.accepted[tree.Digest] {
+			needed = append(needed, tree)
+		} else {
+			rest = append(rest, tree)
+		}
+	}
+	return needed, rest
+}
+
+func byVersion(a, b Blob) int {
+	return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(a.Digest, b.Digest))
+}
+
+// trail holds the packs that have been visited.
+type trail map[events.Digest]bool
+
+// follow visits each pack of the trees once. visit returns the pack's parent, or "" to go no further.
+func (seen trail) follow(trees []Blob, visit func(pack Blob) (parent events.Digest, err error)) (err error) {
+	for _, pack := range trees {
+		for pack.Digest != "" && !seen[pack.Digest] {
+			seen[pack.Digest] = true
+			if pack.Digest, err = visit(pack); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// gone reports whether err says that the bus does not have a blob, as opposed to not answering.
+func gone(err error) bool { return errors.Is(err, bus.ErrNoBlob) || errors.Is(err, bus.ErrBlobDamaged) }
+
+// payloads returns a goal's events of one type, without reading the others.
+func payloads[D events.Data](ctx context.Context, b *bus.Bus, goalID string, example D) (found []D, err error) {
+	for message, err := range b.Scan(ctx, bus.Filter{GoalID: goalID, Types: events.TypesOf(example)}, 0) {
+		if err != nil {
+			return nil, err
+		}
+		e, _ := events.Decode(message.Body) // a stray has no payload
+		if data, is := e.Data.(D); is {
+			found = append(found, data)
+		}
+	}
+	return found, nil
+}
+
+// purgedOn returns the blobs that a goal on the bus has purged.
+func purgedOn(ctx context.Context, b *bus.Bus, goalID string) (map[events.Digest]bool, error) {
+	purges, err := payloads(ctx, b, goalID, &events.BlobPurged{})
+	purged := map[events.Digest]bool{}
+	for _, purge := range purges {
+		purged[purge.Digest] = true
+	}
+	return purged, err
+}

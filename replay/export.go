@@ -1,0 +1,245 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"loopx/aggregates/store"
+	"loopx/bus"
+	"loopx/events"
+)
+
+// Blobs stores content by digest.
+type Blobs interface {
+	PutBlob(ctx context.Context, content []byte) (events.Digest, error)
+	Blob(ctx context.Context, digest events.Digest) ([]byte, error)
+}
+
+// ExportOptions says what an export carries beyond the log, its texts and the trees that the goal needs.
+type ExportOptions struct {
+	WithTrees bool
+	ParentOf  ParentOf
+	// Copy puts in-place snapshots among blobs. It passes over those that are not on this machine.
+	Copy func(ctx context.Context, snapshots []Snapshot, blobs Blobs) (Copies, error)
+	// Progress, if set, is told how many of the events have been written.
+	Progress func(done, total int)
+}
+
+// Snapshot is an in-place tree that a validator judged, with the runner that names its directory.
+type Snapshot struct {
+	Tree   events.Tree
+	Runner *events.Runner
+}
+
+// Exported is the verification of the file that was written. Its warnings say what the file lacks.
+type Exported struct {
+	Report
+	File  string `json:"file"`
+	Bytes int64  `json:"bytes"`
+}
+
+// Export writes a goal to a file that only its owner can read, whole or not at all.
+func Export(ctx context.Context, b *bus.Bus, head *store.Head, name string, options ExportOptions) (Exported, error) {
+	if info, err := os.Lstat(name); err == nil && !info.Mode().IsRegular() {
+		return Exported{}, fmt.Errorf("%s is not a regular file: give the name of a file to write", name)
+	}
+	file, err := os.CreateTemp(filepath.Dir(name), ".loopx-export-*")
+	if err != nil {
+		return Exported{}, fmt.Errorf("write %s: %w", name, err)
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+
+	x := exporter{ExportOptions: options, bus: b, head: head, writer: newWriter(file), forest: newForest()}
+	if err := x.write(ctx); err != nil {
+		return Exported{}, err
+	}
+	// A backup is worth only what can be read back from it.
+	archive, err := NewArchive(file, x.written.count)
+	if err != nil {
+		return Exported{}, fmt.Errorf("%s: %w", name, err)
+	}
+	report, err := archive.Verify(ctx, Verification{ParentOf: options.ParentOf})
+	if err = cmp.Or(err, file.Sync()); err != nil {
+		return Exported{}, err
+	}
+	report.Warnings = x.warnings
+	return Exported{report, name, x.written.count}, os.Rename(file.Name(), name)
+}
+
+type exporter struct {
+	ExportOptions
+	*writer
+	forest
+	bus      *bus.Bus
+	head     *store.Head
+	purged   map[events.Digest]bool
+	judged   judgedTrees
+	warnings []string
+
+	// batch and texts are the run of events that is yet to be written, after the version done.
+	batch batch
+	texts []events.Digest
+	done  uint64
+}
+
+func (x *exporter) write(ctx context.Context) (err error) {
+	if x.purged, err = purgedOn(ctx, x.bus, x.head.ID); err != nil {
+		return err
+	}
+	if err := x.addManifest(Manifest{formatName, formatVersion, x.head.ID, x.head.Version, x.head.Hash, x.WithTrees}); err != nil {
+		return err
+	}
+	strays := 0
+	_, err = Walk(ctx, x.bus, x.head, Point{}, func(step Step) error {
+		if len(step.Faults) > 0 && step.Faults[0].Kind == BrokenChain {
+			strays++
+		}
+		return x.take(ctx, step)
+	})
+	if err != nil {
+		return err
+	}
+	if strays > 0 {
+		x.warnf("stray messages on the bus are no part of the chain, and were left out (%d): `%s` names them", strays, x.head.Command("audit verify"))
+	}
+	for _, part := range []func(context.Context) error{x.flush, x.addTrees} {
+		if err := part(ctx); err != nil {
+			return err
+		}
+	}
+	return x.finish()
+}
+
+func (x *exporter) warnf(format string, args ...any) {
+	x.warnings = append(x.warnings, fmt.Sprintf(format, args...))
+}
+
+func (x *exporter) take(ctx context.Context, step Step) error {
+	if !x.batch.fits(step.Messages) {
+		if err := x.flush(ctx); err != nil {
+			return err
+		}
+	}
+	x.batch.add(step.Messages)
+	for _, e := range step.Events {
+		for _, blob := range x.sift(e) {
+			x.texts = append(x.texts, blob.Digest)
+		}
+		if x.WithTrees && !x.head.Settings.Isolated {
+			x.judged.note(e, step.Goal, x.purged)
+		}
+	}
+	return nil
+}
+
+// flush writes the run of events, and then its texts. One that is gone is left for verification to name.
+func (x *exporter) flush(ctx context.Context) error {
+	if err := x.addEvents(x.done+1, x.batch.messages); err != nil {
+		return err
+	}
+	slices.Sort(x.texts)
+	texts := slices.DeleteFunc(slices.Compact(x.texts), func(digest events.Digest) bool { return x.purged[digest] })
+	for digests := range slices.Chunk(texts, parallelFetches) {
+		contents, err := fetchAll(ctx, x.bus, digests)
+		for i, content := range contents {
+			if err == nil && content != nil {
+				err = x.add(blobsFolder+string(digests[i]), content)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	x.done, x.batch, x.texts = x.done+uint64(len(x.batch.messages)), batch{}, nil
+	if x.Progress != nil {
+		x.Progress(int(x.done), int(x.head.Version))
+	}
+	return nil
+}
+
+// fetchAll returns nil for a blob that is gone.
+func fetchAll(ctx context.Context, b *bus.Bus, digests []events.Digest) ([][]byte, error) {
+	contents := make([][]byte, len(digests))
+	fetches, ctx := errgroup.WithContext(ctx)
+	for i, digest := range digests {
+		fetches.Go(func() (err error) {
+			if contents[i], err = b.Blob(ctx, digest); gone(err) {
+				return nil
+			}
+			return err
+		})
+	}
+	return contents, fetches.Wait()
+}
+
+func (x *exporter) addTrees(ctx context.Context) (err error) {
+	trees, rest := x.split(x.head.Goal)
+	var copies Copies
+	if x.WithTrees {
+		if copies, err = CopiesOn(ctx, x.bus, x.head.ID); err != nil {
+			return err
+		}
+		trees = slices.Concat(trees, rest, copies.blobs())
+	}
+	err = trail{}.follow(trees, func(pack Blob) (events.Digest, error) {
+		content, err := x.bus.Blob(ctx, pack.Digest)
+		if gone(err) || x.purged[pack.Digest] {
+			return "", nil
+		}
+		if err == nil {
+			_, err = x.PutBlob(ctx, content)
+		}
+		return x.ParentOf(content), err
+	})
+	if err != nil {
+		return err
+	}
+	return x.addCopies(ctx, copies)
+}
+
+// addCopies adds this machine's snapshots to the copies that came by import, and lists them all.
+func (x *exporter) addCopies(ctx context.Context, copies Copies) error {
+	if n := x.judged.withheld; n > 0 {
+		x.warnf("judged trees that may hold a secret, which a turn wrote or which was purged, were left out (%d)", n)
+	}
+	have := copies.snapshots()
+	if wanted := slices.DeleteFunc(x.judged.snapshots, func(s Snapshot) bool { return have[s.Tree.ID] }); len(wanted) > 0 {
+		made, err := x.Copy(ctx, wanted, x.writer)
+		if err != nil {
+			return err
+		}
+		if copies = append(copies, made...); len(made) < len(wanted) {
+			x.warnf("%d of %d judged trees are not on this machine, or were freed by `loopx gc`", len(wanted)-len(made), len(wanted))
+		}
+	}
+	if len(copies) == 0 {
+		return nil
+	}
+	list, err := json.Marshal(copies)
+	return cmp.Or(err, x.add(copiesEntry, list))
+}
+
+// batch is whole decisions that one append can take.
+type batch struct {
+	messages []bus.Message
+	bytes    int
+}
+
+func (b *batch) fits(decision []bus.Message) bool {
+	const enoughBytes = 4 << 20
+	return len(b.messages)+len(decision) <= bus.MaxBatch && b.bytes < enoughBytes
+}
+
+func (b *batch) add(decision []bus.Message) {
+	for _, message := range decision {
+		b.messages, b.bytes = append(b.messages, message), b.bytes+len(message.Body)
+	}
+}

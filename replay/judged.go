@@ -1,0 +1,97 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"loopx/aggregates"
+	"loopx/events"
+)
+
+// verdictOf returns the verdict that an event records, or nil.
+func verdictOf(e events.Event) *events.Verdict {
+	switch data := e.Data.(type) {
+	case *events.Validated:
+		return &data.Verdict
+	case *events.Checked:
+		return &data.Verdict
+	default:
+		return nil
+	}
+}
+
+// judgedTrees gathers the in-place snapshots on which a validator ran, less those that may hold a secret.
+type judgedTrees struct {
+	snapshots []Snapshot
+	withheld  int
+
+	seen map[string]bool
+	// leaks holds the turns whose secret may still be in the directory. Only an undo takes it out for sure.
+	leaks map[string]bool
+}
+
+func (j *judgedTrees) note(e events.Event, g *aggregates.Goal, purged map[events.Digest]bool) {
+	if j.seen == nil {
+		j.seen, j.leaks = map[string]bool{}, map[string]bool{}
+	}
+	turn := g.Turn(e.TurnID)
+	if turn != nil && (purged[turn.Change.Diff] || slices.ContainsFunc(turn.Violations(), isLeak)) {
+		j.leaks[turn.ID] = true
+	}
+	if undo, is := e.Data.(*events.TurnUndone); is {
+		if _, leaked := j.leaks[e.TurnID]; leaked {
+			j.leaks[e.TurnID] = undo.Redo
+		}
+	}
+	verdict := verdictOf(e)
+	if verdict == nil || verdict.Run == nil || turn == nil || j.seen[verdict.Tree.ID] {
+		return
+	}
+	j.seen[verdict.Tree.ID] = true
+	if slices.Contains(slices.Collect(maps.Values(j.leaks)), true) {
+		j.withheld++
+	} else {
+		j.snapshots = append(j.snapshots, Snapshot{verdict.Tree, new(turn.Runner)})
+	}
+}
+
+func isLeak(violation events.Violation) bool { return violation.Rule == events.RuleSecretLeak }
+
+// Judgement is a turn as it stood when it got its verdict.
+type Judgement struct {
+	// Goal holds only the id, and the settings of that moment.
+	Goal *aggregates.Goal
+	Turn *aggregates.Turn
+	// Imported is set if the goal ever came by an import, so that its commands may be someone else's.
+	Imported bool
+}
+
+// JudgementOf finds a turn or a check on which a command was run. An empty id asks for the last.
+func JudgementOf(log Log, goalID, turnID string) (found Judgement, err error) {
+	c := start(goalID)
+	turnID = c.goal.FullID("turn", turnID)
+	err = c.advance(log, Point{}, func(step Step) error {
+		for _, e := range step.Events {
+			if _, imported := e.Data.(*events.GoalImported); imported {
+				found.Imported = true
+			}
+			verdict, turn := verdictOf(e), c.goal.Turn(e.TurnID)
+			if verdict != nil && turn != nil && turn.Verdict == verdict && (e.TurnID == turnID || turnID == "" && verdict.Run != nil) {
+				found.Goal, found.Turn = &aggregates.Goal{ID: goalID, Settings: c.goal.Settings}, new(*turn)
+			}
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return found, err
+	case found.Turn == nil:
+		return found, fmt.Errorf("goal %s has no verdict on %.100s, so there is nothing to recheck", goalID, cmp.Or(turnID, "any turn"))
+	case found.Turn.Verdict.Run == nil:
+		return found, fmt.Errorf("no command was run on %s, so there is nothing to recheck: %s", turnID, cmp.Or(found.Turn.Verdict.Reason, "a plan is judged by its structure"))
+	default:
+		return found, nil
+	}
+}

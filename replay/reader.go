@@ -1,0 +1,124 @@
+package replay
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"io"
+	"path"
+	"slices"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"loopx/bus"
+	"loopx/events"
+)
+
+// pass is one reading of an export, from its first byte to its last.
+type pass struct {
+	*Archive
+	onBlob    func(blobEntry) error
+	onMessage func(bus.Message) bool
+	seen      *tally
+	messages  uint64
+}
+
+func (p *pass) run(ctx context.Context) error {
+	input := io.TeeReader(bufio.NewReaderSize(io.NewSectionReader(p.file, 0, p.size), 256<<10), p.seen)
+	for entries, first := tar.NewReader(input), true; ctx.Err() == nil; first = false {
+		header, err := entries.Next()
+		if err != nil {
+			return damaged("it is cut short or unreadable at byte %d (%v)", p.seen.count, err)
+		}
+		switch folder, name := path.Split(header.Name); {
+		case !plain(header):
+			err = damaged("%.100q is not a plain file", header.Name)
+		case header.Size > p.size-p.seen.count:
+			err = damaged("it is cut short inside %.100q", header.Name)
+		case first:
+		case folder == eventsFolder:
+			err = p.readEvents(bufio.NewReader(entries))
+		case (folder == blobsFolder || folder == treesFolder) && header.Size <= bus.MaxBlob:
+			if folder == treesFolder {
+				p.places[events.Digest(name)] = place{p.seen.count, header.Size}
+			}
+			err = p.onBlob(blobEntry{entries, events.Digest(name), header.Size})
+		case header.Name == copiesEntry && header.Size <= maxCopies:
+			err = p.readCopies(entries)
+		case header.Name == checksumEntry:
+			return p.readEnd(input)
+		default:
+			err = damaged("%.100q is no part of an export, or is over the limit for its kind", header.Name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (p *pass) readEvents(run *bufio.Reader) error {
+	decoder := msgpack.NewDecoder(run)
+	for _, end := run.Peek(1); end == nil; _, end = run.Peek(1) {
+		p.messages++
+		var fields [3][]byte
+		for i := range fields {
+			size, err := decoder.DecodeBytesLen()
+			if err == nil && (size < 0 || size > events.MaxSize) {
+				err = events.ErrTooLarge
+			}
+			if err == nil {
+				fields[i] = make([]byte, size)
+				err = decoder.ReadFull(fields[i])
+			}
+			if err != nil {
+				return damaged("event %d cannot be read (%v)", p.messages, err)
+			}
+		}
+		subject := bus.Subject{GoalID: p.GoalID, Type: events.Type(fields[0]), Queue: string(fields[1])}
+		if !isQueue(subject.Queue) {
+			return damaged("event %d has a queue that no bus would take", p.messages)
+		}
+		if !p.onMessage(bus.Message{Subject: subject, Body: fields[2], Sequence: p.messages}) {
+			return errEnough
+		}
+	}
+	return nil
+}
+
+func isQueue(queue string) bool {
+	host, name := events.SplitFleetQueue(queue)
+	return slices.Contains(events.HostKinds, host) && events.ValidID(name) || events.ValidID(queue)
+}
+
+func (p *pass) readCopies(entry io.Reader) error {
+	p.Copies = nil
+	decoder := json.NewDecoder(entry)
+	_, err := decoder.Token()
+	for err == nil && decoder.More() {
+		var one Copy
+		if err = decoder.Decode(&one); err == nil && (len(one.Proof) != 2*sha256.Size || len(one.Tree.Pack) != 2*sha256.Size) {
+			err = errors.New("an entry names no blob")
+		}
+		p.Copies = append(p.Copies, one)
+	}
+	if err != nil {
+		return damaged("%s cannot be read (%v)", copiesEntry, err)
+	}
+	return nil
+}
+
+// readEnd checks the checksum, its padding and the two empty blocks that end a tar file.
+func (p *pass) readEnd(input io.Reader) error {
+	const block = 512
+	want := make([]byte, 3*block)
+	copy(want, p.seen.digest()+"\n")
+	if got, _ := io.ReadAll(io.LimitReader(input, 4*block)); !bytes.Equal(got, want) {
+		return damaged("it does not match its checksum")
+	}
+	return nil
+}
