@@ -12,8 +12,9 @@ type Graph struct {
 	// Nodes is in reading order: what led to a node comes before it.
 	Nodes []Node `json:"nodes"`
 	Edges []Edge `json:"edges"`
-	// The graph shows the steps from Offset on, of Total, together with what explains them.
+	// The graph shows Limit steps from Offset on, of Total, together with what explains them.
 	Offset int `json:"offset"`
+	Limit  int `json:"limit"`
 	Total  int `json:"total"`
 }
 
@@ -73,12 +74,12 @@ func (l Link) Key() string { return string(l.Kind) + ":" + l.ID }
 
 // GraphOf draws limit steps of the evidence. A negative offset asks for those around the present work.
 func GraphOf(evidence Evidence, offset, limit int) Graph {
-	d := newDrawing(evidence)
+	d := drawing{outline: outlineOf(evidence), drawn: map[Link]string{}}
 	if offset < 0 {
 		offset = min(d.present()-limit/2, len(d.steps)-limit)
 	}
 	offset = max(0, min(offset, len(d.steps)-1))
-	d.Graph = Graph{Nodes: []Node{{Key: objectiveKey, Kind: NodeObjective}}, Edges: []Edge{}, Offset: offset, Total: len(d.steps)}
+	d.Graph = Graph{Nodes: []Node{{Key: objectiveKey, Kind: NodeObjective}}, Edges: []Edge{}, Offset: offset, Limit: limit, Total: len(d.steps)}
 
 	shown := d.withContext(d.steps[offset:min(len(d.steps), offset+limit)])
 	for _, step := range d.steps {
@@ -97,10 +98,6 @@ type drawing struct {
 	drawn map[Link]string
 }
 
-func newDrawing(evidence Evidence) *drawing {
-	return &drawing{outline: outlineOf(evidence), drawn: map[Link]string{}}
-}
-
 func (d *drawing) add(link Link, node Node, parent string) string {
 	node.Key, node.Kind = link.Key(), link.Kind
 	d.Nodes, d.drawn[link] = append(d.Nodes, node), node.Key
@@ -115,7 +112,11 @@ func (d *drawing) draw(s step) {
 	case LinkPlan:
 		d.drawPlan(d.plans[s.ID])
 	case LinkDecision:
-		d.add(s.Link, Node{Decision: d.decisions[s.ID]}, d.drawn[Link{LinkTurn, d.decisions[s.ID].TurnID}])
+		decision, parent := d.decisions[s.ID], ""
+		if plan := d.plannedBy[decision.TurnID]; plan != nil {
+			parent = d.drawn[Link{LinkPlan, plan.PlanID}]
+		}
+		d.add(s.Link, Node{Decision: decision}, parent)
 	case LinkTodo:
 		todo := d.todos[s.ID]
 		key := d.add(s.Link, Node{Todo: &todo.Todo}, d.drawn[Link{LinkPlan, todo.PlanID}])

@@ -63,5 +63,8 @@ func (a *app) serveUI(ctx context.Context, listener net.Listener, hostName strin
 		return err
 	}
 	a.err.Linef("Open that address in a browser. Ctrl-C ends the page, and no goal with it.")
-	return server.Serve(ctx, listener)
+	if err := server.Serve(ctx, listener); ctx.Err() == nil {
+		return err
+	}
+	return nil // Ctrl-C is the way to end it
 }

@@ -18,7 +18,7 @@ const (
 	todosPerPage     = 25
 	turnsPerPage     = 12
 	decisionsPerPage = 8
-	stepsPerGraph    = 20
+	stepsPerGraph    = 14
 	spendPoints      = 240
 	// eventsOfMoment bounds the events told of one decision, which may add a hundred todos.
 	eventsOfMoment = 20
@@ -26,10 +26,9 @@ const (
 
 // GoalPage is all that a goal's page shows, at one version.
 type GoalPage struct {
-	Goal   Goal   `json:"goal"`
-	Moment Moment `json:"moment"`
-	// Todos leaves out each todo's list of turns.
-	Todos Page[projections.Todo] `json:"todos"`
+	Goal   Goal                   `json:"goal"`
+	Moment Moment                 `json:"moment"`
+	Todos  Page[projections.Todo] `json:"todos"`
 	// Turns and Decisions have the newest first.
 	Turns     Page[*projections.Turn]            `json:"turns"`
 	Decisions Page[projections.DecisionEvidence] `json:"decisions"`

@@ -111,7 +111,8 @@ func (s *Server) allGoals(ctx context.Context) ([]Goal, error) {
 	})
 	goals := make([]Goal, len(summaries))
 	for i, summary := range summaries {
-		if goals[i] = goalOf(summary); len(summary.Running) == 0 || summary.Started {
+		// Only a turn that one process owns can be left behind.
+		if goals[i] = goalOf(summary); !slices.ContainsFunc(summary.Running, func(turn projections.OpenTurn) bool { return turn.Owner != "" }) {
 			continue
 		}
 		head, err := s.operator.Store.Load(ctx, summary.GoalID)

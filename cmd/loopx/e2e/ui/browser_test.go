@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
@@ -191,6 +192,14 @@ func (p *page) click(selector, text string) {
 func (p *page) press(keys string, options ...chromedp.KeyOption) {
 	p.t.Helper()
 	p.do(chromedp.KeyEvent(keys, options...))
+}
+
+// shortcut presses a key as a keyboard does. press would type its character even if the page prevents that.
+func (p *page) shortcut(key string) {
+	p.t.Helper()
+	if _, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: key, Text: key}); err != nil {
+		p.t.Fatal(err)
+	}
 }
 
 // tabTo presses Tab until an element that matches selector and holds text has the focus.

@@ -8,8 +8,10 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"loopx/aggregates"
 	"loopx/aggregates/goaltest"
 	"loopx/cmd/loopx/loopxtest"
+	"loopx/events"
 )
 
 // TestScreenshots takes the pictures in the docs, and others to judge a change by.
@@ -38,13 +40,13 @@ func TestScreenshots(t *testing.T) {
 	w.Must("goal", "pause", "--goal-id", "api-docs")
 	translate(w)
 	defer search(w).Stop(syscall.SIGINT)
-	signIn(w.With("PACE=" + os.Getenv("LOOPX_SCREENSHOTS_PACE")))
+	signIn(w.With("PACE=24000"))
 	p.sees("#needs", "How long should a session last?")
-	shoot("board", 1360, 1000)
+	shoot("board", 1360, 950)
 
 	p.visit("#/goals/sign-in")
 	p.sees(".graph", "Superseded by plan-2")
-	shoot("goal", 1360, 1140)
+	shoot("goal", 1360, 1130)
 	shoot("goal-whole", 1360, 2000)
 	shoot("goal-phone", 390, 2200)
 	p.prefer("dark")
@@ -61,8 +63,34 @@ func TestScreenshots(t *testing.T) {
 	shoot("board-phone-dark", 390, 1800)
 
 	p.prefer("light")
-	goaltest.Long(t, "long", 20_000).Save(w.Store().Bus)
+	tangled(t).Save(w.Store().Bus)
 	p.visit("#/goals/long")
-	p.sees(".graph", "todo-20")
-	shoot("long", 1360, 1000)
+	p.sees(".graph", "plan-2")
+	shoot("tangled", 1100, 1700)
+	shoot("tangled-phone", 390, 2600)
+	p.resize(1360, 900)
+	p.ui.Stop(syscall.SIGINT)
+	p.expectLogged("net::ERR_")
+	p.sees(".outage", "lost")
+	shoot("lost", 1360, 400)
+}
+
+// tangled returns a long goal with every kind of node and edge.
+func tangled(t *testing.T) *goaltest.History {
+	h := goaltest.Long(t, "long", 2_000)
+	deciding := goaltest.Progress(false)
+	for _, text := range []string{"Use a hand-written lexer", "Report every error", "Keep comments in the tree", "Allow trailing commas"} {
+		deciding.Decisions = append(deciding.Decisions, events.Choice{Text: text})
+	}
+	h.Turn(deciding, events.Passed)
+	h.Turn(events.Result{Kind: events.ReplanRequired, Summary: "The grammar is ambiguous."}, events.Passed)
+	h.Turn(goaltest.Progress(false), events.NotPassed)
+	h.Turn(events.Result{Kind: events.ValidatedProgress, Decisions: []events.Choice{{Text: "Follow the newer standard"}}, Plan: &events.Plan{
+		Supersede: []string{"todo-3", "decision-4"}, Todos: []events.PlannedTodo{{Text: "Rewrite the grammar"}},
+	}}, events.Passed)
+	h.Do(aggregates.AddDecision{Choice: events.Choice{Text: "Ship in March"}})
+	h.Do(aggregates.Replan{Constraint: "不要新的依赖", Supersede: []string{"decision-6"}, Todos: []string{"Vendor the generator"}})
+	h.AddTodo("release", "todo-4")
+	h.Start()
+	return h
 }

@@ -3,8 +3,6 @@
 import { h, redraw } from './dom.js';
 import { clock, compact, whole } from './format.js';
 
-const day = 86_400_000;
-
 /** Returns the round number at the top of an axis, whose half is round too. */
 function ceiling(value) {
   const power = 10 ** Math.floor(Math.log10(Math.max(1, value)));
@@ -12,12 +10,19 @@ function ceiling(value) {
 }
 
 function tick(time, span) {
-  const options = span > day ? { month: 'short', day: 'numeric', hour: 'numeric' } : { timeStyle: span > 600_000 ? 'short' : 'medium' };
-  return new Date(time).toLocaleString(undefined, options);
+  const today = new Date(time).toDateString() === new Date().toDateString();
+  return new Date(time).toLocaleString(undefined, {
+    ...(!today && { month: 'short', day: 'numeric' }), hour: 'numeric', minute: '2-digit', ...(span < 600_000 && { second: '2-digit' }),
+  });
+}
+
+/** Returns how far across its plot a pointer is, from 0 to 100. */
+function across(event) {
+  const box = event.currentTarget.getBoundingClientRect();
+  return (100 * (event.clientX - box.left)) / box.width;
 }
 
 export class Chart {
-  /** Where the pointer is, from 0 to 100. */
   #pointer = null;
 
   constructor(field, replayTo) {
@@ -25,8 +30,7 @@ export class Chart {
   }
 
   #point(event) {
-    const box = event.currentTarget.getBoundingClientRect();
-    this.#pointer = event.type === 'pointerleave' ? null : (100 * (event.clientX - box.left)) / box.width;
+    this.#pointer = event.type === 'pointerleave' ? null : across(event);
     redraw();
   }
 
@@ -39,11 +43,12 @@ export class Chart {
       ...spend, x: (100 * (Date.parse(spend.time) - start)) / Math.max(1, end - start), y: 100 - (100 * spend[this.field]) / top,
     }));
     const line = `M0 100${points.map(({ x, y }) => `H${x.toFixed(2)}V${y.toFixed(2)}`).join('')}`;
-    const pointed = this.#pointer !== null && (points.findLast(({ x }) => x <= this.#pointer + 1) ?? points[0]);
+    const pointAt = (place) => points.findLast(({ x }) => x <= place + 1) ?? points[0];
+    const pointed = this.#pointer !== null && pointAt(this.#pointer);
     const point = (event) => this.#point(event);
     return h('.chart', { role: 'img', 'aria-label': `${whole(spent)} ${this.field} spent from ${clock(start)} to ${clock(end)}` },
       h('.y-axis', h('span', compact(top)), h('span', compact(top / 2)), h('span', '0')),
-      h('.plot', { onpointermove: point, onpointerleave: point, onclick: () => pointed && this.replayTo(pointed.version) },
+      h('.plot', { onpointermove: point, onpointerleave: point, onclick: (event) => this.replayTo(pointAt(across(event)).version) },
         h('svg', { viewBox: '0 0 100 100', preserveAspectRatio: 'none' },
           h('path.rules', { d: 'M0 0H100M0 50H100M0 100H100' }), h('path.area', { d: `${line}V100Z` }), h('path.line', { d: line })),
         pointed && h('i.dot', { vars: { x: `${pointed.x}%`, y: `${pointed.y}%` } })),

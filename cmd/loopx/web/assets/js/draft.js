@@ -16,11 +16,12 @@ export class Draft {
   sending = false;
 
   /** Ctrl-Enter or ⌘-Enter in the field submits its form. */
-  field(props) {
+  field(props, typed) {
     return h('textarea', {
       rows: 1, ...props, value: this.text, readonly: this.sending,
       oninput: (event) => {
         this.text = event.target.value;
+        typed?.();
         redraw();
       },
       onkeydown: (event) => {

@@ -16,9 +16,11 @@ export function drawer(panel, close) {
     event.preventDefault();
     close();
   };
+  // A browser may close the dialog without asking first.
+  const onclose = (event) => panel && !event.target.open && close();
   // A press on the backdrop has the dialog itself as its target.
   const onpointerdown = (event) => event.target === event.currentTarget && oncancel(event);
-  return h('dialog.drawer', { key: 'drawer', 'aria-label': panel?.title, drawn, oncancel, onpointerdown }, h('.sheet',
+  return h('dialog.drawer', { key: 'drawer', 'aria-label': panel?.title, drawn, oncancel, onclose, onpointerdown }, h('.sheet',
     h('header', h('h2', panel?.title), panel?.badge, iconButton('cross', 'Close', { onclick: close })),
     h('.body', { key: panel?.title ?? 'shut' }, panel?.content)));
 }

@@ -5,19 +5,16 @@ import { Chart } from './chart.js';
 import { constraintForm, controls } from './controls.js';
 import { h, redraw } from './dom.js';
 import { drawer, nodePanel } from './drawer.js';
-import { compact, plural, sentence, turnName, whole } from './format.js';
+import { compact, plural, turnName, whole } from './format.js';
 import { graph, legend } from './graph.js';
 import { icon } from './icons.js';
 import { decisionList, todoList, turnList } from './lists.js';
 import { needs } from './needs.js';
-import { button, command, goalBar, goalHref, loaded, notice, pager, pill, section } from './parts.js';
+import { button, command, goalBar, goalHref, loaded, notice, pager, pill, section, when } from './parts.js';
 import { pastBanner, replayBar } from './replay.js';
 import { Resource } from './resource.js';
 import { TurnPanel } from './turn.js';
 import { goalLook, phases, purposeOf } from './wording.js';
-
-/** The steps of the evidence that the server draws at once. */
-const stepsPerGraph = 20;
 
 export class GoalPage {
   #query = {};
@@ -103,15 +100,15 @@ export class GoalPage {
       const { goal, moment } = page;
       const past = moment.past || this.#query.at !== null;
       return [
-        moment.past && pastBanner(goal),
+        moment.past && pastBanner(moment, goal.updated_at),
         h('header.goal-head', { key: 'head' }, h('div', h('h1.lines', goal.objective), standing(goal, past)), controls(goal, past)),
+        replayBar(moment, this.#query.at, (at) => this.#replayTo(at)),
         page.faults?.map((fault) => notice('bad', `Not applied: ${fault}`)),
         constraintForm(goal.goal_id, past),
         h('.stack', { key: 'needs' }, needs([goal], { only: goal.goal_id, past })),
         this.#spending(page),
         this.#evidence(page),
         this.#lists(page),
-        replayBar(moment, this.#query.at, (at) => this.#replayTo(at)),
         drawer(this.#panel(page), () => this.#show({})),
       ];
     });
@@ -126,18 +123,19 @@ export class GoalPage {
   #spending({ goal, spend }) {
     const { quota } = goal;
     const [slots, tokens] = this.#charts;
+    const inAll = spend.at(-1).slots > quota.spent_slots ? `, ${whole(spend.at(-1).slots)} in all` : '';
     const gauge = (title, figure, detail, ...content) =>
       h('section.gauge', { 'aria-label': title }, h('h2', title), h('p', h('span.figure', figure), ' ', h('span.muted', detail)), content);
     return h('.card.gauges', { key: 'gauges' },
       gauge('Progress', whole(goal.todos_done), `of ${plural(goal.todos_total, 'todo')} done`, goalBar(goal),
         h('p.turn-count', h('strong', whole(quota.turns)), ' ', h('span.muted', `of ${plural(quota.max_turns, 'turn')} used`)),
         h('.bar.smooth.thin', h('i', { vars: { share: Math.min(1, quota.turns / quota.max_turns) } }))),
-      gauge('Slots', whole(quota.spent_slots), `of ${whole(quota.allowed_slots)} in the last ${quota.window_hours} h`, slots.view(spend)),
+      gauge('Slots', whole(quota.spent_slots), `of ${whole(quota.allowed_slots)} in the last ${quota.window_hours} h${inAll}`, slots.view(spend)),
       gauge('Tokens', compact(quota.tokens), `of ${compact(quota.max_total_tokens)}`, tokens.view(spend)));
   }
 
   #evidence({ goal, graph: drawing }) {
-    return section('evidence', 'Evidence', h('.aside', legend(), pager({ ...drawing, limit: stepsPerGraph }, 'steps', (steps) => this.#ask({ steps }))),
+    return section('evidence', 'Evidence', h('.aside', legend(), pager(drawing, 'steps', (steps) => this.#ask({ steps }))),
       h('.card.canvas', graph(drawing, goal.objective, this.#open)));
   }
 
@@ -157,8 +155,9 @@ export class GoalPage {
 /** Says where the goal stands. What needs a person has its own card, which says it there. */
 function standing(goal, past) {
   const [turn] = goal.running;
-  const reason = goal.group === 'running' && goal.state !== 'paused' ? `${turnName(turn.turn_id)}: ${purposeOf(turn)}, ${phases[turn.phase]}` : sentence(goal.reason);
+  const reason = goal.group === 'running' ? `${turnName(turn.turn_id)}: ${purposeOf(turn)}, ${phases[turn.phase]}` : goal.reason;
   const unattended = goal.should_run && !goal.started && `loopx run --goal-id ${goal.goal_id}`;
   const next = !past && goal.group !== 'running' && goal.group !== 'needs_you' && goal.state !== 'paused' && (goal.next_command ?? unattended);
-  return h('.standing', pill(goalLook(goal)), goal.group !== 'needs_you' && goal.group !== 'finished' && h('span.muted', reason), next && command(next));
+  const said = goal.group === 'needs_you' || goal.group === 'finished' || goal.state === 'paused' ? ['Last change ', when(goal.updated_at)] : reason;
+  return h('.standing', pill(goalLook(goal)), h('span.muted', said), next && command(next));
 }

@@ -1,4 +1,4 @@
-// Where the evidence graph's nodes go, and how its edges run.
+// Where the evidence graph's nodes go.
 //
 // Time runs down, and cause runs right: objective or constraint, plan, todo, turns, decisions.
 // A band holds one plan, or the todos between plans. Each todo has a row in its band.
@@ -29,42 +29,4 @@ export function bandsOf(nodes) {
     }
   }
   return bands;
-}
-
-// Wires meet a box at the height of its first line, and run down the gaps between columns.
-const anchor = (box) => box.top + 15;
-const gutter = 14;
-
-export function route(from, to, edge) {
-  const stacked = getComputedStyle(to.element).getPropertyValue('--stacked') === '1';
-  const [fromCell, toCell] = [from, to].map((box) => box.measure(box.element.closest('.cell')));
-  const sameCell = fromCell.element === toCell.element;
-  const intoLeft = (x) => [[x, anchor(to)], [to.left - 1, anchor(to)]];
-
-  if (edge.kind !== 'led_to') return backwards(from, to, fromCell, stacked);
-  if (sameCell && to.top < from.bottom) return [[from.right, anchor(from)], [to.left - 1, anchor(to)]];
-  if (stacked && to.left > fromCell.left + 4) return [[fromCell.left + 8, fromCell.bottom], ...intoLeft(fromCell.left + 8)];
-  if (to.left < from.right) return downwards(from, to, fromCell, toCell);
-
-  const x = (from.element.matches('.chip') ? toCell.left : fromCell.right + 2 * gutter) - gutter;
-  if (from.element.nextElementSibling?.matches('.chip')) {
-    // Later turns are in the way, so the wire passes under them.
-    const [middle, under] = [(from.left + from.right) / 2, from.bottom + 12];
-    return to.top < under ? [[middle, from.bottom], [middle, under], [to.left - 1, under]] : [[middle, from.bottom], ...intoLeft(middle)];
-  }
-  return Math.abs(anchor(from) - anchor(to)) < 2 ? [[from.right, anchor(to)], [to.left - 1, anchor(to)]] : [[from.right, anchor(from)], [x, anchor(from)], ...intoLeft(x)];
-}
-
-function downwards(from, to, fromCell, toCell) {
-  if (fromCell.element === toCell.element) return [[from.left + 22, from.bottom], [from.left + 22, to.top - 1]];
-  const x = Math.min(from.left, to.left) - 10;
-  return [[from.left, anchor(from)], [x, anchor(from)], [x, anchor(to)], [to.left - 1, anchor(to)]];
-}
-
-/** From an earlier node to the plan that it caused, or that superseded it: down, then back along the gap above the plan's band. */
-function backwards(from, to, fromCell, stacked) {
-  const [x, above] = [fromCell.right + (stacked ? 8 : 7), to.measure(to.element.closest('.band')).top - 14];
-  const start = from.element.matches('.chip') ? [[from.left + 22, from.bottom], [from.left + 22, from.bottom + 6], [x, from.bottom + 6]] : [[from.right, from.bottom - 14], [x, from.bottom - 14]];
-  if (stacked || fromCell.right < to.left) return [...start, [x, to.bottom - 14], [stacked ? to.right + 1 : to.left - 1, to.bottom - 14]];
-  return [...start, [x, above], [to.right - 16, above], [to.right - 16, to.top - 1]];
 }

@@ -2,7 +2,8 @@
 
 import { h } from './dom.js';
 import { compact, plural, turnName, turnParts } from './format.js';
-import { bandsOf, route } from './graph-layout.js';
+import { bandsOf } from './graph-layout.js';
+import { route } from './graph-routes.js';
 import { icon } from './icons.js';
 import { mark } from './parts.js';
 import { wires } from './wires.js';
@@ -60,14 +61,14 @@ function appearance({ kind, count, constraint, plan, todo, turn, decision }, obj
     case 'todo':
       return box(supersededBy ? 'superseded' : `is-${todoLook(todo).tone}`, [mark(todoLook(todo)), todo.todo_id], todo.text, superseded);
     case 'decision':
-      return box(supersededBy ? 'superseded' : '', decision.decision_id, decision.text,
+      return box(supersededBy ? 'superseded' : '', [decision.decision_id, decision.turn_id && ` · ${turnName(decision.turn_id).toLowerCase()}`], decision.text,
         decision.evidence && h('span.proof', decision.evidence[0]), superseded);
     case 'turn': {
       const look = turnLook(turn);
       const [noun, number] = turnParts(turn.turn_id);
       const retried = turn.attempts.length > 1;
       const label = `${turnName(turn.turn_id)}: ${purposeOf(turn)}, ${look.label.toLowerCase()}${retried ? `, ${turn.attempts.length} attempts` : ''}`;
-      return [`chip ${look.tone}`, label, icon(look.icon), noun === 'check' ? `check ${number}` : number, retried && icon('retry')];
+      return [`chip ${look.tone}`, label, icon(look.icon), turn.todo_id && noun === 'turn' ? number : `${noun} ${number}`, retried && icon('retry')];
     }
     case 'turns':
       return ['chip folded', plural(count, 'earlier turn'), `+${compact(count)}`];

@@ -16,7 +16,7 @@ export function todoList(todos, goalID, open) {
   })));
   const middle = (box) => (box.top + box.bottom) / 2;
   const route = (from, to, { lane }) => {
-    const x = from.left - 5 - 6 * lane;
+    const x = from.left - 7 - 6 * lane;
     return [[from.left - 1, middle(from) + 2], [x, middle(from) + 2], [x, middle(to) - 2], [to.left - 2, middle(to) - 2]];
   };
   return h('.todo-list', { class: edges.length > 0 && 'wired' }, wires(edges, route), h('ul.rows', todos.map((todo) => todoRow(todo, open))));
@@ -36,10 +36,12 @@ export function turnList(turns, open) {
   if (turns.length === 0) return empty('No turns yet', h('p', 'Each run of the agent appears here, with its brief, diff and verdict.'));
   return h('ul.rows', turns.map((turn) => {
     const look = turnLook(turn);
+    const said = turn.result?.summary ?? turn.reason;
     return h('li', { key: turn.turn_id, lingers: true }, h('button.row.entry', { 'data-turn': turn.turn_id, onclick: () => open(turn.turn_id) },
       mark(look),
-      h('span', h('span.lines', turn.result?.summary ?? turn.reason ?? purposeOf(turn)), h('span.meta',
-        h('span', turnName(turn.turn_id)), h('span', purposeOf(turn)), turn.tokens > 0 && h('span', `${compact(turn.tokens)} tokens`),
+      h('span', h('span.lines', said ?? purposeOf(turn)),
+        look.tone === 'bad' && said !== turn.reason && h('span.lines.objection', turn.reason), h('span.meta',
+        h('span', turnName(turn.turn_id)), said && h('span', purposeOf(turn)), turn.tokens > 0 && h('span', `${compact(turn.tokens)} tokens`),
         turn.attempts.length > 1 && h('span', plural(turn.attempts.length, 'attempt')), when(turn.started_at))),
       h('span.status', { class: look.tone }, look.label)));
   }));

@@ -2,7 +2,7 @@
 
 import { h, redraw } from './dom.js';
 import { Draft } from './draft.js';
-import { sentence, turnName, words } from './format.js';
+import { clock, sentence, turnName, words } from './format.js';
 import { icon } from './icons.js';
 import { button, command, goalHref, when } from './parts.js';
 import { gateTitles } from './wording.js';
@@ -24,8 +24,9 @@ export function needs(goals, { only, past = false } = {}) {
     .sort((a, b) => Date.parse(a.gate.opened_at) - Date.parse(b.gate.opened_at));
   const stuck = goals.filter((goal) => goal.interrupted || goal.state === 'exhausted' || goal.state === 'throttled');
   return [
-    ...shown.map(({ gate, draft }) => gateCard(gate, draft, { only, past, open: open.has(gate.gate_id) })),
-    ...stuck.map((goal) => card(goal.goal_id, only, stuckTitle(goal), null, h('p.reason', sentence(goal.reason)), !past && command(goal.next_command))),
+    ...shown.map(({ gate, draft }) => gateCard(gate, draft, { only, past, open: open.has(gate.gate_id) || draft.sending })),
+    ...stuck.map((goal) => card(goal.goal_id, only, stuckTitle(goal), null,
+      h('p.reason', `${goal.interrupted ? goal.reason : sentence(goal.reason)}.`, goal.until && ` One comes free on ${clock(goal.until)}.`), !past && command(goal.next_command))),
   ];
 }
 
@@ -49,7 +50,7 @@ function gateCard(gate, draft, { only, past, open }) {
     ? h('ul.paths', gate.violations?.map(({ path, rule }) => h('li', h('code', path), ' ', h('span.muted', words(rule)))))
     : h('p.reason', gate.reason);
   return card(gate.goal_id, only, gateTitles[gate.kind], gate, reason,
-    violation && !past && command(`loopx turn undo ${gate.turn_id}`),
+    violation && !past && [h('p.muted', 'Accept the changes, put the files back yourself and check again, or undo the turn:'), command(`loopx turn undo ${gate.turn_id}`)],
     !open && h('p.muted', { role: 'status' }, 'This gate is no longer on the list: it may have been answered elsewhere. Your text is kept.'),
     !past && answerForm(gate, draft, open));
 }
@@ -60,7 +61,7 @@ function answerForm(gate, draft, open) {
   const send = async (form, more) => {
     if (!(await draft.send(`goals/${gate.goal_id}/gates/${gate.gate_id}/answer`, more, 'Answered.'))) return;
     // The card is about to go, and the keyboard should carry on from the top of its screen.
-    form.closest('main')?.focus({ preventScroll: true });
+    if (form.contains(document.activeElement)) form.closest('main').focus({ preventScroll: true });
     redraw();
   };
   const onsubmit = (event) => {
@@ -74,7 +75,9 @@ function answerForm(gate, draft, open) {
   };
   const submit = violation ? 'Check again' : question ? 'Answer' : 'Go on';
   return h('form', { onsubmit },
-    draft.field({ 'aria-label': `Your answer to ${gate.gate_id}`, required: question, placeholder: question ? 'Your answer' : 'A note for later turns (optional)' }),
+    draft.field({ 'aria-label': `Your answer to ${gate.gate_id}`, required: question, placeholder: question ? 'Your answer' : 'A note for later turns (optional)' },
+      // A card that only lingered, for its focus, is taken up again by the first letter.
+      () => answers.set(gate.gate_id, { gate, draft })),
     h('.buttons',
       open && violation && button({ off: draft.sending, onclick: (event) => send(event.target.form, { accept_changes: true }) }, 'Accept the changes'),
       open ? button({ type: 'submit', class: 'primary', off: draft.sending }, submit) : button({ onclick: discard }, 'Discard')),

@@ -44,7 +44,9 @@ async function copy(text) {
   }
 }
 
-export const command = (line) => h('.command', h('code', line), iconButton('copy', 'Copy the command', { onclick: () => copy(line) }));
+// Each word is a box of its own, so that a line never breaks at the hyphen of a flag.
+export const command = (line) =>
+  h('.command', h('code', line.split(' ').map((word, i) => [i > 0 && ' ', h('span', word)])), iconButton('copy', 'Copy the command', { onclick: () => copy(line) }));
 
 /** Steps through a list that the server gives a page at a time. */
 export function pager({ offset, limit, total }, what, go) {

@@ -1,7 +1,7 @@
 // The slider that takes a goal's page to any past event.
 
 import { h } from './dom.js';
-import { clock, sentence, whole } from './format.js';
+import { clock, whole } from './format.js';
 import { icon } from './icons.js';
 import { button, iconButton } from './parts.js';
 
@@ -14,11 +14,11 @@ export function replayBar(moment, at, go) {
   const place = `Event ${whole(version)} of ${whole(latest)}`;
   return h('aside.replay', { class: at && 'past', 'aria-label': 'Replay' },
     h('.replay-inner',
-      h('.steps',
+      h('.steps', h('h2', icon('past'), 'Replay'),
         iconButton('left', 'One step back', { off: first <= 1, onclick: () => move(first - 1) }),
         iconButton('right', 'One step forward', { off: !at, onclick: () => move(last + 1) })),
       h('.track',
-        h('.caption', h('strong', place), event && h('span.clip', sentence(event.text)), event && h('time', clock(event.time))),
+        h('.caption', { 'aria-busy': version < first || version > last }, h('strong', place), event && [h('span.clip', h('span.type', event.type), ' ', event.text), h('time', clock(event.time))]),
         h('input', {
           type: 'range', min: 1, max: latest, value: version, vars: { share: (version - 1) / Math.max(1, latest - 1) },
           'aria-label': 'Replay to an event', 'aria-valuetext': `${place}: ${event?.text.slice(0, 200) ?? ''}`,
@@ -27,6 +27,6 @@ export function replayBar(moment, at, go) {
       button({ class: at && 'primary', off: !at, onclick: () => go(null) }, at ? 'Back to now' : 'Now')));
 }
 
-export const pastBanner = (goal) =>
+export const pastBanner = ({ first, last }, time) =>
   h('.notice.past', { key: 'past' }, icon('past'), h('div', h('strong', 'You are looking at the past. '),
-    `This is the goal after event ${whole(goal.version)}, on ${clock(goal.updated_at)}. Actions are off.`));
+    `This is the goal on ${clock(time)}, after `, first === last ? `event ${whole(last)}` : `events ${whole(first)} to ${whole(last)}, which were recorded together`, '. Actions are off.'));

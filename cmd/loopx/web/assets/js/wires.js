@@ -35,7 +35,8 @@ export function wires(edges, route) {
     const boxes = new Map([...layer.parentNode.querySelectorAll('[data-node]')].map((element) => [element.dataset.node, measure(element)]));
     render(layer, edges.filter(({ from, to }) => boxes.has(from) && boxes.has(to)).map((edge) => {
       const points = route(boxes.get(edge.from), boxes.get(edge.to), edge);
-      return [h('path.wire', { class: edge.kind, d: rounded(points) }), h('path.tip', { class: edge.kind, d: arrowhead(points) })];
+      // Drawn from its end, so that the dashes of wires that join fall together.
+      return [h('path.wire', { class: edge.kind, d: rounded(points.toReversed()) }), h('path.tip', { class: edge.kind, d: arrowhead(points) })];
     }));
   };
   return h('svg.wires', { 'aria-hidden': true, opaque: true, drawn });
