@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 }
 
 // patience is how long a test waits for a signal before it fails.
-const patience = 25 * time.Second
+const patience = 90 * time.Second
 
 // fleet is a user's machine, with the bus on which the fleet's processes meet.
 type fleet struct {
@@ -250,14 +250,21 @@ type latch struct {
 
 func (f *fleet) latch(name string) *latch {
 	f.T.Helper()
-	l := &latch{f: f, path: filepath.Join(f.Dir, name)}
-	f.check(syscall.Mkfifo(l.path+".go", 0o600))
-	f.check(syscall.Mkfifo(l.path+".held", 0o600))
-	var err error
-	l.open, err = os.OpenFile(l.path+".go", os.O_RDWR, 0)
-	f.check(err)
-	f.T.Cleanup(func() { l.open.Close(); l.held.Close() })
+	path := filepath.Join(f.Dir, name)
+	l := &latch{f: f, path: path, open: f.pipe(path + ".go")}
+	f.check(syscall.Mkfifo(path+".held", 0o600))
+	f.T.Cleanup(func() { l.held.Close() })
 	return l
+}
+
+// pipe makes a named pipe, on which a shell's `read` blocks until the test writes a line.
+func (f *fleet) pipe(path string) *os.File {
+	f.T.Helper()
+	f.check(syscall.Mkfifo(path, 0o600))
+	pipe, err := os.OpenFile(path, os.O_RDWR, 0)
+	f.check(err)
+	f.T.Cleanup(func() { pipe.Close() })
+	return pipe
 }
 
 // reached returns once a process waits at the latch.

@@ -155,3 +155,16 @@ func TestASecondSignalEndsAWorkerAndItsHost(t *testing.T) {
 	worker.Stop(syscall.SIGTERM)
 	a.left()
 }
+
+func TestARestartOfTheBusCostsNoAttempt(t *testing.T) {
+	eachHolder(t, func(f *fleet, role bus.Role, work *latch) {
+		f.join(role)
+		work.reached()
+		f.free()
+		f.join(role)
+		f.Must("serve", "--stop")
+		work.release()
+		f.finish()
+		f.equal("the claims", []int{len(all[*events.TurnClaimed](f)), len(all[*events.ValidationClaimed](f))}, "[1 1]")
+	})
+}

@@ -171,4 +171,3 @@ func onLinux(t *testing.T) {
 		t.Skip("only Linux keeps a turn from the bus")
 	}
 }
-
