@@ -29,10 +29,13 @@ func (g *Goal) apply(e events.Event) error {
 	}
 	switch data := e.Data.(type) {
 	case *events.GoalCreated:
-		g.Created, g.Objective, g.Settings = e.Time, data.Objective, data.Settings
+		if err := g.configure(data.Objective, data.Settings); err != nil {
+			return err
+		}
+		g.Created = e.Time
 		g.Origin, g.Head, g.Commit, g.Synced = data.Head, data.Head, data.Commit, data.Commit
 	case *events.GoalConfigured:
-		g.Objective, g.Settings = data.Objective, data.Settings
+		return g.configure(data.Objective, data.Settings)
 	case *events.GoalStarted:
 		g.Started = true
 	case *events.GoalImported:
@@ -93,6 +96,16 @@ func (g *Goal) apply(e events.Event) error {
 	default:
 		return g.applyToTurn(e)
 	}
+	return nil
+}
+
+// configure checks only what the other rules rest on. The limits of CheckSettings may change, and
+// a stored log must not depend on them.
+func (g *Goal) configure(objective string, settings events.Settings) error {
+	if settings.Parallel < 1 || !settings.Isolated && settings.Parallel > 1 || g.Exists() && settings.Isolated != g.Settings.Isolated {
+		return errors.New("a goal stays in place, one turn at a time, or isolated")
+	}
+	g.Objective, g.Settings = objective, settings
 	return nil
 }
 

@@ -24,6 +24,10 @@ func (g *Goal) applyTurnStarted(e events.Event, data *events.TurnStarted) error 
 		return errors.New("no turn starts without quota: " + refusal.Reason)
 	}
 
+	if data.MaxTokens < 1 || data.MaxTokens > g.tokensFor(g.runnerFor(data.Opening), e.Time) {
+		return errors.New("no turn reserves more tokens than its goal allows")
+	}
+
 	turn := g.open(e, data.Opening, Queued)
 	turn.Envelope, turn.MaxTokens, turn.Causes = data.Envelope, data.MaxTokens, len(g.Causes)
 	g.Cleared, g.Refusal = false, ""
@@ -51,6 +55,9 @@ func (g *Goal) open(e events.Event, opening events.Opening, phase Phase) *Turn {
 	turn := Turn{
 		ID: e.TurnID, Purpose: opening.Purpose, Phase: phase, Owner: opening.Owner, Queue: e.Queue, Started: e.Time,
 		LastEvent: e.ID, Runner: g.runnerFor(opening), WriteScope: g.Settings.WriteScope, Protected: opening.Protected,
+	}
+	if turn.Check = turn.Runner.Validator.Command; opening.Purpose == events.CheckDoneWhen {
+		turn.Check = events.Command{Shell: g.Settings.DoneWhen}
 	}
 	if todo := g.Todo(opening.TodoID); todo != nil {
 		turn.TodoSpec = todo.TodoSpec
@@ -182,8 +189,9 @@ func (g *Goal) applyVerdict(turn *Turn, verdict *events.Verdict, ofCheck bool) e
 		return errors.New("there is nothing to judge")
 	case !g.mayJudge(turn, verdict.Attempt):
 		return errors.New("a validator without the lease can record nothing")
-	case verdict.Status == events.Passed && turn.Purpose != events.Planning && (verdict.Run == nil || verdict.Run.Status != events.Passed):
-		return errors.New("a pass needs a check that passed")
+	case verdict.Status == events.Passed && turn.Purpose != events.Planning && !verdict.Run.Proves(turn.Check),
+		verdict.Accept != nil && verdict.Accept.Status == events.Passed && !verdict.Accept.Proves(events.Command{Shell: turn.Accept}):
+		return errors.New("a pass needs the person's own check to have exited with 0")
 	}
 	turn.Verdict, turn.Phase = verdict, Settling
 	return nil

@@ -54,9 +54,14 @@ func (c StartTurn) decide(d *Decision) error {
 	d.emit(id, checked)
 	d.emit(id, &events.TurnStarted{
 		Opening: opening, AgentID: c.AgentID, InstanceID: c.InstanceID, Envelope: c.Envelope,
-		MaxTokens: min(runner.Limits.MaxTokens, quota.tokensLeft()),
+		MaxTokens: g.tokensFor(runner, d.Now),
 	})
 	return nil
+}
+
+// tokensFor returns what a turn that starts now may reserve.
+func (g *Goal) tokensFor(runner events.Runner, now events.Time) int64 {
+	return min(runner.Limits.MaxTokens, g.Quota(now).tokensLeft())
 }
 
 func (g *Goal) runnerFor(opening events.Opening) events.Runner {

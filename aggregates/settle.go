@@ -160,8 +160,7 @@ func (g *Goal) passedDoneWhen() bool {
 		return false
 	}
 	check := &g.Turns[0]
-	return check.Purpose == events.CheckDoneWhen && check.passed() &&
-		check.Verdict.Run != nil && check.Verdict.Run.Command.Shell == g.Settings.DoneWhen
+	return check.Purpose == events.CheckDoneWhen && check.passed() && check.Check.Shell == g.Settings.DoneWhen
 }
 
 // end releases the turn's reservation, with the back-off that its ending calls for.

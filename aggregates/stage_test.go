@@ -236,9 +236,9 @@ func (s *stage) judge(turn *aggregates.Turn, w words) error {
 	if status != events.Passed {
 		verdict.Reason = "the check " + string(status)
 	}
-	verdict.Run = &events.Run{Status: status, Command: events.Command{Shell: s.goal.Settings.DoneWhen}}
+	verdict.Run = &events.Run{Status: status, Command: turn.Check}
 	if turn.Accept != "" && status == events.Passed && turn.ClaimsTodo() {
-		verdict.Accept = &events.Run{Status: events.Status(cmp.Or(w.get("accept"), string(events.Passed)))}
+		verdict.Accept = &events.Run{Command: events.Command{Shell: turn.Accept}, Status: events.Status(cmp.Or(w.get("accept"), string(events.Passed)))}
 	}
 	if turn.Purpose == events.Planning && turn.Result != nil {
 		if err := s.goal.CheckPlan(turn); err != nil {

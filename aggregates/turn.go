@@ -34,7 +34,9 @@ type Turn struct {
 
 	// These are fixed at the start: editing the goal or the todo does not reach a running turn.
 	events.TodoSpec
-	Runner     events.Runner
+	Runner events.Runner
+	// Check is the command that must pass: the validator, or --done-when.
+	Check      events.Command
 	WriteScope []string
 	Protected  []string
 	Envelope   events.Digest

@@ -101,18 +101,9 @@ func (b *Bus) Follow(ctx context.Context, f Filter, after uint64) iter.Seq2[Mess
 
 // follow takes the server's notices only as a doorbell, and reads the events from the log.
 func (b *Bus) follow(ctx context.Context, f Filter, after uint64, yield func(Message, error) bool) error {
-	if err := f.check(); err != nil {
-		return err
-	}
-	bell := make(chan struct{}, 1)
-	sub, err := b.conn.Subscribe(b.role.hears()+f.widest().tokens(), func(*nats.Msg) {
-		select {
-		case bell <- struct{}{}:
-		default:
-		}
-	})
+	sub, bell, err := b.doorbell(ctx, f)
 	if err != nil {
-		return b.explain(ctx, err)
+		return err
 	}
 	defer sub.Unsubscribe() //nolint:errcheck // A closed connection has no subscriptions.
 	for more := true; ; {
@@ -134,6 +125,49 @@ func (b *Bus) follow(ctx context.Context, f Filter, after uint64, yield func(Mes
 			return nil
 		}
 	}
+}
+
+// doorbell rings at the notice of each message that the filter may select.
+func (b *Bus) doorbell(ctx context.Context, f Filter) (*nats.Subscription, <-chan struct{}, error) {
+	if err := f.check(); err != nil {
+		return nil, nil, err
+	}
+	bell := make(chan struct{}, 1)
+	sub, err := b.conn.Subscribe(b.role.hears()+f.widest().tokens(), func(*nats.Msg) {
+		select {
+		case bell <- struct{}{}:
+		default:
+		}
+	})
+	if err != nil {
+		return nil, nil, b.explain(ctx, err)
+	}
+	return sub, bell, nil
+}
+
+// Await returns when the log may have a message after a sequence, or at the latest when it is time to look.
+// It reads none and hears only the first, so a crowd of waiters costs a busy writer next to nothing.
+func (b *Bus) Await(ctx context.Context, f Filter, after uint64) error {
+	session, err := b.link.await(ctx)
+	if err != nil {
+		return err
+	}
+	sub, bell, err := b.doorbell(ctx, f)
+	if err != nil {
+		return err
+	}
+	defer sub.Unsubscribe() //nolint:errcheck // It may have ended by itself.
+	_ = sub.AutoUnsubscribe(1)
+	if head, err := b.head(ctx, f.pattern()); err != nil || head > after {
+		return err
+	}
+	select {
+	case <-bell:
+	case <-session.Done():
+	case <-time.After(followRecheck):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }
 
 // LastSequence returns the sequence of the newest message in the log, or zero.

@@ -1,6 +1,9 @@
 package events
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // Status is the validator's judgement.
 type Status string
@@ -23,6 +26,11 @@ type Run struct {
 	Duration Seconds `json:"duration_seconds"`
 	// Output is the blob that holds what the command printed, redacted.
 	Output Digest `json:"output,omitempty"`
+}
+
+// Proves reports whether the run, which may be nil, is of this very command and passed.
+func (r *Run) Proves(command Command) bool {
+	return r != nil && r.Status == Passed && r.ExitCode == 0 && r.Command.Shell == command.Shell && slices.Equal(r.Command.Argv, command.Argv)
 }
 
 // Verdict is the validator's judgement of one tree.

@@ -40,7 +40,7 @@ func TestTheBriefStaysBounded(t *testing.T) {
 			do(aggregates.AddTodo{TodoSpec: events.TodoSpec{Text: fmt.Sprint("Added before ", id)}}, aggregates.StartTurn{},
 				aggregates.ClaimTurn{TurnID: id, TurnClaimed: events.TurnClaimed{Attempt: 1}},
 				aggregates.ReportAttempt{TurnID: id, Result: result, Report: events.Report{Attempt: 1, Change: events.Change{FileCount: 1}}},
-				aggregates.RecordVerdict{TurnID: id, Verdict: events.Verdict{Status: status, Run: &events.Run{Status: status, Output: output}}},
+				aggregates.RecordVerdict{TurnID: id, Verdict: events.Verdict{Status: status, Run: &events.Run{Command: settings.Runner.Validator.Command, Status: status, Output: output}}},
 				aggregates.Settle{})
 		}
 		brief, err := n.brief(t.Context(), d.Goal, d.Goal.Assess(d.Now), TurnRequest{}, nil)

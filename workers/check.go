@@ -54,7 +54,7 @@ func runCheck(ctx context.Context, job CheckJob) CheckResult {
 	}
 
 	result := CheckResult{Printed: output.Bytes(), Run: events.Run{
-		Command: job.Command, ExitCode: exit.Code, Duration: events.Seconds(time.Since(started).Round(time.Millisecond).Seconds()),
+		ExitCode: exit.Code, Duration: events.Seconds(time.Since(started).Round(time.Millisecond).Seconds()),
 	}}
 	switch name := "`" + job.Command.String() + "`"; {
 	case err != nil:
@@ -94,6 +94,7 @@ func (n *Node) check(ctx context.Context, g *aggregates.Goal, turn *aggregates.T
 	}
 	n.OnStep(turn.ID, host.Step{Kind: StepCheck, Text: command.String()})
 	result := n.Check(ctx, job)
+	result.Command = command
 	if len(result.Printed) > 0 || result.Problem != "" {
 		result.Printed, result.Problem = redactor().Bytes(result.Printed), redactor().Text(result.Problem)
 	}

@@ -134,11 +134,7 @@ func (n *Node) runChecks(ctx context.Context, g *aggregates.Goal, turn *aggregat
 		return nil
 	}
 
-	command := turn.Runner.Validator.Command
-	if turn.Purpose == events.CheckDoneWhen {
-		command = events.Command{Shell: g.Settings.DoneWhen}
-	}
-	verdict.Run, verdict.Reason, err = n.recordedCheck(ctx, n.check(wanted, g, turn, files, command, redactor))
+	verdict.Run, verdict.Reason, err = n.recordedCheck(ctx, n.check(wanted, g, turn, files, turn.Check, redactor))
 	verdict.Status = verdict.Run.Status
 	if err == nil && verdict.Status == events.Passed && turn.Accept != "" && turn.ClaimsTodo() {
 		verdict.Accept, _, err = n.recordedCheck(ctx, n.check(wanted, g, turn, files, events.Command{Shell: turn.Accept}, redactor))

@@ -124,6 +124,31 @@ func (s *Store) catchUp(ctx context.Context, e *entry) (err error) {
 	return nil
 }
 
+// Absorb spares the store a read. A follower hands over the messages that come next after a sequence,
+// with none of the goal's left out, and a head in memory that has reached that sequence takes them in.
+func (s *Store) Absorb(goalID string, after uint64, messages []bus.Message) {
+	e, found := s.goals.Get(goalID)
+	if !found {
+		return
+	}
+	e.Lock()
+	defer e.Unlock()
+	known := e.head
+	if known == nil || known.Sequence < after || known.Guard != known.Sequence {
+		return
+	}
+	head, err := known.fold(func(yield func(bus.Message, error) bool) {
+		for _, message := range messages {
+			if message.GoalID == goalID && message.Sequence > known.Sequence && !yield(message, nil) {
+				return
+			}
+		}
+	})
+	if err == nil { // Otherwise the next read meets the same error.
+		e.head = head
+	}
+}
+
 // Events yields the events that made head, from a mark on. It leaves out what was not applied.
 func (s *Store) Events(ctx context.Context, head *Head, after Mark) iter.Seq2[events.Event, error] {
 	return func(yield func(events.Event, error) bool) {

@@ -23,7 +23,7 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	var request workers.TurnRequest
-	var plan bool
+	var plan, detached bool
 	cmd := &cobra.Command{
 		Use: `run ["TASK"]`, Short: "Drive a goal until it is done or needs you", Args: cobra.MaximumNArgs(1),
 		Long: `Drive a goal until it is done (exit 0), or needs a person or more budget (exit 3).
@@ -39,11 +39,15 @@ Stopped or killed, it carries on where it was. Goal flags change the goal, as go
 			if err != nil {
 				return err
 			}
+			if detached {
+				return a.runDetached(cmd.Context(), head, request)
+			}
 			return a.drive(cmd.Context(), head, request)
 		}),
 	}
 	a.goalFlag(cmd, "the goal (default: the one with this task, or this directory's)")
 	cmd.Flags().BoolVar(&plan, "plan", false, "let a planning turn break a new task into todos")
+	cmd.Flags().BoolVar(&detached, "detach", false, "drive it in the background, and return once it has started")
 	cmd.Flags().StringVar(&request.Notify, "notify", "", "a shell `line` to run when it stops, with the summary as JSON on stdin")
 	cmd.Flags().StringVar(&request.AgentID, "agent-id", "", "a name for the agent, for the log")
 	a.settingsFlags(cmd)

@@ -88,7 +88,7 @@ func (t *Terminal) Turn(turn workers.TurnDetail) {
 		}
 	}
 	if turn.Change.FileCount > 0 {
-		t.Heading("Changed")
+		t.Heading("Changed (diff " + turn.Change.Diff.Short() + ")")
 		t.Files("  ", turn.Change)
 	}
 	if verdict := turn.Verdict; verdict != nil {
@@ -109,7 +109,11 @@ func (t *Terminal) Turn(turn workers.TurnDetail) {
 // Run prints a check's command and output, if it ran.
 func (t *Terminal) Run(run *events.Run, output string) {
 	if run != nil {
-		t.Linef("  $ %s  %s", run.Command, t.In(Faint, string(run.Status)+" in "+run.Duration.Duration().String()))
+		facts := string(run.Status) + " in " + run.Duration.Duration().String()
+		if run.Output != "" {
+			facts += ", output " + run.Output.Short()
+		}
+		t.Linef("  $ %s  %s", run.Command, t.In(Faint, facts))
 		t.Block("    ", output)
 	}
 }
