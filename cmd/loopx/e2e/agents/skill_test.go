@@ -70,8 +70,9 @@ func (s *session) talk(program string, args ...string) string {
 // mustFinish checks that the agent was shown the goal bar, and that the work goes on without it.
 func (s *session) mustFinish(said, actor string) {
 	s.T.Helper()
-	if !strings.Contains(said, "░ 0/1 todos") {
-		s.T.Fatalf("the agent got no goal bar:\n%s", said)
+	started := strings.Contains(said, `"outcome":"started"`) || strings.Contains(said, "runs in the background")
+	if !started || !strings.Contains(said, "░ 0/1 todos") {
+		s.T.Fatalf("the agent started no run, or got no goal bar:\n%s", said)
 	}
 	s.Await("g", "GoalCompleted", 1)
 	s.Must("run", "--goal-id", "g") // it gets the directory once the background run has let go
@@ -139,6 +140,20 @@ func TestDshMakesNoGoalThatTheUserRejects(t *testing.T) {
 	s := newSession(t, events.HostDsh, followTools)
 	s.Must("skill", "install", "--project", ".")
 	if said := s.talk(hosttest.FullDsh(t), dshUser(s, "rejected")...); !strings.Contains(said, "the user rejected") || !strings.Contains(s.Must("goal", "list"), "No goals") {
+		t.Errorf("dsh said:\n%s", said)
+	}
+}
+
+func TestDshsShellCannotGoRoundTheQuestion(t *testing.T) {
+	s := newSession(t, events.HostDsh, func(call scripted.Call, _ *strings.Replacer) scripted.Reply {
+		if call.Step == 1 {
+			return scripted.Bash("loopx goal create --objective Unasked --validate true")
+		}
+		return scripted.Say(call.Last())
+	})
+	s.Must("skill", "install")
+	s.Store() // the bus is running
+	if said := s.talk(hosttest.FullDsh(t), dshUser(s, "rejected")...); !strings.Contains(said, "outside the sandbox") || !strings.Contains(s.Must("goal", "list"), "No goals") {
 		t.Errorf("dsh said:\n%s", said)
 	}
 }
