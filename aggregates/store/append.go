@@ -57,7 +57,7 @@ func (s *Store) DecideSince(ctx context.Context, goalID string, sequence uint64,
 	commandID := NewID()
 	for {
 		if mustRead {
-			if err := s.catchUp(ctx, e); err != nil {
+			if err := s.catchUpTo(ctx, e, sequence); err != nil {
 				return Change{}, err
 			}
 			fresh = true
@@ -134,10 +134,8 @@ func (s *Store) append(ctx context.Context, head *Head, messages []bus.Message) 
 		if time.Now().After(deadline) {
 			return 0, fmt.Errorf("%w; `%s` shows whether the change was made", err, head.Command("events"))
 		}
-		select {
-		case <-ctx.Done():
-			return 0, errors.Join(ctx.Err(), err)
-		case <-time.After(rand.N(100 * time.Millisecond)):
+		if stopped := pause(ctx, rand.N(100*time.Millisecond)); stopped != nil {
+			return 0, errors.Join(stopped, err)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"path/filepath"
 	"slices"
@@ -83,7 +84,7 @@ func (s *Store) Peek(ctx context.Context, goalID string, sequence uint64) (*Head
 	}
 	defer e.Unlock()
 	if e.head == nil || sequence == 0 || e.head.Guard < sequence {
-		if err := s.catchUp(ctx, e); err != nil {
+		if err := s.catchUpTo(ctx, e, sequence); err != nil {
 			return nil, err
 		}
 	}
@@ -103,6 +104,30 @@ func (s *Store) lock(goalID string) (*entry, error) {
 	}
 	e.Lock()
 	return e, nil
+}
+
+// catchUpTo is catchUp for the handler of an event. On a cluster, the node that woke it may have
+// stored that event before the leader, which answers reads.
+func (s *Store) catchUpTo(ctx context.Context, e *entry, sequence uint64) error {
+	const longestWait = 8 * time.Second
+	for wait := time.Millisecond; wait < longestWait; wait *= 2 {
+		if err := s.catchUp(ctx, e); err != nil || e.head.Guard >= sequence {
+			return err
+		}
+		if err := pause(ctx, wait); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("the log's leader has yet to store sequence %d of goal %s", sequence, e.goalID)
+}
+
+func pause(ctx context.Context, wait time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(wait):
+		return nil
+	}
 }
 
 // catchUp brings an entry to the end of the log.
