@@ -127,7 +127,7 @@ func statusOf(err error) int {
 		return http.StatusNotFound
 	case errors.Is(err, bus.ErrForbidden):
 		return http.StatusForbidden
-	case isKnown && !errors.Is(err, bus.ErrUncertain) && !errors.Is(err, context.DeadlineExceeded):
+	case isKnown && !bus.Passing(err) && !errors.Is(err, bus.ErrUncertain) && !errors.Is(err, context.DeadlineExceeded):
 		return known.status
 	default:
 		return http.StatusServiceUnavailable

@@ -6,6 +6,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/nats-io/nats-server/v2/server"
+
 	"loopx/cmd/loopx/loopxtest"
 )
 
@@ -41,4 +43,36 @@ func TestListeningBeyondLoopbackWarns(t *testing.T) {
 	ui := loopxtest.New(t).Start("ui", "--listen", net.JoinHostPort(net.IPv4zero.String(), "0"))
 	ui.Stderr.Await("warning: other machines can reach this page")
 	ui.Stdout.Await("http://127.0.0.1:")
+}
+
+func TestPageSaysWhenTheBusIsAwayAndCatchesUp(t *testing.T) {
+	t.Parallel()
+	options := server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true}
+	start := func() *server.Server {
+		nats, err := server.NewServer(options.Clone())
+		if err != nil {
+			t.Fatal(err)
+		}
+		nats.Start()
+		t.Cleanup(nats.Shutdown)
+		if !nats.ReadyForConnections(patience) {
+			t.Fatal("the bus did not start")
+		}
+		options.Port = nats.Addr().(*net.TCPAddr).Port
+		return nats
+	}
+	first := start()
+	w := loopxtest.New(t).With("LOOPX_SERVER=" + first.ClientURL())
+	w.Goal("g", w.Host("")...)
+	p := open(w)
+	p.sees(".goal-row", "Ready")
+
+	p.expectLogged("503")
+	first.Shutdown()
+	first.WaitForShutdown()
+	p.sees(".outage", "The bus does not answer")
+	start()
+	w.Must("goal", "pause", "--goal-id", "g")
+	p.sees(".goal-row", "Paused")
+	p.lacks(".outage", "")
 }

@@ -18,7 +18,7 @@ import { goalLook, phases, purposeOf } from './wording.js';
 
 export class GoalPage {
   #query = {};
-  #page = new Resource(() => get(`goals/${this.goalID}`, this.#query));
+  #page = new Resource(() => get(`goals/${this.goalID}`, this.#wanted()));
   #charts = ['slots', 'tokens'].map((field) => new Chart(field, (at) => this.#replayTo(at)));
   /** The drawer shows a turn, or another node of the graph, or is shut. */
   #turn = null;
@@ -44,6 +44,13 @@ export class GoalPage {
     if (goalIDs && !goalIDs.includes(this.goalID)) return;
     this.#page.refresh();
     this.#turn?.refresh();
+  }
+
+  /** The graph and the todos follow the work, but not from under the focus. */
+  #wanted() {
+    const held = (id, page) => (document.activeElement?.closest(id) ? page?.offset : null);
+    const { data } = this.#page;
+    return { ...this.#query, steps: this.#query.steps ?? held('#evidence', data?.graph), todos: this.#query.todos ?? held('#todos', data?.todos) };
   }
 
   #ask(change) {

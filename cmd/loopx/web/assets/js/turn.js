@@ -100,7 +100,7 @@ function summary(turn) {
   return [
     turn.missing && notice('warn', `${plural(turn.missing.length, 'stored text')} of this turn can no longer be read: purged, or never imported.`),
     facts(
-      ['For', purposeOf(turn)], ['The agent said', turn.result?.summary], ['Next', turn.result?.next_action], ['Ended because', turn.reason],
+      ['For', purposeOf(turn)], ['Agent said', turn.result?.summary], ['Next', turn.result?.next_action], ['Ended because', turn.reason],
       ['Broke', violations.map(({ path, rule }) => `${path} (${words(rule)})`)],
       ['Cost', `${plural(turn.tokens, 'token')}, ${turn.debited ? 'one slot' : 'no slot'}`], ['Started', clock(turn.started_at) + (took ?? '')]),
   ];
