@@ -87,6 +87,8 @@ func (g *Goal) queueOf(turnID string, data events.Data) string {
 	case *events.GoalCreated:
 		// This is how a directory finds its goals, isolated ones too.
 		return data.Settings.Runner.Place
+	case *events.GoalConfigured:
+		return queueFor(data.Settings, data.Settings.Runner)
 	case *events.TurnStarted:
 		return g.Queue(g.runnerFor(data.Opening))
 	default:

@@ -193,9 +193,11 @@ func (g *Goal) Accepts() []string {
 }
 
 // Queue returns the queue of the goal's turns when they run with runner.
-func (g *Goal) Queue(runner events.Runner) string {
-	if g.Settings.Isolated {
-		return events.FleetQueue(runner.Host.Kind, g.Settings.Queue)
+func (g *Goal) Queue(runner events.Runner) string { return queueFor(g.Settings, runner) }
+
+func queueFor(settings events.Settings, runner events.Runner) string {
+	if settings.Isolated {
+		return events.FleetQueue(runner.Host.Kind, settings.Queue)
 	}
 	return runner.Place
 }

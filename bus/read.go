@@ -175,9 +175,18 @@ func (b *Bus) LastSequence(ctx context.Context) (uint64, error) {
 	return b.head(ctx, Filter{}.pattern())
 }
 
-// Goals returns the sorted ids of the goals that were created on a queue, or on any if it is empty.
+// Goals returns the sorted ids of the goals that were created on a queue or later moved to it,
+// or of all goals if it is empty.
 func (b *Bus) Goals(ctx context.Context, queue string) ([]string, error) {
-	f := Filter{Types: events.TypesOf(&events.GoalCreated{}), Queue: queue}
+	created, err := b.goalsWith(ctx, Filter{Types: events.TypesOf(&events.GoalCreated{}), Queue: queue})
+	if err != nil || queue == "" {
+		return created, err
+	}
+	moved, err := b.goalsWith(ctx, Filter{Types: events.TypesOf(&events.GoalConfigured{}), Queue: queue})
+	return slices.Compact(slices.Sorted(slices.Values(append(created, moved...)))), err
+}
+
+func (b *Bus) goalsWith(ctx context.Context, f Filter) ([]string, error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}

@@ -80,7 +80,7 @@ func (n *Node) FindTask(ctx context.Context, goalID, dir, task string) (*store.H
 	}
 	heads, err := n.loadAll(ctx, ids)
 	for _, head := range heads {
-		if head.Objective == task && !head.Done && !head.Cancelled {
+		if head.Objective == task && head.Settings.Runner.Place == here.Place && !head.Done && !head.Cancelled {
 			return head, nil
 		}
 	}
