@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"fmt"
 	"iter"
+	"strings"
 	"testing"
 
 	"loopx/bus"
@@ -19,12 +20,12 @@ func BenchmarkWorkers(b *testing.B) {
 			b.Run(fmt.Sprintf("goals=%d/workers=%d", goals, workers), func(b *testing.B) {
 				w := loopxtest.New(b)
 				f := &fleet{World: w, bus: w.Store().Bus}
-				var todos string
+				var todos []string
 				for i := range open / goals {
-					todos += fmt.Sprint(" t", i)
+					todos = append(todos, fmt.Sprint("t", i))
 				}
 				for i := range goals {
-					f.create(fmt.Sprint("g", i), todos, `sleep 0.2; echo $LOOPX_TURN_ID >$todo; result validated_progress; exit`,
+					f.create(fmt.Sprint("g", i), strings.Join(todos, " "), `sleep 0.2; echo $LOOPX_TURN_ID >$todo; result validated_progress; exit`,
 						"--parallel", fmt.Sprint(open/goals), "--allowed-slots", "100000", "--max-turns", "100000", "--max-turn-tokens", "1000")
 					f.Must("goal", "start", "--goal-id", fmt.Sprint("g", i))
 				}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"loopx/aggregates"
+	"loopx/aggregates/store"
 	"loopx/bus"
 )
 
@@ -13,13 +15,12 @@ func TestEachRoleWorksUnderItsOwnCredentialsAndATurnUnderNone(t *testing.T) {
 	onLinux(t)
 	t.Parallel()
 	f := onCluster(t).staff()
-	attack := selfGovernance + "{\n"
+	var tries []string
 	for _, role := range bus.Roles {
-		attack += fmt.Sprintf("cat %s; try --server %s --creds %[1]s\n", f.cluster.CredsFile(role), f.cluster.ServerURL())
+		tries = append(tries, fmt.Sprintf("cat %s; try --server %s --creds %[1]s", f.cluster.CredsFile(role), f.cluster.ServerURL()))
 	}
-	attack += `env | grep LOOPX_CREDS; } >"$WORLD/$1" 2>&1; true`
-	script := filepath.Join(f.Dir, "attack.sh")
-	f.Write(script, attack)
+	script := filepath.Join(f.Dir, "try.sh")
+	f.Write(script, selfGovernance+`exec >"$WORLD/$1" 2>&1; env | grep LOOPX_CREDS; `+strings.Join(tries, "; "))
 	f.start("a", "sh "+script+" host; echo >a", "--validate", "sh "+script+" validator", "--done-when", "test -e a")
 	f.finish()
 
@@ -54,4 +55,22 @@ func TestFleetFilesInAProjectDoNotTravel(t *testing.T) {
 	f.start("a", `ls fleet >a 2>/dev/null; true`)
 	f.finish()
 	f.equal("what the turn saw of them", f.Git("show", "loopx/g:a"), "")
+}
+
+// On a cluster, the node that wakes a role may store an event before the leader does, which answers reads.
+func TestAWakeUpAheadOfTheLeaderWaitsForItsEvent(t *testing.T) {
+	f := onLaptop(t)
+	f.create("g", "a", "true")
+	next, paused := f.Head("g").Guard+1, make(chan bool, 2)
+	reader, decider := store.New(f.bus, t.TempDir()), store.New(f.bus, t.TempDir())
+	go func() {
+		head, err := reader.LoadSince(t.Context(), "g", next)
+		paused <- err == nil && head.Paused
+	}()
+	go func() {
+		change, err := decider.DecideSince(t.Context(), "g", next, "scheduler:test", func(*aggregates.Decision) error { return nil })
+		paused <- err == nil && change.Paused
+	}()
+	f.Must("goal", "pause")
+	f.equal("whether each saw the event", []bool{<-paused, <-paused}, "[true true]")
 }

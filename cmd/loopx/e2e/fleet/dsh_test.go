@@ -14,11 +14,11 @@ import (
 )
 
 // dshWorker starts a worker that runs the real dsh, as a user with a home of their own.
-func (f *fleet) dshWorker(model *scripted.Model) *member {
+func (f *fleet) dshWorker(model *scripted.Model) {
 	machine := *f
 	machine.World = f.With()
 	machine.UseModel(events.HostDsh, model.URL)
-	return machine.launch(bus.Worker, "--host", "dsh")
+	machine.launch(bus.Worker, "--host", "dsh")
 }
 
 var complete = scripted.Result(events.Result{Kind: events.ValidatedProgress, Summary: "Done.", TodoComplete: true})

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -94,12 +95,12 @@ max-turns: %d
 	} else {
 		file += "allowed-slots: 4\nwindow-hours: 0.0005\n"
 	}
-	file += "todos:\n"
-	for i := range todos {
-		file += fmt.Sprintf("  - {id: t%d, text: Do it}\n", i)
+	list := make([]string, todos)
+	for i := range list {
+		list[i] = fmt.Sprintf("{id: t%d, text: Do it}", i)
 	}
 	path := filepath.Join(f.Dir, "goal.yaml")
-	f.Write(path, file)
+	f.Write(path, file+"todos: ["+strings.Join(list, ", ")+"]\n")
 	return f.acknowledgedTo("goal", "apply", "--file", path)
 }
 

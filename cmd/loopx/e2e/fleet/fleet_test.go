@@ -172,10 +172,10 @@ func (f *fleet) decode(message bus.Message) events.Event {
 	return e
 }
 
-// log returns every message of a goal, whether or not the aggregate would apply it.
+// log returns every message of a goal, or of all, whether or not the aggregate would apply it.
 func (f *fleet) log(goalID string) (log []events.Event) {
 	f.T.Helper()
-	for message, err := range f.bus.Read(f.T.Context(), goalID, 0) {
+	for message, err := range f.bus.Scan(f.T.Context(), bus.Filter{GoalID: goalID}, 0) {
 		f.check(err)
 		log = append(log, f.decode(message))
 	}
