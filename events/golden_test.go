@@ -80,7 +80,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func goldenFile(kind events.Type) string { return filepath.Join("testdata", "stored", string(kind)+".golden") }
+func goldenFile(kind events.Type) string {
+	return filepath.Join("testdata", "stored", string(kind)+".golden")
+}
 
 // A golden file has two lines: the stored bytes, quoted, and the JSON form.
 func TestTheStoredFormOfEveryTypeIsPinned(t *testing.T) {

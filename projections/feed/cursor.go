@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"loopx/aggregates/store"
 	"loopx/bus"
@@ -31,7 +32,7 @@ func (f *Feed) Resume(ctx context.Context, name string) (resumed bool, err error
 		record = NewRecord(f.Store.Bus, bus.Cursors, name, Cursor{Selection: f.Selection, Position: f.Position})
 	case err != nil:
 		return false, err
-	case record.Value.Selection.String() != f.Selection.String():
+	case record.Value.GoalID != f.GoalID || !slices.Equal(record.Value.Types, f.Types):
 		return false, fmt.Errorf("the durable name %s stands for %s, not %s: give the same --goal-id and --type, choose another name, or run `loopx events durable remove %[1]s`",
 			name, record.Value.Selection, f.Selection)
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"loopx/aggregates/store"
@@ -15,9 +16,11 @@ import (
 )
 
 const (
-	// rest is the pause between two reads of a busy log. Followers share the bus with the turns, and
-	// one read of many events costs little more than a read of one.
-	rest = 200 * time.Millisecond
+	// A follower rests between hearing of an event and reading, and longer while the log stays busy.
+	// It shares the bus with the turns, and one read of many events costs little more than a read of one.
+	shortestRest, longestRest = 200 * time.Millisecond, time.Second
+	// batchBytes is how much is read before any of it is delivered.
+	batchBytes = 256 << 10
 	// retryAfter is the pause after the bus failed a read.
 	retryAfter = time.Second
 
@@ -53,6 +56,7 @@ type Feed struct {
 	Checkpoint func(context.Context, Position) error
 
 	judge     judge
+	rest      time.Duration
 	saved     Position
 	unsaved   int
 	dueAt     time.Time
@@ -97,17 +101,17 @@ func lasting(err error) bool {
 
 // step catches up, and then waits until it is worth doing so again.
 func (f *Feed) step(ctx context.Context) error {
-	before := f.Position
 	if err := f.catchUp(ctx); err != nil {
 		return err
 	}
-	if f.Position != before {
-		Pause(ctx, rest)
-		return nil
-	}
-	for _, err := range f.Store.Bus.Follow(ctx, f.messages(), f.After) {
+	caughtUp := time.Now()
+	if err := f.Store.Bus.Await(ctx, f.messages(), f.After); err != nil {
 		return err
 	}
+	if f.rest = min(2*f.rest, longestRest); f.rest == 0 || time.Since(caughtUp) > shortestRest {
+		f.rest = shortestRest
+	}
+	Pause(ctx, f.rest-rand.N(f.rest/2))
 	return nil
 }
 
@@ -115,21 +119,41 @@ func (f *Feed) step(ctx context.Context) error {
 func (f *Feed) messages() bus.Filter { return bus.Filter{GoalID: f.GoalID} }
 
 func (f *Feed) catchUp(ctx context.Context) error {
+	var batch []bus.Message
+	size := 0
 	for message, err := range f.Store.Bus.Scan(ctx, f.messages(), f.After) {
-		if err == nil && !message.Staged {
-			err = f.take(ctx, message)
+		if batch, size = append(batch, message), size+len(message.Body)+1; err == nil && size >= batchBytes {
+			err = f.takeAll(ctx, batch)
+			batch, size = batch[:0], 0
 		}
 		if err != nil {
 			return err
+		}
+	}
+	if err := f.takeAll(ctx, batch); err != nil {
+		return err
+	}
+	// What was only passed over is not worth a write to disk until there is much of it.
+	if f.unsaved > 0 || f.After >= f.saved.After+checkpointEvents {
+		return f.checkpoint(ctx)
+	}
+	return nil
+}
+
+func (f *Feed) takeAll(ctx context.Context, batch []bus.Message) error {
+	if len(batch) > 0 && len(f.Types) == 0 { // With types, the store is seldom asked.
+		f.Store.Absorb(batch[0].GoalID, f.After, batch)
+	}
+	for _, message := range batch {
+		if !message.Staged {
+			if err := f.take(ctx, message); err != nil {
+				return err
+			}
 		}
 		f.Position = Position{After: message.Sequence}
 		if err := f.checkpointIfDue(ctx); err != nil {
 			return err
 		}
-	}
-	// What was only passed over is not worth a write to disk until there is much of it.
-	if f.unsaved > 0 || f.After >= f.saved.After+checkpointEvents {
-		return f.checkpoint(ctx)
 	}
 	return nil
 }

@@ -230,3 +230,17 @@ func TestAnyFilterFromAnyPlaceAgreesWithTheWholeFeed(t *testing.T) {
 		})))
 	}
 }
+
+// A reader that has caught up hands the store what it reads next, which must not get past the checks.
+func TestALiveReaderWithholdsTheSame(t *testing.T) {
+	l, g := newLog(t), goal(t, "g", 1)
+	l.append(g.Messages...)
+	r := l.reader(feed.Selection{}, 0)
+	expect(t, r.read(t), "g1 g2")
+	g.Forge("g-turn-1", &events.QuotaDebited{Slots: 1})
+	g.AddTodo("last")
+	l.append(g.Messages[2], g.Messages[1], g.Messages[3])
+	if expect(t, r.read(t), "g4"); len(r.reported) != 2 {
+		t.Errorf("reported %q", r.reported)
+	}
+}

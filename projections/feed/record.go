@@ -82,7 +82,7 @@ func (r *Record[T]) Write(ctx context.Context) error {
 		if errors.Is(err, bus.ErrConflict) || lasting(err) || ctx.Err() != nil {
 			return err
 		}
-		Pause(ctx, rest)
+		Pause(ctx, retryAfter/4)
 	}
 }
 
