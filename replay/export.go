@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -52,7 +53,7 @@ func Export(ctx context.Context, b *bus.Bus, head *store.Head, name string, opti
 	}
 	file, err := os.CreateTemp(filepath.Dir(name), ".loopx-export-*")
 	if err != nil {
-		return Exported{}, fmt.Errorf("write %s: %w", name, err)
+		return Exported{}, fmt.Errorf("cannot write %s: %w", name, errors.Unwrap(err)) // less the temporary name
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()

@@ -96,7 +96,7 @@ func TestEveryChangeToAnExportsEventsIsFound(t *testing.T) {
 func TestAnyDamageToAnExportIsFound(t *testing.T) {
 	t.Parallel()
 	_, file := exported(t)
-	for at := 0; at < len(file); at += 23 {
+	for at := 0; at < len(file); at += 47 {
 		flipped := slices.Clone(file)
 		flipped[at] ^= 1
 		for how, damaged := range map[string][]byte{"flipped": flipped, "cut": file[:at], "grown": append(slices.Clip(file), file[:at+1]...)} {

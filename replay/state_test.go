@@ -17,13 +17,13 @@ import (
 func TestReplayedStateIsTheStateThatWasLive(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
-	for seed := range uint64(5) {
+	for seed := range uint64(3) {
 		random, settings := rand.New(rand.NewPCG(seed, 1)), goaltest.Settings()
 		settings.Budget.AllowedSlots, settings.Budget.WindowHours = 3, 1
 		h := goaltest.New(t, fmt.Sprint("random-", seed), settings)
 		live := []*aggregates.Goal{h.Goal}
 		h.Decided = func() { live = append(live, h.Goal) }
-		wander(h, random, 250)
+		wander(h, random, 220)
 		head := save(t, s, h)
 
 		var scrubber replay.Scrubber

@@ -110,7 +110,7 @@ func (x explainer) goalReasons() []*Reason {
 		todo := g.Todo(x.next.TodoID)
 		return known(append(x.explainTodo(todo).Because, x.origin(todo))...)
 	case len(g.Todos) == 0:
-		return known(x.created)
+		return []*Reason{{Text: "no todo has been added since it was made", Event: x.created.Event}}
 	case x.next.Until != 0:
 		return x.explainTodos(func(todo *aggregates.Todo) bool { return x.now < todo.NotBefore })
 	default:

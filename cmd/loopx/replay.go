@@ -86,6 +86,9 @@ func showReplayed(t *render.Terminal, state projections.Status, latest *aggregat
 		t.Linef("")
 	}
 	t.Linef("%s", t.In(render.Faint, fmt.Sprintf("State at version %d of %d, reached on %s", state.Version, latest.Version, render.Clock(state.UpdatedAt))))
+	if state.Version < latest.Version {
+		state.NextCommand = "" // it is too late for that
+	}
 	t.Status(state)
 }
 

@@ -32,55 +32,6 @@ func (t *Terminal) Timeline() func(replay.Step) {
 	}
 }
 
-// Explanation prints why a goal or a todo is where it is, or was.
-func (t *Terminal) Explanation(why replay.Explanation, past bool) {
-	subject, verb := "goal "+why.GoalID, "is"
-	if why.TodoID != "" {
-		subject = why.TodoID
-	}
-	if past {
-		verb = fmt.Sprintf("at version %d (%s) was", why.Version, Clock(why.Time))
-	}
-	t.Wrapped(Sprintf("%s %s ", t.In(Strong, subject), verb), "  ", why.Answer)
-	t.reasons(why.GoalID, "", why.Because)
-	if why.Origin != nil {
-		t.Heading("Where it came from")
-		t.reason(why.GoalID, "  ", "", why.Origin)
-		t.reasons(why.GoalID, "", why.Origin.Because)
-	}
-	if !past && why.NextCommand != "" {
-		t.Linef("")
-		t.Next(why.NextCommand)
-	}
-}
-
-// reasons goes down a line of single causes without indenting, so that it reads as one sentence.
-func (t *Terminal) reasons(goalID, indent string, reasons []*replay.Reason) {
-	for i, reason := range reasons {
-		link, below := "because ", indent
-		if i > 0 {
-			link = "and "
-		}
-		if len(reasons) > 1 {
-			below += "    "
-		}
-		t.reason(goalID, indent+"  ", link, reason)
-		t.reasons(goalID, below, reason.Because)
-	}
-}
-
-func (t *Terminal) reason(goalID, indent, link string, reason *replay.Reason) {
-	more := Styled(indent + "  ")
-	t.Wrapped(Sprintf("%s%s", indent, t.In(Accent, link)), more, reason.Text)
-	if e := reason.Event; e != nil {
-		who := shortTurn(goalID, e.TurnID)
-		if person, is := strings.CutPrefix(e.Actor, "person:"); is {
-			who = "by " + person
-		}
-		t.Linef("%s%s", more, t.In(Faint, strings.TrimSpace(fmt.Sprintf("#%d  %s  %s", e.Version, Clock(e.Time), who))))
-	}
-}
-
 // Report prints a verification.
 func (t *Terminal) Report(report replay.Report) {
 	if !report.Sound() {
