@@ -32,7 +32,9 @@ verdict differs. Without TURN it takes the last verdict. For a file or an import
 	cmd.Flags().StringVar(&request.file, "file", "", "take the turn from an export, which needs no bus")
 	cmd.Flags().StringVar(&request.setup, "setup", "", "a shell line that makes what a tree lacks, such as node_modules (default: the goal's)")
 	cmd.Flags().BoolVarP(&request.yes, "yes", "y", false, "run an export's commands without asking")
-	onBus := a.onGoal(cmd, func(ctx context.Context, head *store.Head, _ []string) error { return a.recheckOnBus(ctx, head, request) }).RunE
+	onBus := a.onGoal(cmd, func(ctx context.Context, head *store.Head, _ []string) error {
+		return a.recheckOnBus(ctx, head, request)
+	}).RunE
 	cmd.MarkFlagsMutuallyExclusive("goal-id", "file")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request.turnID, request.setsUp = named(args), cmd.Flags().Changed("setup")
