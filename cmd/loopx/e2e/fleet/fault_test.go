@@ -71,14 +71,14 @@ func TestFaultRun(t *testing.T) {
 		}
 	}
 	// A process that is killed may not get to log its last append, but most are compared.
-	if len(acknowledged) < total.Events*9/10 || total.LostLeases == 0 || total.LostValidations == 0 || len(c.done) < len(faults) {
+	if len(acknowledged) < total.Events*9/10 || total.LostLeases == 0 || total.LostValidations == 0 || total.Throttled == 0 || len(c.done) < len(faults) {
 		t.Error("the run shows too little")
 	}
 	t.Logf("seed %d, %d goals, %v: %+v; %d acknowledgements compared; faults: %v", *faultSeed, len(goals), took.Round(time.Second), total, len(acknowledged), c.done)
 }
 
 // applyFaultGoal makes a goal with a tight budget: in turn, one slot a todo and no more, or a
-// window that is often full.
+// window with fewer slots than turns could run at once.
 func (f *fleet) applyFaultGoal(number, todos int) []logLine {
 	file := fmt.Sprintf(`goal_id: g%d
 objective: Survive
@@ -93,7 +93,7 @@ max-turns: %d
 	if number%2 == 0 {
 		file += fmt.Sprintf("allowed-slots: %d\n", todos)
 	} else {
-		file += "allowed-slots: 4\nwindow-hours: 0.0005\n"
+		file += "allowed-slots: 2\nwindow-hours: 0.0002\n"
 	}
 	list := make([]string, todos)
 	for i := range list {
