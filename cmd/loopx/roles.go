@@ -69,7 +69,11 @@ func (a *app) roleCommand(role bus.Role, concurrency int, short, example string)
 		if inRange := a.lease >= 0.1 && a.lease <= 3600; !inRange {
 			return usagef("--lease-seconds must be from 0.1 to 3600")
 		}
-		return a.connected(func(cmd *cobra.Command, _ []string) error { return a.serveRole(cmd.Context(), post, *listen) })(cmd, args)
+		err := a.connected(func(cmd *cobra.Command, _ []string) error { return a.serveRole(cmd.Context(), post, *listen) })(cmd, args)
+		if err != nil && a.json() { // the error itself goes to stdout, and the log must say why it ends
+			a.logger().Error("stopped", "role", role, "error", err)
+		}
+		return err
 	}
 	return cmd, post
 }
@@ -87,8 +91,8 @@ func (a *app) serveRole(ctx context.Context, post *workers.Post, listen string) 
 		return err
 	}
 	health, err := a.Store.Bus.Inspect(ctx)
-	if err != nil {
-		return err
+	if err != nil { // a node may be going down just now, which is no reason not to start
+		post.Log.Warn("could not inspect the bus", "error", err)
 	}
 	for _, problem := range health.Problems {
 		post.Log.Warn(problem)

@@ -92,9 +92,22 @@ func (c *chaos) run(goals int) {
 				return
 			}
 		}
+		c.countHeads()
 		c.react(e)
 	}
 	c.T.Fatalf("the fleet stands still after %v:\n%s%s", c.done, c.Must("status", "--all"), c.story(""))
+}
+
+// countHeads fails the test if a member has ended by itself.
+func (c *chaos) countHeads() {
+	for _, m := range c.living {
+		select {
+		case <-m.Done():
+			log := m.Stderr.String()
+			c.T.Fatalf("a %s exited with %d:\n%s", m.role, m.Wait().Code, log[max(0, strings.LastIndex(log, `{"time"`)):])
+		default:
+		}
+	}
 }
 
 // react thaws a member whose claim e replaces, and springs the trap that waits for e.
@@ -122,9 +135,7 @@ func (c *chaos) react(e events.Event) {
 }
 
 func (c *chaos) kill(victim *member) {
-	if result := victim.Stop(syscall.SIGKILL); result.Code != -1 {
-		c.T.Errorf("a %s had ended by itself:\n%s", victim.role, result.Stderr)
-	}
+	victim.Stop(syscall.SIGKILL)
 	if c.frozen[victim.role] == victim {
 		delete(c.frozen, victim.role)
 	}
@@ -177,7 +188,7 @@ func (c *chaos) end() (acknowledged []logLine) {
 			c.check(json.Unmarshal([]byte(text), &line))
 			if line.Event != "" {
 				acknowledged = append(acknowledged, line)
-			} else if line.Level == "ERROR" {
+			} else if line.Level == "ERROR" || strings.HasPrefix(line.Msg, "could not") {
 				c.T.Log(strings.TrimSpace(text))
 			}
 		}
