@@ -141,15 +141,15 @@ func (g *Goal) applyReport(turn *Turn, report events.Report) error {
 }
 
 func (g *Goal) applyResult(turn *Turn, at events.Time, data *events.ResultParsed) error {
-	if !slices.Contains(events.ResultKinds, data.Kind) {
-		return errors.New("the result kind is unknown")
+	if !slices.Contains(events.ResultKinds, data.Kind) || turn.Cancelled {
+		return errors.New("the result kind is unknown, or the turn was cancelled")
 	}
 	if err := g.applyReport(turn, data.Report); err != nil {
 		return err
 	}
 	turn.Result = &data.Result
 	turn.Elapsed += at.Sub(turn.ClaimedAt)
-	if data.Kind.Material() && len(data.Change.Violations) == 0 && !turn.Cancelled {
+	if data.NeedsVerdict() {
 		turn.Phase = Validating
 	}
 	return nil

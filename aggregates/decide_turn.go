@@ -134,10 +134,11 @@ func (c ReportAttempt) decide(d *Decision) error {
 	if err != nil || c.Attempt != turn.Attempt {
 		return ErrFenced
 	}
-	if c.Result != nil {
+	if c.Result != nil && !turn.Cancelled {
 		d.emit(c.TurnID, &events.ResultParsed{Report: c.Report, Result: *c.Result})
 		return nil
 	}
+	c.Failure = cmp.Or(c.Failure, &events.Failure{Kind: events.Interrupted})
 	failed := &events.TurnFailed{Report: c.Report, Failure: *c.Failure, Retryable: c.Failure.Kind.Retryable()}
 	if len(c.Change.Violations) == 0 && !turn.Cancelled {
 		failed.RetryAt = turn.retryAt(*c.Failure, d.Now)

@@ -14,7 +14,7 @@ import (
 )
 
 // DefaultLease is how long a delivery stays with a process that has gone silent.
-const DefaultLease = 10 * time.Second
+const DefaultLease = 8 * time.Second
 
 // Options select a bus.
 type Options struct {

@@ -30,6 +30,16 @@ func (b *Bus) Read(ctx context.Context, goalID string, after uint64) iter.Seq2[M
 	return b.Scan(ctx, Filter{GoalID: goalID}, after)
 }
 
+// ReadTo is Read for a caller who knows the sequence of one of the goal's messages, and needs none
+// beyond it. It saves asking the leader, and waits for a replica that is behind.
+func (b *Bus) ReadTo(ctx context.Context, goalID string, after, last uint64) iter.Seq2[Message, error] {
+	return func(yield func(Message, error) bool) {
+		if _, _, err := b.scanTo(ctx, Filter{GoalID: goalID}, after, last, yield); err != nil {
+			yield(Message{}, fmt.Errorf("read the log: %w", err))
+		}
+	}
+}
+
 // Scan is Read across goals.
 func (b *Bus) Scan(ctx context.Context, f Filter, after uint64) iter.Seq2[Message, error] {
 	return func(yield func(Message, error) bool) {
@@ -45,7 +55,14 @@ func (b *Bus) scan(ctx context.Context, f Filter, after uint64, yield func(Messa
 		return after, true, err
 	}
 	head, err := b.head(ctx, f.pattern())
-	if err != nil || head <= after {
+	if err != nil {
+		return after, true, err
+	}
+	return b.scanTo(ctx, f, after, head, yield)
+}
+
+func (b *Bus) scanTo(ctx context.Context, f Filter, after, head uint64, yield func(Message, error) bool) (uint64, bool, error) {
+	if err := f.check(); err != nil || head <= after {
 		return after, true, err
 	}
 	ctx, cancel := context.WithCancel(ctx)

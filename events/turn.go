@@ -93,6 +93,9 @@ type ResultParsed struct {
 	Result
 }
 
+// NeedsVerdict reports whether the validator comes next, rather than the scheduler.
+func (r *ResultParsed) NeedsVerdict() bool { return r.Kind.Material() && len(r.Change.Violations) == 0 }
+
 // TurnFailed records an attempt that gave no result.
 type TurnFailed struct {
 	Report

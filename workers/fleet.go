@@ -57,6 +57,9 @@ func (n *Node) Serve(ctx context.Context, post *Post) error {
 		post.busy.Add(1)
 		defer post.busy.Add(-1)
 		w := wakeOf(message)
+		if w.forValidator && post.Role == bus.Scheduler {
+			return time.Time{}, nil
+		}
 		again, err := handle(ctx, w)
 		if errors.Is(err, aggregates.ErrNoGoal) {
 			return time.Time{}, nil

@@ -68,11 +68,14 @@ type wake struct {
 	goalID, turnID string
 	// sequence is that of the event behind the wake-up, or 0.
 	sequence uint64
+	// forValidator is set for a result that the scheduler has nothing to do about.
+	forValidator bool
 }
 
 func wakeOf(message bus.Message) wake {
 	e, _ := events.Decode(message.Body) // a stray wakes its goal to no effect
-	return wake{goalID: message.GoalID, turnID: e.TurnID, sequence: message.Sequence}
+	result, isResult := e.Data.(*events.ResultParsed)
+	return wake{goalID: message.GoalID, turnID: e.TurnID, sequence: message.Sequence, forValidator: isResult && result.NeedsVerdict()}
 }
 
 // handler does a role's part of a turn. It returns when to look again, or zero if its part is over.

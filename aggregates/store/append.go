@@ -53,7 +53,7 @@ func (s *Store) DecideSince(ctx context.Context, goalID string, sequence uint64,
 	}
 	defer e.Unlock()
 
-	fresh, mustRead := sequence != 0, e.head == nil || e.head.Guard < sequence
+	fresh, mustRead := sequence != 0, e.head == nil || e.head.Sequence < sequence
 	commandID := NewID()
 	for {
 		if mustRead {

@@ -25,6 +25,9 @@ type Head struct {
 	// Void holds the versions of the events that broke a rule, and so had no effect.
 	Void  []uint64
 	Marks []Mark
+
+	// unfinished is set when the last message leaves a decision open.
+	unfinished bool
 }
 
 // Mark is a place where reading can begin without starting from the first event.
@@ -116,7 +119,7 @@ func (h *Head) fold(messages iter.Seq2[bus.Message, error]) (*Head, error) {
 		if len(decision) > 0 {
 			next.advance(decision[len(decision)-1], message.Staged)
 		}
-		next.Guard = message.Sequence
+		next.Guard, next.unfinished = message.Sequence, chain.Unfinished()
 	}
 	return next, nil
 }

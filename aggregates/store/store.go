@@ -83,7 +83,7 @@ func (s *Store) Peek(ctx context.Context, goalID string, sequence uint64) (*Head
 		return nil, err
 	}
 	defer e.Unlock()
-	if e.head == nil || sequence == 0 || e.head.Guard < sequence {
+	if e.head == nil || sequence == 0 || e.head.Sequence < sequence {
 		if err := s.catchUpTo(ctx, e, sequence); err != nil {
 			return nil, err
 		}
@@ -106,13 +106,26 @@ func (s *Store) lock(goalID string) (*entry, error) {
 	return e, nil
 }
 
-// catchUpTo is catchUp for the handler of an event. On a cluster, the node that woke it may have
-// stored that event before the leader, which answers reads.
+// catchUpTo is catchUp for the handler of an event, which needs that event's whole decision. On a
+// cluster, the node that woke it may have stored the event before the leader has.
 func (s *Store) catchUpTo(ctx context.Context, e *entry, sequence uint64) error {
-	const longestWait = 8 * time.Second
-	for wait := time.Millisecond; wait < longestWait; wait *= 2 {
-		if err := s.catchUp(ctx, e); err != nil || e.head.Guard >= sequence {
+	if e.head != nil && e.head.Sequence < sequence {
+		head, err := e.head.fold(s.Bus.ReadTo(ctx, e.goalID, e.head.Sequence, sequence))
+		if err != nil {
 			return err
+		}
+		if e.head = head; head.Sequence >= sequence {
+			return nil
+		}
+	}
+	// The rest of a decision is never far behind, unless it was forged and has none.
+	const longestWait, longestDecision = 8 * time.Second, time.Second / 4
+	for wait := time.Millisecond; wait < longestWait; wait *= 2 {
+		if err := s.catchUp(ctx, e); err != nil {
+			return err
+		}
+		if h := e.head; h.Sequence >= sequence || h.Guard >= sequence && (!h.unfinished || wait > longestDecision) {
+			return nil
 		}
 		if err := pause(ctx, wait); err != nil {
 			return err

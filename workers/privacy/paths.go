@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 // Path is an absolute directory, and the label that stands for it in stored text.
@@ -15,8 +17,7 @@ type Path struct{ Dir, Label string }
 // pathForms gives each directory as named, with its links resolved, and as in a file: URL.
 func pathForms(paths []Path) (forms []Path) {
 	for _, path := range paths {
-		resolved, _ := filepath.EvalSymlinks(path.Dir)
-		for _, dir := range []string{filepath.Clean(path.Dir), resolved} {
+		for _, dir := range []string{filepath.Clean(path.Dir), resolved(path.Dir)} {
 			for _, form := range []string{dir, (&url.URL{Path: dir}).EscapedPath()} {
 				known := slices.ContainsFunc(forms, func(other Path) bool { return other.Dir == form })
 				if filepath.IsAbs(form) && form != "/" && !known {
@@ -26,6 +27,18 @@ func pathForms(paths []Path) (forms []Path) {
 		}
 	}
 	return forms
+}
+
+// resolvedDirs spares every turn the walk along the same few directories.
+var resolvedDirs, _ = lru.New[string, string](16) // fails only for a size below 1
+
+func resolved(dir string) string {
+	target, known := resolvedDirs.Get(dir)
+	if !known {
+		target, _ = filepath.EvalSymlinks(dir)
+		resolvedDirs.Add(dir, target)
+	}
+	return target
 }
 
 func (r *Redactor) pathSpans(text string) (found []span) {

@@ -60,7 +60,7 @@ func (g Git) Run(ctx context.Context, stdin []byte, args ...string) ([]byte, err
 		options, dir = append(options, "--work-tree", g.WorkTree), g.WorkTree
 	}
 	cmd := exec.CommandContext(ctx, "git", slices.Concat(options, args)...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, env, time.Second
+	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, env, time.Minute
 	if stdin != nil {
 		cmd.Stdin = bytes.NewReader(stdin)
 	}
