@@ -85,7 +85,7 @@ func (b *Bus) putPart(ctx context.Context, subject string, part []byte) error {
 
 // peek is the quick way to a subject's last copy. It asks any replica once, and returns nil on any failure.
 func (b *Bus) peek(ctx context.Context, subject string) []byte {
-	msg, err := b.request(ctx, apiRequest("DIRECT.GET."+blobStream, query{LastFor: subject}))
+	msg, err := b.request(ctx, apiRequest("DIRECT.GET."+blobStream+"."+subject, noBody))
 	if err != nil || status(msg) != "" {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"sync"
 
 	"loopx/aggregates"
 	"loopx/aggregates/store"
@@ -147,6 +148,25 @@ func Walk(ctx context.Context, b *bus.Bus, head *store.Head, to Point, visit fun
 		return nil, err
 	}
 	return c.state(to)
+}
+
+// WalkAll is Walk to the end of a goal that has not been loaded, so that its log is read only once.
+func WalkAll(ctx context.Context, s *store.Store, goalID string, visit func(Step) error) (*aggregates.Goal, error) {
+	c := start(goalID)
+	// Only its end tells whether an import has finished, and half of one must not be shown.
+	refuseUnfinishedImport := sync.OnceValue(func() error {
+		_, err := s.Load(ctx, goalID)
+		return err
+	})
+	if err := c.advance(s.Bus.Read(ctx, goalID, 0), Point{}, func(step Step) error {
+		if len(step.Messages) > 0 && step.Messages[0].Staged && refuseUnfinishedImport() != nil {
+			return refuseUnfinishedImport()
+		}
+		return visit(step)
+	}); err != nil {
+		return nil, err
+	}
+	return c.state(Point{})
 }
 
 // StateAt returns the goal as it stood at a point. Its Version says where that really is.

@@ -49,44 +49,65 @@ func (a *app) replayCommand() *cobra.Command {
 		Example: "  loopx replay\n  loopx replay --goal-id g --at 42 --no-timeline\n  loopx replay --at \"2026-03-01 14:30\" --format json",
 	}
 	quiet := cmd.Flags().Bool("no-timeline", false, "show only the state")
-	return a.atPoint(cmd, func(ctx context.Context, head *store.Head, at replay.Point, _ []string) error {
-		buffer := bufio.NewWriterSize(a.out.Writer, 64<<10)
-		out := *a.out
-		out.Writer = buffer
-		list := timelineJSON{Writer: buffer}
-		show := out.Timeline()
-		if a.json() {
-			show = list.add
-		}
-		g, err := replay.Walk(ctx, a.Store.Bus, head, at, func(step replay.Step) error {
-			if !*quiet {
-				show(step)
-			}
-			return nil
+	loaded := a.atPoint(cmd, func(ctx context.Context, head *store.Head, at replay.Point, _ []string) error {
+		return a.showReplay(at, head.Version, *quiet, func(visit func(replay.Step) error) (*aggregates.Goal, error) {
+			return replay.Walk(ctx, a.Store.Bus, head, at, visit)
 		})
-		var state *projections.Status
-		if err == nil {
-			state = new(projections.StatusOf(g, at.Moment(g, a.Store.Time())))
+	}).RunE
+	cmd.RunE = a.connected(func(cmd *cobra.Command, args []string) error {
+		if a.goalID == "" || cmd.Flags().Changed("at") {
+			return loaded(cmd, args)
 		}
-		switch {
-		case a.json() && (err == nil || list.begun):
-			err = list.end(state, head.Faults, err)
-		case err == nil:
-			showReplayed(&out, *state, head.Goal, *quiet)
-		}
-		if err = cmp.Or(err, buffer.Flush()); err == nil {
-			a.noteRounding(at, g.Version)
-		}
-		return err
+		return a.showReplay(replay.Point{}, 0, *quiet, func(visit func(replay.Step) error) (*aggregates.Goal, error) {
+			return replay.WalkAll(cmd.Context(), a.Store, a.goalID, visit)
+		})
 	})
+	return cmd
 }
 
-func showReplayed(t *render.Terminal, state projections.Status, latest *aggregates.Goal, first bool) {
+// showReplay prints the steps of a walk and the state that it ends in. latest is the goal's last
+// version, or 0 if the walk ends there.
+func (a *app) showReplay(at replay.Point, latest uint64, quiet bool, walk func(visit func(replay.Step) error) (*aggregates.Goal, error)) error {
+	const faultsListed = 10
+	buffer := bufio.NewWriterSize(a.out.Writer, 64<<10)
+	out, list := *a.out, timelineJSON{Writer: buffer}
+	out.Writer = buffer
+	show := out.Timeline()
+	if a.json() {
+		show = list.add
+	}
+	var faults []string
+	g, err := walk(func(step replay.Step) error {
+		for _, fault := range step.Faults[:min(len(step.Faults), faultsListed-len(faults))] {
+			faults = append(faults, fault.Message)
+		}
+		if !quiet {
+			show(step)
+		}
+		return nil
+	})
+	var state *projections.Status
+	if err == nil {
+		state = new(projections.StatusOf(g, at.Moment(g, a.Store.Time())))
+	}
+	switch {
+	case a.json() && (err == nil || list.begun):
+		err = list.end(state, faults, err)
+	case err == nil:
+		showReplayed(&out, *state, max(latest, state.Version), quiet)
+	}
+	if err = cmp.Or(err, buffer.Flush()); err == nil {
+		a.noteRounding(at, g.Version)
+	}
+	return err
+}
+
+func showReplayed(t *render.Terminal, state projections.Status, latest uint64, first bool) {
 	if !first {
 		t.Linef("")
 	}
-	t.Linef("%s", t.In(render.Faint, fmt.Sprintf("State at version %d of %d, reached on %s", state.Version, latest.Version, render.Clock(state.UpdatedAt))))
-	if state.Version < latest.Version {
+	t.Linef("%s", t.In(render.Faint, fmt.Sprintf("State at version %d of %d, reached on %s", state.Version, latest, render.Clock(state.UpdatedAt))))
+	if state.Version < latest {
 		state.NextCommand = "" // it is too late for that
 	}
 	t.Status(state)

@@ -2,10 +2,15 @@ package main
 
 import (
 	"os"
+	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 )
+
+// longLived names the commands that stay, and so should stay small.
+var longLived = []string{"serve", "scheduler", "worker", "validator", "ui", "mcp", "events", "deliver"}
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -17,6 +22,10 @@ func (a *app) rootCommand() *cobra.Command {
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			if a.format != "text" && !a.json() {
 				return usagef("--format must be text or json, not %q", a.format)
+			}
+			if !slices.Contains(longLived, cmd.Name()) && os.Getenv("GOGC") == "" {
+				// A command's heap is a few megabytes, which the default would collect every few milliseconds.
+				debug.SetGCPercent(300)
 			}
 			err := cmd.ValidateRequiredFlags()
 			if err == nil {
