@@ -1,17 +1,20 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
 
 	"loopx/events"
 	"loopx/workers/workspace/gitstore"
@@ -46,24 +49,45 @@ func (r *Repository) Checkout(ctx context.Context, tree events.Tree) (*Checkout,
 		inUse.Close()
 		return nil, err
 	}
-	for _, step := range []func(context.Context) error{c.writeFiles, c.writeGitDir, c.Prepared} {
-		if err := step(ctx); err != nil {
-			return nil, errors.Join(fmt.Errorf("check out %s: %w", tree.ID, err), c.Close())
-		}
+	writing, writeCtx := errgroup.WithContext(ctx)
+	writing.SetLimit(1 + runtime.GOMAXPROCS(0))
+	writing.Go(func() error { return c.writeGitDir(writeCtx) })
+	walkErr := c.writeFiles(writeCtx, writing)
+	if err = cmp.Or(writing.Wait(), walkErr); err == nil {
+		err = c.Prepared(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("check out %s: %w", tree.ID, err), c.Close())
 	}
 	return c, nil
 }
 
 // writeFiles makes every folder and file anew, so no name can lead through a symlink even where case is ignored.
-func (c *Checkout) writeFiles(ctx context.Context) error {
+// The files go to writing in runs, since a goroutine for each would cost more than the file.
+func (c *Checkout) writeFiles(ctx context.Context, writing *errgroup.Group) error {
+	const run = 64
+	var files []gitstore.Edit
 	w := writer{c.Dir, c.repo.store}
-	return w.store.Walk(c.id, func(file string, node gitstore.Node) (bool, error) {
+	if err := w.store.Walk(c.id, func(file string, node gitstore.Node) (bool, error) {
 		if node.Mode == gitstore.Dir {
 			return true, errors.Join(ctx.Err(), os.Mkdir(filepath.Join(c.Dir, file), 0o755))
 		}
-		c.files = append(c.files, file)
-		return false, w.create(filepath.Join(c.Dir, file), node)
-	})
+		c.files, files = append(c.files, file), append(files, gitstore.Edit{Path: file, To: node})
+		return false, nil
+	}); err != nil {
+		return err
+	}
+	for some := range slices.Chunk(files, run) {
+		writing.Go(func() error {
+			for _, file := range some {
+				if err := cmp.Or(ctx.Err(), w.create(filepath.Join(c.Dir, file.Path), file.To)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return nil
 }
 
 // writeGitDir gives the checkout a repository with one commit and its own copy of the objects.

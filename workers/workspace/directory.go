@@ -24,8 +24,9 @@ type Directory struct {
 	cache *cache
 	// last is the latest snapshot taken here, whose view need not be read back.
 	last *snapshot
-	// exported is the latest result of Export.
-	exported events.Tree
+	// exported is the latest result of Export, and exporting remembers the folders that it has sieved.
+	exported  events.Tree
+	exporting sieve
 }
 
 // OpenDirectory returns the project's private state under home.

@@ -66,16 +66,11 @@ func upload(ctx context.Context, store gitstore.Store, blobs Blobs, id gitstore.
 		return parent, err
 	}
 	// What no other machine would accept must not become a goal's head.
-	if err := verify(store, id); err != nil {
+	parentID, _ := gitstore.ParseID(parent.ID) // zero if there is none
+	if err := verify(store, id, parentID); err != nil {
 		return events.Tree{}, err
 	}
-	known := gitstore.Set{}
-	if parentID, err := gitstore.ParseID(parent.ID); err == nil {
-		if _, err := store.Reach(parentID, known); err != nil {
-			return events.Tree{}, err
-		}
-	}
-	fresh, err := store.Reach(id, known)
+	fresh, err := store.Added(id, parentID)
 	if err != nil {
 		return events.Tree{}, err
 	}
@@ -110,7 +105,7 @@ func (r *Repository) fetch(ctx context.Context, tree events.Tree) (gitstore.ID, 
 		if err = r.download(ctx, tree, trustNotes); err != nil {
 			return id, err
 		}
-		if err = verify(r.store, id); !errors.Is(err, gitstore.ErrMissing) {
+		if err = verify(r.store, id, gitstore.ID{}); !errors.Is(err, gitstore.ErrMissing) {
 			return id, err
 		}
 	}
@@ -149,10 +144,11 @@ func (r *Repository) download(ctx context.Context, tree events.Tree, trustNotes 
 }
 
 // verify checks that a tree is whole, of bounded size, and holds only plain files, symlinks and folders.
-func verify(store gitstore.Store, id gitstore.ID) error {
+// It passes over what the tree shares with a sound one.
+func verify(store gitstore.Store, id, sound gitstore.ID) error {
 	const maxPath = 4096
 	count := 0
-	return store.Walk(id, func(file string, node gitstore.Node) (bool, error) {
+	return store.WalkNew(id, sound, func(file string, node gitstore.Node) (bool, error) {
 		count++
 		switch {
 		case count > 2*maxFiles || len(file) > maxPath:

@@ -68,14 +68,17 @@ func (d *Directory) Export(ctx context.Context, tree events.Tree, blobs Blobs) (
 	if err != nil {
 		return events.Tree{}, err
 	}
-	id, err := newSieve(d.store, func(_ *view, file string, node gitstore.Node) bool {
-		return node.Mode == gitstore.Opaque || privacy.SecretFile(file)
-	}).project(snap)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.exported.IsZero() {
+		d.exporting = newSieve(d.store, func(_ *view, file string, node gitstore.Node) bool {
+			return node.Mode == gitstore.Opaque || privacy.SecretFile(file)
+		})
+	}
+	id, err := d.exporting.project(snap)
 	if err != nil {
 		return events.Tree{}, err
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
 	if !d.exported.IsZero() {
 		if _, err := blobs.Blob(ctx, d.exported.Pack); err != nil {
 			d.exported = events.Tree{}

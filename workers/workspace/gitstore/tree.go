@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -203,41 +202,3 @@ func (s Store) Apply(root ID, edits []Edit) (ID, error) {
 	return s.WriteTree(entries)
 }
 
-// Walk visits everything under root, and goes into the folders for which visit returns true.
-func (s Store) Walk(root ID, visit func(path string, node Node) (bool, error)) error {
-	return s.walk(root, "", visit)
-}
-
-func (s Store) walk(tree ID, dir string, visit func(string, Node) (bool, error)) error {
-	entries, err := s.ReadTree(tree)
-	if err != nil {
-		return err
-	}
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		node, file := entries[name], path.Join(dir, name)
-		enter, err := visit(file, node)
-		if err == nil && enter && node.Mode == Dir {
-			err = s.walk(node.ID, file, visit)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Reach adds a tree's objects to seen, and returns those that were new to it.
-func (s Store) Reach(root ID, seen Set) (fresh []ID, err error) {
-	visit := func(_ string, node Node) (bool, error) {
-		if node.Mode == Opaque || node.ID.IsZero() || seen[node.ID] {
-			return false, nil
-		}
-		seen[node.ID] = true
-		fresh = append(fresh, node.ID)
-		return true, nil
-	}
-	if enter, _ := visit("", Folder(root)); enter {
-		err = s.Walk(root, visit)
-	}
-	return fresh, err
-}
