@@ -201,4 +201,3 @@ func (s Store) Apply(root ID, edits []Edit) (ID, error) {
 	}
 	return s.WriteTree(entries)
 }
-
