@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"loopx/aggregates"
 	"loopx/aggregates/store"
@@ -200,4 +201,11 @@ func FindTurnSince(ctx context.Context, s *store.Store, head *store.Head, mark s
 		return nil, fmt.Errorf("goal %s has no turn %.100q: `%s` shows them", head.ID, turnID, head.Command("turn list"))
 	}
 	return log.records(head.Goal)[0], nil
+}
+
+// NewestFirst returns a reversed copy of a list that is in the order of the log.
+func NewestFirst[T any](items []T) []T {
+	reversed := slices.Clone(items)
+	slices.Reverse(reversed)
+	return reversed
 }

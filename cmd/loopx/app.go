@@ -1,17 +1,14 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -43,8 +40,6 @@ type app struct {
 	// Operator is set by connect.
 	workers.Operator
 }
-
-func (a *app) json() bool { return a.format == "json" }
 
 // home returns LOOPX_HOME, or the user's state directory for loopx.
 func home() (string, error) {
@@ -111,15 +106,6 @@ func (a *app) connect(ctx context.Context) error {
 	return nil
 }
 
-// lookAfterWebhooks follows each append, so that a dispatcher that died is replaced, but acts at
-// most once a second, and never holds the append up.
-func (a *app) lookAfterWebhooks(ctx context.Context) {
-	now, last := time.Now().UnixMilli(), a.webhooksWoken.Load()
-	if now-last >= time.Second.Milliseconds() && a.webhooksWoken.CompareAndSwap(last, now) {
-		a.background.Go(func() { a.wakeWebhooks(ctx) })
-	}
-}
-
 func (a *app) close() {
 	if a.Node != nil {
 		a.background.Wait()
@@ -182,35 +168,4 @@ func (a *app) goal(cmd *cobra.Command, args []string) (*store.Head, error) {
 		return a.FindGoal(cmd.Context(), project.Value.String())
 	}
 	return a.FindGoal(cmd.Context(), ".")
-}
-
-// print writes a command's result: value as JSON, or else whatever text writes.
-func (a *app) print(value any, text func()) error { return a.conclude(true, 0, value, text) }
-
-// conclude is print for a result that may be bad news, which then ends the command with status.
-func (a *app) conclude(ok bool, status exitStatus, value any, text func()) error {
-	if !a.json() {
-		text()
-	} else if err := a.printJSON(ok, value); err != nil {
-		return err
-	}
-	if !ok {
-		return status
-	}
-	return nil
-}
-
-// printJSON writes value, which must encode as an object, with "ok" as its first key.
-func (a *app) printJSON(ok bool, value any) error {
-	var object, indented bytes.Buffer
-	encoder := json.NewEncoder(&object)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	if err := json.Indent(&indented, fmt.Appendf(nil, `{"ok":%t,%s`, ok, object.Bytes()[1:]), "", "  "); err != nil {
-		return err
-	}
-	_, err := indented.WriteTo(a.out)
-	return err
 }

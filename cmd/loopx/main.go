@@ -13,6 +13,7 @@ import (
 
 	"loopx/aggregates"
 	"loopx/bus"
+	"loopx/cmd/loopx/detach"
 	"loopx/cmd/loopx/render"
 	"loopx/workers/proc"
 )
@@ -21,7 +22,7 @@ import (
 const (
 	exitFailed  = 1
 	exitUsage   = 2
-	exitStopped = 3
+	exitStopped = detach.ExitStopped
 )
 
 // exitStatus ends a command that has already said all there is to say.

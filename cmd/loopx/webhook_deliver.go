@@ -81,3 +81,12 @@ func (a *app) wakeWebhooks(ctx context.Context) {
 		a.err.Linef("%s any webhooks wait for the next command, or for `loopx webhook deliver`: %s", a.err.In(render.Warn, "loopx:"), err)
 	}
 }
+
+// lookAfterWebhooks follows each append, so that a dispatcher that died is replaced, but acts at
+// most once a second, and never holds the append up.
+func (a *app) lookAfterWebhooks(ctx context.Context) {
+	now, last := time.Now().UnixMilli(), a.webhooksWoken.Load()
+	if now-last >= time.Second.Milliseconds() && a.webhooksWoken.CompareAndSwap(last, now) {
+		a.background.Go(func() { a.wakeWebhooks(ctx) })
+	}
+}

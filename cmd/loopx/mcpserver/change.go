@@ -8,7 +8,7 @@ import (
 
 	"loopx/aggregates"
 	"loopx/aggregates/store"
-	"loopx/cmd/loopx/mcpserver/detach"
+	"loopx/cmd/loopx/detach"
 	"loopx/events"
 )
 

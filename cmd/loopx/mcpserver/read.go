@@ -8,7 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"loopx/aggregates"
-	"loopx/cmd/loopx/mcpserver/detach"
+	"loopx/cmd/loopx/detach"
 	"loopx/cmd/loopx/render"
 	"loopx/events"
 	"loopx/projections"
@@ -90,9 +90,9 @@ func (s *server) getStatus(ctx context.Context, _ *mcp.CallToolRequest, in query
 		}
 	}
 	status := Status{
-		Todos:       pageOf(append(open, newestFirst(closed)...), in.window(todoList)),
-		Decisions:   pageOf(newestFirst(whole.Decisions), in.window(decisionList)),
-		Constraints: pageOf(newestFirst(whole.Constraints), in.window(constraintList)),
+		Todos:       pageOf(append(open, projections.NewestFirst(closed)...), in.window(todoList)),
+		Decisions:   pageOf(projections.NewestFirst(whole.Decisions), in.window(decisionList)),
+		Constraints: pageOf(projections.NewestFirst(whole.Constraints), in.window(constraintList)),
 	}
 	status.Validator, _ = shorten(head.Settings.Runner.Validator.Command.String())
 	if log := detach.LogFile(s.node.Machine, head.ID); exists(log) {
@@ -128,11 +128,11 @@ func (s *server) getEvidence(ctx context.Context, _ *mcp.CallToolRequest, in que
 		return nil, Evidence{}, err
 	}
 	evidence := Evidence{
-		Decisions:   pageOf(newestFirst(whole.Decisions), in.window(decisionList)),
-		Constraints: pageOf(newestFirst(whole.Constraints), in.window(constraintList)),
-		Plans:       pageOf(newestFirst(whole.Plans), in.window(planList)),
-		Todos:       pageOf(newestFirst(whole.Todos), in.window(todoList)),
-		Turns:       pageOf(newestFirst(whole.Turns), in.window(turnList)),
+		Decisions:   pageOf(projections.NewestFirst(whole.Decisions), in.window(decisionList)),
+		Constraints: pageOf(projections.NewestFirst(whole.Constraints), in.window(constraintList)),
+		Plans:       pageOf(projections.NewestFirst(whole.Plans), in.window(planList)),
+		Todos:       pageOf(projections.NewestFirst(whole.Todos), in.window(todoList)),
+		Turns:       pageOf(projections.NewestFirst(whole.Turns), in.window(turnList)),
 		Hash:        whole.Hash,
 	}
 	evidence.Standing, err = s.standing(ctx, head.Goal)
@@ -147,12 +147,6 @@ func (s *server) history(goalID string) *projections.History {
 		s.lastGoal, s.lastHistory = goalID, &projections.History{}
 	}
 	return s.lastHistory
-}
-
-func newestFirst[T any](items []T) []T {
-	items = slices.Clone(items)
-	slices.Reverse(items)
-	return items
 }
 
 type goalQuery struct {

@@ -149,8 +149,8 @@ func (s *Server) goal(r *http.Request) (GoalPage, error) {
 	page := GoalPage{
 		Goal: goalOf(evidence.Summary), Moment: moment, Faults: head.Faults,
 		Graph: projections.GraphOf(evidence, steps, stepsPerGraph), Todos: todoPage(evidence.Todos, todos),
-		Turns:     pageOf(newestFirst(turnsOf(evidence.Turns, q.Get("todo"))), turns, turnsPerPage),
-		Decisions: pageOf(newestFirst(evidence.Decisions), decisions, decisionsPerPage),
+		Turns:     pageOf(projections.NewestFirst(turnsOf(evidence.Turns, q.Get("todo"))), turns, turnsPerPage),
+		Decisions: pageOf(projections.NewestFirst(evidence.Decisions), decisions, decisionsPerPage),
 	}
 	if page.Spend, err = history.Spend(ctx, s.operator.Store, head, spendPoints); err != nil || moment.Past {
 		return page, err
@@ -174,12 +174,6 @@ func todoPage(evidence []projections.TodoEvidence, offset int) Page[projections.
 
 func turnsOf(turns []*projections.Turn, todoID string) []*projections.Turn {
 	return only(turns, func(turn *projections.Turn) bool { return todoID == "" || turn.TodoID == todoID })
-}
-
-func newestFirst[T any](items []T) []T {
-	reversed := slices.Clone(items)
-	slices.Reverse(reversed)
-	return reversed
 }
 
 func (s *Server) turn(r *http.Request) (workers.TurnDetail, error) {

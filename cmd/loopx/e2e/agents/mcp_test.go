@@ -12,9 +12,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"loopx/aggregates"
+	"loopx/cmd/loopx/detach"
 	"loopx/cmd/loopx/loopxtest"
 	"loopx/cmd/loopx/mcpserver"
-	"loopx/cmd/loopx/mcpserver/detach"
 	"loopx/events"
 	"loopx/projections"
 )

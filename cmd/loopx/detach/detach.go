@@ -24,8 +24,8 @@ const (
 	// patience is how long a run that has begun no turn is watched for a quick failure. It may be
 	// installing dsh, or trying a slow validator.
 	patience = 3 * time.Second
-	// exitStopped is the status of a run that stopped short of done, which is no failure.
-	exitStopped = 3
+	// ExitStopped is the status of a run that stopped short of done, which is no failure.
+	ExitStopped = 3
 )
 
 // Outcome says what Start did.
@@ -85,7 +85,7 @@ func Start(ctx context.Context, node *workers.Node, head *store.Head, flags ...s
 	if !endsAtOnce(ctx, node.Store.Bus, head, command) {
 		return run, nil
 	}
-	if state := command.ProcessState; !state.Success() && state.ExitCode() != exitStopped {
+	if state := command.ProcessState; !state.Success() && state.ExitCode() != ExitStopped {
 		said, _ := io.ReadAll(io.NewSectionReader(log, earlier, 1<<20)) // the status is reported either way
 		return Run{}, fmt.Errorf("the run could not start (%s):\n%s", state, workers.LastLines(said, 10))
 	}
