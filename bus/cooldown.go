@@ -46,7 +46,7 @@ func (b *Bus) CoolDown(ctx context.Context, provider string, until time.Time) er
 		if !errors.Is(err, ErrConflict) && !errors.Is(err, ErrUncertain) || time.Since(began) > patience {
 			return err
 		}
-		if err := sleep(ctx, backOff(attempt)); err != nil {
+		if err := Sleep(ctx, backOff(attempt)); err != nil {
 			return err
 		}
 	}

@@ -51,7 +51,7 @@ func (b *Bus) connectEmbedded(ctx context.Context, options Options) error {
 		if err == nil {
 			return nil
 		}
-		if attempt == 10 || sleep(ctx, backOff(attempt)) != nil {
+		if attempt == 10 || Sleep(ctx, backOff(attempt)) != nil {
 			return fmt.Errorf("connect to the embedded bus (its log is %s): %w", h.LogFile(), err)
 		}
 	}

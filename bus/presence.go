@@ -115,7 +115,7 @@ func (b *Bus) Alive(ctx context.Context, id string) (bool, error) {
 		if err == nil && !asked.Before(b.settled(began)) {
 			return false, nil
 		}
-		if err := sleep(ctx, backOff(attempt)); err != nil {
+		if err := Sleep(ctx, backOff(attempt)); err != nil {
 			return false, err
 		}
 	}

@@ -29,7 +29,7 @@ func (b *Bus) ConsumeGoal(ctx context.Context, role Role, goalID string, after u
 				wake(msg)
 			}
 		})
-		if sleep(ctx, backOff(attempt)) != nil {
+		if Sleep(ctx, backOff(attempt)) != nil {
 			return nil //nolint:nilerr // The end of ctx is the normal end.
 		}
 		if !Passing(err) {

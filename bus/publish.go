@@ -40,7 +40,7 @@ func (b *Bus) publish(ctx context.Context, msgs []*nats.Msg) (uint64, error) {
 		case !hasCode(err, codeBatchIncomplete, codeTooManyBatches) || attempt == batchAttempts:
 			return 0, fmt.Errorf("the bus could not store this; see that its disk has room, and try again: %w", err)
 		}
-		_ = sleep(ctx, backOff(attempt))
+		_ = Sleep(ctx, backOff(attempt))
 	}
 }
 

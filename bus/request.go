@@ -20,7 +20,6 @@ const (
 	apiPrefix = "$JS.API."
 
 	statusHeader       = "Status"
-	statusEndOfBatch   = "204"
 	statusNotFound     = "404"
 	statusExpired      = "408"
 	statusNoResponders = "503"
@@ -117,7 +116,7 @@ func retry[T any](ctx context.Context, try func() (T, error)) (T, error) {
 		if time.Since(began) > patience {
 			return result, fmt.Errorf("the bus has been out of service for %s: %w", patience, err)
 		}
-		if err := sleep(ctx, backOff(attempt)); err != nil {
+		if err := Sleep(ctx, backOff(attempt)); err != nil {
 			return result, err
 		}
 	}
@@ -127,7 +126,8 @@ func backOff(attempt int) time.Duration {
 	return min(2*time.Millisecond<<min(attempt, 10), 250*time.Millisecond)
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
+// Sleep waits for d. If ctx ends first, it returns ctx's error.
+func Sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()

@@ -134,7 +134,7 @@ func (s *Store) append(ctx context.Context, head *Head, messages []bus.Message) 
 		if time.Now().After(deadline) {
 			return 0, fmt.Errorf("%w; `%s` shows whether the change was made", err, head.Command("events"))
 		}
-		if stopped := pause(ctx, rand.N(100*time.Millisecond)); stopped != nil {
+		if stopped := bus.Sleep(ctx, rand.N(100*time.Millisecond)); stopped != nil {
 			return 0, errors.Join(stopped, err)
 		}
 	}

@@ -127,20 +127,11 @@ func (s *Store) catchUpTo(ctx context.Context, e *entry, sequence uint64) error 
 		if h := e.head; h.Sequence >= sequence || h.Guard >= sequence && (!h.unfinished || wait > longestDecision) {
 			return nil
 		}
-		if err := pause(ctx, wait); err != nil {
+		if err := bus.Sleep(ctx, wait); err != nil {
 			return err
 		}
 	}
 	return fmt.Errorf("the log's leader has yet to store sequence %d of goal %s", sequence, e.goalID)
-}
-
-func pause(ctx context.Context, wait time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(wait):
-		return nil
-	}
 }
 
 // catchUp brings an entry to the end of the log.

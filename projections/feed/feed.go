@@ -241,10 +241,5 @@ func (f *Feed) finish(ctx context.Context, cause error) error {
 	return cause
 }
 
-// Pause waits for d, or until ctx ends.
-func Pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
+// Pause is bus.Sleep for a loop that looks at ctx itself.
+func Pause(ctx context.Context, d time.Duration) { _ = bus.Sleep(ctx, d) }
