@@ -33,7 +33,7 @@ func BenchmarkLongGoal(b *testing.B) {
 			b.ReportMetric(float64(head.Version)*float64(b.N)/b.Elapsed().Seconds(), "events/s")
 		})
 	}
-	whole("replay", func() { must(replay.StateAt(ctx, s, head, replay.Point{})) })
+	whole("replay", func() { must(stateAt(ctx, s, head, replay.Point{})) })
 	whole("why", func() { must(replay.Why(ctx, s, head, "", replay.Point{})) })
 	whole("verify-bus", func() { sound(must(replay.Verify(ctx, s.Bus, head.ID, checks))) })
 	whole("verify-file", func() { sound(must(archive.Verify(ctx, checks))) })

@@ -2,6 +2,7 @@ package replay_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -128,4 +129,9 @@ func advanceTurn(h *goaltest.History, random *rand.Rand) {
 	default:
 		h.Do(aggregates.Settle{})
 	}
+}
+
+// stateAt replays from the first event, with no checkpoints.
+func stateAt(ctx context.Context, s *store.Store, head *store.Head, at replay.Point) (*aggregates.Goal, error) {
+	return replay.Walk(ctx, s.Bus, head, at, func(replay.Step) error { return nil })
 }

@@ -16,7 +16,7 @@ const (
 	checkpointTodos = 200_000
 )
 
-// Scrubber answers StateAt again and again for one goal, as a slider asks. It keeps a bounded number
+// Scrubber gives past states of one goal again and again, as a slider asks. It keeps a bounded number
 // of checkpoints, evenly spread, and replays from the nearest. Asking about another goal starts afresh.
 //
 // The zero value is ready, and it is safe for concurrent use.
@@ -28,7 +28,7 @@ type Scrubber struct {
 	stride uint64
 }
 
-// StateAt is the function of that name, made quick.
+// StateAt returns the goal as it stood at a point. Its Version says where that really is.
 func (sc *Scrubber) StateAt(ctx context.Context, s *store.Store, head *store.Head, at Point) (*aggregates.Goal, error) {
 	if at.includes(head.Version, head.Updated) {
 		return head.Goal, nil

@@ -168,8 +168,3 @@ func WalkAll(ctx context.Context, s *store.Store, goalID string, visit func(Step
 	}
 	return c.state(Point{})
 }
-
-// StateAt returns the goal as it stood at a point. Its Version says where that really is.
-func StateAt(ctx context.Context, s *store.Store, head *store.Head, at Point) (*aggregates.Goal, error) {
-	return Walk(ctx, s.Bus, head, at, func(Step) error { return nil })
-}

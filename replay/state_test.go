@@ -31,7 +31,7 @@ func TestReplayedStateIsTheStateThatWasLive(t *testing.T) {
 			version := uint64(n + 1)
 			// Inside a decision, the state that was live is the one before it.
 			want := live[slices.IndexFunc(append(live[1:], &aggregates.Goal{Version: 1 << 60}), func(next *aggregates.Goal) bool { return next.Version > version })]
-			sameState(t, must(replay.StateAt(t.Context(), s, head, replay.Point{Version: version})), want)
+			sameState(t, must(stateAt(t.Context(), s, head, replay.Point{Version: version})), want)
 			sameState(t, must(scrubber.StateAt(t.Context(), s, head, replay.Point{Version: version})), want)
 			sameState(t, must(scrubber.StateAt(t.Context(), s, head, replay.Point{Time: want.Updated})), want)
 		}
@@ -68,7 +68,7 @@ func TestNoStateBeforeTheGoalWasMade(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
 	head := save(t, s, short(t, "g"))
-	_, err := replay.StateAt(t.Context(), s, head, replay.Point{Time: head.Created - 1})
+	_, err := stateAt(t.Context(), s, head, replay.Point{Time: head.Created - 1})
 	wantError(t, err, "did not exist yet")
 }
 

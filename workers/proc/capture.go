@@ -34,13 +34,6 @@ func (c *Capture) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Truncated reports whether more was written than is kept.
-func (c *Capture) Truncated() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.total > int64(c.limit)
-}
-
 // Bytes returns what was written. Past the limit, a line that says how much was left out stands
 // for the middle. The cuts fall between lines, or else between words, so that no half of a
 // secret is left for redaction to miss.

@@ -20,7 +20,7 @@ func TestCaptureCutsWhereNothingIsHalved(t *testing.T) {
 		for _, r := range in {
 			fmt.Fprint(bytewise, string(r))
 		}
-		if string(whole.Bytes()) != want || string(bytewise.Bytes()) != want || whole.Truncated() != (in != want) {
+		if string(whole.Bytes()) != want || string(bytewise.Bytes()) != want {
 			t.Errorf("%q gave %q and %q, want %q", in, whole.Bytes(), bytewise.Bytes(), want)
 		}
 	}

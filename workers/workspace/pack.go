@@ -46,19 +46,6 @@ func parsePack(raw []byte) (packBlob, bool) {
 	return packBlob{fields[1], events.Digest(fields[2]), pack}, true
 }
 
-// Chain returns every blob that a fresh machine needs for the tree, its own first.
-func Chain(ctx context.Context, blobs Blobs, tree events.Tree) ([]events.Digest, error) {
-	var chain []events.Digest
-	for digest := tree.Pack; digest != ""; {
-		blob, err := readPack(ctx, blobs, digest)
-		if err != nil {
-			return nil, err
-		}
-		chain, digest = append(chain, digest), blob.parent
-	}
-	return chain, nil
-}
-
 // upload stores a tree as its difference from parent, which is in the store, or zero.
 func upload(ctx context.Context, store gitstore.Store, blobs Blobs, id gitstore.ID, parent events.Tree) (events.Tree, error) {
 	id, err := store.Root(id)
@@ -177,4 +164,10 @@ func isGitDir(name string) bool {
 	}
 	name = strings.TrimRight(name, ". ")
 	return name == ".git" || name == "git~1"
+}
+
+// PackParent returns the blob that a pack leans on, or "". It needs only the pack's first line.
+func PackParent(start []byte) events.Digest {
+	blob, _ := parsePack(start)
+	return blob.parent
 }

@@ -79,9 +79,3 @@ func (r *Repository) Confirm(ctx context.Context, snapshot, exported events.Tree
 	}
 	return leftOut, nil
 }
-
-// PackParent returns the blob that a pack leans on, or "". It needs only the pack's first line.
-func PackParent(start []byte) events.Digest {
-	blob, _ := parsePack(start)
-	return blob.parent
-}

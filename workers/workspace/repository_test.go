@@ -62,7 +62,7 @@ func TestFilesSurviveTheTrip(t *testing.T) {
 	g.sh("rm .env run.log id_rsa; " + turn)
 	equal(t, "contents", contentsOf(t, g.checkout(span.To).Dir), contentsOf(t, g.project))
 	equal(t, "only the change is uploaded", len(g.blobs.blobs[span.To.Pack]) < 2000, true)
-	equal(t, "chain", [2]events.Digest(must(Chain(t.Context(), g.blobs, span.To))), [2]events.Digest{span.To.Pack, g.head.Pack})
+	equal(t, "chain", [2]events.Digest{PackParent(g.blobs.blobs[span.To.Pack]), PackParent(g.blobs.blobs[g.head.Pack])}, [2]events.Digest{g.head.Pack, ""})
 	idle, _ := g.work(span.To, Rules{}, "rm -rf .git")
 	equal(t, "an idle turn", idle.To, span.To)
 }
