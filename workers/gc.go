@@ -27,19 +27,14 @@ type Garbage struct {
 // Collect returns what the finished goals on this machine still hold and, with free, removes it.
 // The log, with its diffs and verdicts, is never touched.
 func (n *Node) Collect(ctx context.Context, board *projections.Board, free bool) ([]Garbage, error) {
-	goals, err := board.Goals(ctx, nil)
+	heads, err := n.goalsWhere(ctx, board, func(head *store.Head) bool { return finished(head) && n.Machine.isHere(head.Settings.Runner) })
 	if err != nil {
 		return nil, err
 	}
 	byProject := map[string][]*store.Head{}
-	for _, goal := range goals {
-		head, err := n.Store.Load(ctx, goal.GoalID)
-		if err != nil {
-			return nil, err
-		}
-		if finished(head) && n.Machine.isHere(head.Settings.Runner) {
-			byProject[goal.Project] = append(byProject[goal.Project], head)
-		}
+	for _, head := range heads {
+		project := head.Settings.Runner.Project
+		byProject[project] = append(byProject[project], head)
 	}
 	found := []Garbage{}
 	for _, project := range slices.Sorted(maps.Keys(byProject)) {
@@ -52,6 +47,24 @@ func (n *Node) Collect(ctx context.Context, board *projections.Board, free bool)
 		}
 	}
 	return found, nil
+}
+
+// goalsWhere loads every goal on the bus, and returns those that are wanted.
+func (n *Node) goalsWhere(ctx context.Context, board *projections.Board, wanted func(*store.Head) bool) (heads []*store.Head, err error) {
+	goals, err := board.Goals(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, goal := range goals {
+		head, err := n.Store.Load(ctx, goal.GoalID)
+		if err != nil {
+			return nil, err
+		}
+		if wanted(head) {
+			heads = append(heads, head)
+		}
+	}
+	return heads, nil
 }
 
 // finished is false while a violation can still be undone.
@@ -110,18 +123,11 @@ func (n *Node) sharedWithOtherBus(directory *workspace.Directory) bool {
 
 // snapshotsInUse returns every tree of project that an unfinished in-place goal names.
 func (n *Node) snapshotsInUse(ctx context.Context, board *projections.Board, project string) (keep []events.Tree, err error) {
-	goals, err := board.Goals(ctx, nil)
+	heads, err := n.goalsWhere(ctx, board, func(head *store.Head) bool { return !head.Settings.Isolated && !finished(head) })
 	if err != nil {
 		return nil, err
 	}
-	for _, goal := range goals {
-		head, err := n.Store.Load(ctx, goal.GoalID)
-		if err != nil {
-			return nil, err
-		}
-		if goal.Isolated || finished(head) {
-			continue
-		}
+	for _, head := range heads {
 		turns, err := projections.TurnsSince(ctx, n.Store, head, store.Mark{})
 		if err != nil {
 			return nil, err
