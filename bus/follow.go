@@ -9,6 +9,9 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
+// followRecheck bounds the delay when the notice of a new event is lost, as it may be in an election.
+const followRecheck = 5 * time.Second
+
 // Follow yields the messages after a sequence and then each new one, in order and with no gap.
 // It outlasts any outage, and ends without an error when ctx does.
 func (b *Bus) Follow(ctx context.Context, f Filter, after uint64) iter.Seq2[Message, error] {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -16,9 +15,6 @@ const (
 	// Pages start small, so that stopping early is cheap, and grow.
 	firstPage   = 128
 	largestPage = 4096
-
-	// followRecheck bounds the delay when the notice of a new event is lost, as it may be in an election.
-	followRecheck = 5 * time.Second
 )
 
 // Read yields the goal's messages after a sequence, up to the head that the leader has when it begins.
