@@ -98,7 +98,7 @@ func (g *Goal) queueOf(turnID string, data events.Data) string {
 
 func (d *Decision) completeIfFinished() {
 	g := d.Goal
-	if !g.Done && !g.Cancelled && g.Settings.DoneWhen == "" && len(g.Turns) == 0 && g.workFinished() {
+	if !g.Finished() && g.Settings.DoneWhen == "" && len(g.Turns) == 0 && g.workFinished() {
 		d.emit("", &events.GoalCompleted{})
 	}
 }

@@ -102,6 +102,9 @@ type Outage struct {
 // Exists reports whether the goal has been created.
 func (g *Goal) Exists() bool { return g.Created != 0 }
 
+// Finished reports whether the goal is done or cancelled.
+func (g *Goal) Finished() bool { return g.Done || g.Cancelled }
+
 // Clone returns a copy that Apply may change.
 func (g *Goal) Clone() *Goal {
 	clone := *g

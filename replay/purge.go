@@ -57,7 +57,7 @@ func Purge(ctx context.Context, s *store.Store, prefix string, options PurgeOpti
 		if goal.Needed, err = needs(ctx, s.Bus, u.head.Goal, digest, options.ParentOf); err != nil {
 			return Purged{}, err
 		}
-		if goal.Needed && goal.Recorded && !u.head.Done && !u.head.Cancelled && !options.Force {
+		if goal.Needed && goal.Recorded && !u.head.Finished() && !options.Force {
 			return Purged{}, fmt.Errorf("goal %s cannot go on without the %s in blob %s: pull its work and stop it with `%s` first, or give --force",
 				goal.GoalID, goal.Blob.Kind, digest.Short(), u.head.Command("goal cancel"))
 		}

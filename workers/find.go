@@ -41,7 +41,7 @@ func (n *Node) FindGoal(ctx context.Context, dir string) (*store.Head, error) {
 	if err != nil {
 		return nil, err
 	}
-	unfinished := slices.DeleteFunc(slices.Clone(all), func(head *store.Head) bool { return head.Done || head.Cancelled })
+	unfinished := slices.DeleteFunc(slices.Clone(all), func(head *store.Head) bool { return head.Finished() })
 	switch {
 	case len(all) == 0:
 		return nil, fmt.Errorf("%w in this directory: name one with --goal-id (`loopx goal list`), or make one with `loopx run \"TASK\" --validate CMD`", aggregates.ErrNoGoal)
@@ -80,7 +80,7 @@ func (n *Node) FindTask(ctx context.Context, goalID, dir, task string) (*store.H
 	}
 	heads, err := n.loadAll(ctx, ids)
 	for _, head := range heads {
-		if head.Objective == task && head.Settings.Runner.Place == here.Place && !head.Done && !head.Cancelled {
+		if head.Objective == task && head.Settings.Runner.Place == here.Place && !head.Finished() {
 			return head, nil
 		}
 	}

@@ -27,7 +27,7 @@ type Garbage struct {
 // Collect returns what the finished goals on this machine still hold and, with free, removes it.
 // The log, with its diffs and verdicts, is never touched.
 func (n *Node) Collect(ctx context.Context, board *projections.Board, free bool) ([]Garbage, error) {
-	heads, err := n.goalsWhere(ctx, board, func(head *store.Head) bool { return finished(head) && n.Machine.isHere(head.Settings.Runner) })
+	heads, err := n.goalsWhere(ctx, board, func(head *store.Head) bool { return collectable(head) && n.Machine.isHere(head.Settings.Runner) })
 	if err != nil {
 		return nil, err
 	}
@@ -67,9 +67,9 @@ func (n *Node) goalsWhere(ctx context.Context, board *projections.Board, wanted 
 	return heads, nil
 }
 
-// finished is false while a violation can still be undone.
-func finished(head *store.Head) bool {
-	return (head.Done || head.Cancelled) && len(head.Gates)+len(head.Turns) == 0
+// collectable is false while a violation can still be undone.
+func collectable(head *store.Head) bool {
+	return head.Finished() && len(head.Gates)+len(head.Turns) == 0
 }
 
 func (n *Node) collectProject(ctx context.Context, board *projections.Board, heads []*store.Head, free bool) (Garbage, error) {
@@ -123,7 +123,7 @@ func (n *Node) sharedWithOtherBus(directory *workspace.Directory) bool {
 
 // snapshotsInUse returns every tree of project that an unfinished in-place goal names.
 func (n *Node) snapshotsInUse(ctx context.Context, board *projections.Board, project string) (keep []events.Tree, err error) {
-	heads, err := n.goalsWhere(ctx, board, func(head *store.Head) bool { return !head.Settings.Isolated && !finished(head) })
+	heads, err := n.goalsWhere(ctx, board, func(head *store.Head) bool { return !head.Settings.Isolated && !collectable(head) })
 	if err != nil {
 		return nil, err
 	}

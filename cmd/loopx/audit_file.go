@@ -86,7 +86,7 @@ func (a *app) showImported(imported replay.Imported, head *store.Head) {
 		a.out.Linef("%s: restored up to version %d, and started nothing", goal, imported.Version)
 	}
 	a.out.Faults(imported.Report)
-	if head.Done || head.Cancelled {
+	if head.Finished() {
 		return
 	}
 	a.out.Linef("Running it runs the commands that it came with: `%s` shows them under settings.", head.Command("status --format json"))

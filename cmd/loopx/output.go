@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"log/slog"
+	"os"
 )
 
 func (a *app) json() bool { return a.format == "json" }
@@ -37,4 +39,11 @@ func (a *app) printJSON(ok bool, value any) error {
 	}
 	_, err := indented.WriteTo(a.out)
 	return err
+}
+
+func (a *app) logger() *slog.Logger {
+	if a.json() {
+		return slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, nil))
 }

@@ -34,13 +34,6 @@ embedded bus commands start it in the background. Any number may run: each webho
 	return cmd
 }
 
-func (a *app) logger() *slog.Logger {
-	if a.json() {
-		return slog.New(slog.NewJSONHandler(os.Stderr, nil))
-	}
-	return slog.New(slog.NewTextHandler(os.Stderr, nil))
-}
-
 func (a *app) deliverInBackground(ctx context.Context) error {
 	home, err := home()
 	if err != nil {
