@@ -124,7 +124,7 @@ func (g *Goal) applyAnswer(answer *events.GateAnswered) error {
 	}
 	track := g.track(gate.TodoID)
 	track.Stalls, track.Failures, track.NotBefore = 0, 0, 0
-	if gate.Kind == events.GateOutage {
+	if g.IdlePlans = 0; gate.Kind == events.GateOutage {
 		g.Outage = Outage{}
 	}
 	if answer.Text != "" {
@@ -152,6 +152,10 @@ func (g *Goal) applyRevision(turnID string, revision events.Revision) error {
 	}
 
 	g.Counts.Plans++
+	g.IdlePlans++
+	if slices.ContainsFunc(revision.Causes, events.Cause.FromPerson) {
+		g.IdlePlans = 0
+	}
 	if turn != nil {
 		// A cause that arrived during the turn stays, and gets a planning turn of its own.
 		g.Causes, turn.Causes = slices.Clone(g.Causes[turn.Causes:]), 0

@@ -108,15 +108,15 @@ func (g *Goal) keepEdits(todo *Todo, turn *Turn, accepted bool) {
 	if turn.Change.Tree.IsZero() || turn.Change.FileCount == 0 && todo.Edits == nil {
 		return
 	}
-	edits := Edits{Span: turn.Work(), FirstTurn: turn.ID, LastTurn: turn.ID, Conflicts: turn.Conflicts}
+	edits := Edits{Span: turn.Work(), Conflicts: turn.Conflicts}
 	if earlier := todo.Edits; earlier != nil {
-		edits.FirstTurn = earlier.FirstTurn
-		if turn.Change.FileCount == 0 {
-			edits.LastTurn = earlier.LastTurn
-		}
+		edits.Turns = earlier.Turns
 		if !g.Settings.Isolated && !earlier.Shelved {
 			edits.From = earlier.From
 		}
+	}
+	if turn.Change.FileCount > 0 {
+		edits.Turns = append(slices.Clip(edits.Turns), turn.ID)
 	}
 	todo.Edits = &edits
 	if edits.From.ID == edits.To.ID && todo.Merges == "" {

@@ -92,18 +92,18 @@ func (g *Goal) applyUndone(turnID string, data *events.TurnUndone) {
 	}
 	switch {
 	case todo.Edits == nil && data.Redo:
-		todo.Edits = &Edits{Span: data.Span, FirstTurn: turnID, LastTurn: turnID}
+		todo.Edits = &Edits{Span: data.Span, Turns: []string{turnID}}
 	case todo.Edits == nil:
 		todo.Worked = false
-	case todo.Edits.Shelved:
-	case !data.Redo && todo.Edits.FirstTurn == turnID && todo.Edits.LastTurn == turnID:
-		todo.Edits = nil
-	default:
+	case !todo.Edits.Shelved:
 		todo.changeEdits(func(edits *Edits) {
-			edits.To = data.Span.To
-			if edits.LastTurn == turnID {
-				edits.LastTurn = edits.FirstTurn
+			edits.To, edits.Turns = data.Span.To, without(edits.Turns, func(id string) bool { return id == turnID })
+			if data.Redo {
+				edits.Turns = append(edits.Turns, turnID)
 			}
 		})
+		if len(todo.Edits.Turns) == 0 {
+			todo.Edits = nil
+		}
 	}
 }

@@ -201,7 +201,7 @@ func (g *Goal) applyHeadMoved(turn *Turn, data *events.HeadMoved) error {
 	if !turn.passed() || g.staleness(turn) != "" || data.Tree != turn.Verdict.Tree {
 		return errors.New("the head moves only to a tree that passed on top of it")
 	}
-	g.Head, g.Synced = data.Tree, cmp.Or(data.Merged, g.Synced)
+	g.Head, g.Synced, g.IdlePlans = data.Tree, cmp.Or(data.Merged, g.Synced), 0
 	if !g.Settings.Isolated {
 		g.Latest = data.Tree
 	}

@@ -69,6 +69,8 @@ func (g *Goal) gateFor(turn *Turn, ending events.Ending, now events.Time) *event
 		return gate(events.GateCrashing, fmt.Sprintf("%d workers in a row died or hung on %s", turn.LostLeases, turn.ID))
 	case track.Failures >= maxFailures:
 		return gate(events.GateFailing, fmt.Sprintf("%d turns in a row on %s passed no validation; the last: %s", track.Failures, subject, last))
+	case turn.Purpose == events.Planning && g.IdlePlans >= maxStalls:
+		return gate(events.GateStalled, fmt.Sprintf("the goal was planned again %d times in a row, and no turn changed a file in between", g.IdlePlans))
 	case track.Stalls >= maxStalls && todo != nil:
 		return gate(events.GateStalled, fmt.Sprintf("%d turns in a row on %s changed no file and completed nothing; the last: %s", track.Stalls, subject, last))
 	default:

@@ -40,6 +40,9 @@ type Goal struct {
 	// Causes holds the reasons to plan that no plan has answered yet.
 	Causes   []events.Cause
 	Planning Track
+	// IdlePlans counts the plans that nobody asked for since a turn last changed a file. Each plan can
+	// bring fresh todos, with fresh breakers, so this is the breaker of the goal as a whole.
+	IdlePlans int
 
 	Ledger Ledger
 	Outage Outage

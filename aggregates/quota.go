@@ -192,7 +192,14 @@ func (g *Goal) Occupies() *Assessment {
 		return wait(g.Turns[0].ID+" has not ended in this directory", g.Command("run")+"  # or: "+g.Command("turn cancel"))
 	case holder != nil && g.ToShelve() == nil:
 		reason := fmt.Sprintf("todo %s of goal %s has unvalidated edits in this directory", holder.TodoID, g.ID)
-		return wait(reason, g.Command("run")+"  # or: loopx turn undo "+holder.Edits.LastTurn)
+		command := g.Command("run")
+		if next := g.Assess(g.Updated); !next.ShouldRun {
+			command = next.NextCommand
+		}
+		if turns := holder.Edits.Turns; len(turns) > 0 {
+			command += "  # or: loopx turn undo " + turns[len(turns)-1]
+		}
+		return wait(reason, command)
 	default:
 		return nil
 	}

@@ -41,8 +41,8 @@ type Todo struct {
 // Edits is unvalidated work: still in an in-place directory, or kept for the next turn.
 type Edits struct {
 	events.Span
-	// FirstTurn and LastTurn made the edits.
-	FirstTurn, LastTurn string
+	// Turns made the edits, oldest first, and are not undone.
+	Turns []string
 	// Shelved edits have been taken out of the directory.
 	Shelved bool
 	// Conflicts holds the files that may still have conflict markers.

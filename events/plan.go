@@ -34,6 +34,9 @@ type Cause struct {
 	Text string `json:"text"`
 }
 
+// FromPerson reports whether a person, rather than the goal's own turns, gave the cause.
+func (c Cause) FromPerson() bool { return c.Kind == CauseObjective || c.Kind == CauseConstraint }
+
 // PlanRequested makes the goal's next turn a planning turn.
 type PlanRequested struct {
 	Cause Cause `json:"cause"`

@@ -17,6 +17,14 @@ func (n *Node) Diff(ctx context.Context, g *aggregates.Goal) (workspace.Change, 
 	return n.DiffSpan(ctx, g, events.Span{From: g.Origin, To: cmp.Or(g.Latest, g.Head)})
 }
 
+// CheckDiff returns what a check changed in the directory, if that broke a boundary.
+func (n *Node) CheckDiff(ctx context.Context, g *aggregates.Goal, verdict *events.Verdict) (workspace.Change, error) {
+	if verdict == nil || g.Settings.Isolated {
+		return workspace.Change{}, nil
+	}
+	return n.DiffSpan(ctx, g, events.Span{From: verdict.Tree, To: verdict.Left})
+}
+
 // DiffSpan returns the change between two of a goal's trees.
 func (n *Node) DiffSpan(ctx context.Context, g *aggregates.Goal, span events.Span) (workspace.Change, error) {
 	if span.From.IsZero() || span.To.IsZero() || span.From.ID == span.To.ID {
@@ -35,12 +43,21 @@ func (n *Node) DiffSpan(ctx context.Context, g *aggregates.Goal, span events.Spa
 // Pull writes the goal's accepted work to the branch loopx/<goal> of the repository at runner's project.
 func (n *Node) Pull(ctx context.Context, head *store.Head, runner events.Runner) (workspace.Pulled, error) {
 	branch := workspace.Branch{Name: "loopx/" + head.ID, Parent: head.Commit, Start: head.Origin, StartTime: head.Created}
+	committed := map[string]bool{}
 	for e, err := range n.Store.Events(ctx, head, store.Mark{}) {
 		if err != nil {
 			return workspace.Pulled{}, err
 		}
-		if moved, accepted := e.Data.(*events.HeadMoved); accepted && !head.Undone(e.TurnID) {
-			branch.Commits = append(branch.Commits, workspace.Commit{Tree: moved.Tree, Message: commitMessage(e, moved), Time: e.Time, Merged: moved.Merged})
+		switch data := e.Data.(type) {
+		case *events.HeadMoved:
+			committed[e.TurnID] = true
+			branch.Commits = append(branch.Commits, workspace.Commit{Tree: data.Tree, Merged: data.Merged, Message: commitMessage(e, data.Summary), Time: e.Time})
+		case *events.TurnUndone:
+			// The branch only ever grows, so an undo is a commit of its own.
+			if committed[e.TurnID] {
+				message := commitMessage(e, map[bool]string{false: "Undo ", true: "Redo "}[data.Redo]+e.TurnID)
+				branch.Commits = append(branch.Commits, workspace.Commit{Tree: data.Span.To, Undone: data.Span.From, Message: message, Time: e.Time})
+			}
 		}
 	}
 	if len(branch.Commits) == 0 {
@@ -62,9 +79,9 @@ func (n *Node) Pull(ctx context.Context, head *store.Head, runner events.Runner)
 
 // commitMessage puts the model's summary on one line, so that it cannot pass for a trailer.
 // The log's hash ties the commit to a point in the chain, and would show a lost tail.
-func commitMessage(e events.Event, moved *events.HeadMoved) string {
+func commitMessage(e events.Event, summary string) string {
 	const subjectLength = 72
-	summary := strings.Join(strings.FieldsFunc(moved.Summary, func(r rune) bool { return r <= ' ' || r == 0x7f }), " ")
+	summary = strings.Join(strings.FieldsFunc(summary, func(r rune) bool { return r <= ' ' || r == 0x7f }), " ")
 	if runes := []rune(summary); len(runes) > subjectLength {
 		summary = string(runes[:subjectLength-3]) + "...\n\n" + summary
 	}

@@ -33,8 +33,17 @@ func ledgerOf(directory *workspace.Directory) string {
 	return filepath.Join(directory.StateDir(), "processes")
 }
 
+// bringBack makes an empty project again if a turn deleted the folder itself, so that the loss is
+// recorded like any other and can be undone.
+func bringBack(project string) {
+	_ = os.Mkdir(project, 0o755) // it usually exists, and any other failure shows at once
+}
+
 // hold waits for the directory's lock, then ends whatever the last holder left running.
 func (n *Node) hold(ctx context.Context, g *aggregates.Goal, runner events.Runner) (*heldDirectory, error) {
+	if len(g.Turns) > 0 && runner.Place == n.Machine.Place(runner.Project) {
+		bringBack(runner.Project)
+	}
 	if err := n.Machine.checkHere(g, runner); err != nil {
 		return nil, err
 	}

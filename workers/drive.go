@@ -25,6 +25,7 @@ type Once struct {
 // RunOnce runs one turn to its end. A turn that was interrupted comes first, and without a key it
 // is the one turn.
 func (s *Session) RunOnce(request TurnRequest) (Once, error) {
+	finished := ""
 	for {
 		head, err := s.occupy(request)
 		if err != nil {
@@ -43,6 +44,7 @@ func (s *Session) RunOnce(request TurnRequest) (Once, error) {
 			if _, err := s.await(orphan); err != nil {
 				return Once{}, err
 			}
+			finished = orphan
 			continue
 		}
 		if once.TurnID == "" {
@@ -51,6 +53,9 @@ func (s *Session) RunOnce(request TurnRequest) (Once, error) {
 		}
 		if errors.Is(err, aggregates.ErrFenced) {
 			continue
+		}
+		if once.TurnID == "" {
+			once.TurnID, once.From = finished, store.Mark{} // the call was not without effect
 		}
 		if err != nil || once.TurnID == "" {
 			return once, err

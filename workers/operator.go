@@ -56,6 +56,35 @@ func (o Operator) CreateTask(ctx context.Context, goalID string, create aggregat
 	return o.Create(ctx, goalID, create, aggregates.AddTodo{TodoSpec: events.TodoSpec{Text: create.Objective}})
 }
 
+// Configure changes a goal's objective and settings to what edit makes of them. If that moves an
+// in-place goal, its snapshots follow.
+func (o Operator) Configure(ctx context.Context, goalID string, edit func(*aggregates.Goal) (aggregates.ConfigureGoal, error), more ...aggregates.Command) (store.Change, error) {
+	var before events.Runner
+	change, err := o.Store.Decide(ctx, goalID, o.Actor, func(d *aggregates.Decision) error {
+		before = d.Goal.Settings.Runner
+		configure, err := edit(d.Goal)
+		for _, command := range append([]aggregates.Command{configure}, more...) {
+			if err == nil {
+				err = d.Decide(command)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return change, err
+	}
+	if now := change.Settings; !now.Isolated && now.Runner.Project != before.Project {
+		directory, err := workspace.OpenDirectory(o.Machine.Home, now.Runner.Project)
+		if err != nil {
+			return change, err
+		}
+		if err := directory.Inherit(before.Project); err != nil {
+			return change, err
+		}
+	}
+	return change, o.Machine.KeepDshHome(goalID)
+}
+
 // CheckShellLines returns a SettingError for a command that no shell could parse.
 func CheckShellLines(s events.Settings) error {
 	return cmp.Or(CheckShellLine("validate", s.Runner.Validator.Command.Shell), CheckShellLine("done-when", s.DoneWhen), CheckShellLine("setup", s.Setup))

@@ -3,6 +3,7 @@ package workers
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"loopx/aggregates"
 	"loopx/aggregates/store"
@@ -15,6 +16,8 @@ type Undone struct {
 	TurnID string              `json:"turn_id"`
 	Redo   bool                `json:"redo"`
 	Files  []events.FileChange `json:"files"`
+	// OpenTodo is the todo that the turn had completed, which is open again.
+	OpenTodo string `json:"open_todo,omitempty"`
 	// Irreversible lists what could not be brought back.
 	Irreversible []string `json:"irreversible,omitempty"`
 }
@@ -49,11 +52,15 @@ func (o Operator) Undo(ctx context.Context, head *store.Head, turnID string, red
 	if span, err = held.Undo(ctx, span); err != nil {
 		return Undone{}, err
 	}
-	if _, err := o.Do(ctx, head.ID, aggregates.UndoTurn{
+	recorded, err := o.Do(ctx, head.ID, aggregates.UndoTurn{
 		TurnID: turnID, TurnUndone: events.TurnUndone{TodoID: turn.TodoID, Span: span, Redo: redo},
 		Completed: turn.CompletedTodo, Violations: turn.Violations(),
-	}); err != nil {
+	})
+	if err != nil {
 		return Undone{}, err
+	}
+	if turn.CompletedTodo && recorded.Todo(turn.TodoID).Live() {
+		undone.OpenTodo = turn.TodoID
 	}
 	change, err := held.Diff(ctx, span)
 	undone.Files = append([]events.FileChange{}, change.Files...)
@@ -73,11 +80,18 @@ func undoSpan(g *aggregates.Goal, turn *projections.Turn, redo bool) (events.Spa
 		return span, fmt.Errorf("%s is undone already: `loopx turn undo %[1]s --redo` puts its changes back", turn.TurnID)
 	case !undone && redo:
 		return span, fmt.Errorf("%s is not undone, so there is nothing to redo", turn.TurnID)
+	case shelved(g, turn):
+		return span, fmt.Errorf("the edits of %s are put aside already, until %s runs again", turn.TurnID, aggregates.TodoName(turn.TodoID))
 	case span.To.IsZero() || span.From == span.To:
 		return span, fmt.Errorf("%s changed nothing, so there is nothing to undo: `%s` shows the turns", turn.TurnID, g.Command("turn list"))
 	default:
 		return span, nil
 	}
+}
+
+func shelved(g *aggregates.Goal, turn *projections.Turn) bool {
+	kept := g.KeptWork(turn.TodoID)
+	return kept != nil && slices.Contains(kept.Turns, turn.TurnID)
 }
 
 // holdFor returns a turn's record, with the directory in which it ran held.

@@ -90,6 +90,7 @@ func (inPlace) Prepared(context.Context) error { return nil }
 func (inPlace) Close() error                   { return nil }
 
 func (w inPlace) Capture(ctx context.Context, rules workspace.Rules) (workspace.Change, error) {
+	bringBack(w.project)
 	return w.Directory.Capture(ctx, w.base, rules)
 }
 

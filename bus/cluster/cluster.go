@@ -115,7 +115,7 @@ func Secrets(credsFile string) []string {
 	for _, entry := range entries {
 		name, kind := entry.Name(), filepath.Ext(entry.Name())
 		ofNode := generated && name != AuthorityFile && slices.Contains([]string{".conf", ".pem", ".key", ".secret"}, kind)
-		if (kind == ".creds" || ofNode) && entry.Type().IsRegular() && name != filepath.Base(credsFile) {
+		if (kind == ".creds" || kind == ".nk" || ofNode) && entry.Type().IsRegular() && name != filepath.Base(credsFile) {
 			secrets = append(secrets, filepath.Join(dir, name))
 		}
 	}

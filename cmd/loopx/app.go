@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -164,8 +165,11 @@ func (a *app) goal(cmd *cobra.Command, args []string) (*store.Head, error) {
 	if goalID != "" {
 		return a.Store.Load(cmd.Context(), goalID)
 	}
-	if project := cmd.Flags().Lookup("project"); project != nil {
-		return a.FindGoal(cmd.Context(), project.Value.String())
+	// --project names the goal's directory, or else the one that this directory's goal is to use.
+	if project := cmd.Flags().Lookup("project"); project != nil && project.Changed {
+		if head, err := a.FindGoal(cmd.Context(), project.Value.String()); !errors.Is(err, aggregates.ErrNoGoal) {
+			return head, err
+		}
 	}
 	return a.FindGoal(cmd.Context(), ".")
 }

@@ -93,7 +93,9 @@ func (a *app) apply(ctx context.Context, file *goalspec.File) (store.Change, err
 	}
 	todos := aggregates.DeclareTodos(file.Todos)
 	if head.Exists() {
-		return a.Do(ctx, file.GoalID, aggregates.ConfigureGoal{Objective: file.Objective, Settings: settings}, todos)
+		return a.Configure(ctx, file.GoalID, func(*aggregates.Goal) (aggregates.ConfigureGoal, error) {
+			return aggregates.ConfigureGoal{Objective: file.Objective, Settings: settings}, nil
+		}, todos)
 	}
 	created := events.GoalCreated{Objective: file.Objective, Settings: settings}
 	return a.Create(ctx, file.GoalID, aggregates.CreateGoal{GoalCreated: created, Plan: file.Plan}, todos)
@@ -139,17 +141,10 @@ func (a *app) goalSet() *cobra.Command {
 
 // configure applies the goal flags that were given, and a new objective if there is one.
 func (a *app) configure(ctx context.Context, cmd *cobra.Command, goalID, objective string) (store.Change, error) {
-	change, err := a.Store.Decide(ctx, goalID, a.Actor, func(d *aggregates.Decision) error {
-		settings, err := goalspec.Apply(cmd.Flags(), d.Goal.Settings, a.Machine)
-		if err != nil {
-			return err
-		}
-		return d.Decide(aggregates.ConfigureGoal{Objective: cmp.Or(objective, d.Goal.Objective), Settings: settings})
+	return a.Configure(ctx, goalID, func(g *aggregates.Goal) (aggregates.ConfigureGoal, error) {
+		settings, err := goalspec.Apply(cmd.Flags(), g.Settings, a.Machine)
+		return aggregates.ConfigureGoal{Objective: cmp.Or(objective, g.Objective), Settings: settings}, err
 	})
-	if err != nil {
-		return change, err
-	}
-	return change, a.Machine.KeepDshHome(goalID)
 }
 
 func (a *app) goalStart() *cobra.Command {

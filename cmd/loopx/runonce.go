@@ -109,7 +109,14 @@ func (a *app) preview(ctx context.Context, head *store.Head, request workers.Tur
 		return err
 	}
 	result := execution{Status: "preview", GoalID: head.ID, TodoID: next.TodoID, Reason: next.Reason, Validation: validation{Status: notRequired}, Next: next}
+	if request.InstanceID != "" {
+		result.TurnID = head.TurnByKey(request.InstanceID)
+	}
 	return a.print(result, func() {
+		if result.TurnID != "" {
+			a.out.Linef("This key has had its turn, %s, so --execute would run no other.", result.TurnID)
+			return
+		}
 		if !next.ShouldRun {
 			a.showShouldRun(next)
 			return

@@ -159,6 +159,13 @@ func (a *app) todoCancel() *cobra.Command {
 		Use: "cancel TODO", Short: "Drop a todo; those that came after it no longer wait for it", Example: "  loopx todo cancel todo-2",
 	}
 	return a.onTodo(cmd, func(ctx context.Context, head *store.Head, todoID string) error {
+		if todo := head.Todo(todoID); todo != nil && todo.Edits != nil {
+			fate := "stay in the directory: `loopx turn undo` takes them out, the last first"
+			if head.KeptWork(todoID) != nil {
+				fate = "are dropped: `loopx turn diff` still shows them"
+			}
+			a.err.Warnings([]string{"the unvalidated edits of " + aggregates.ListSome(todo.Edits.Turns) + " " + fate})
+		}
 		return a.cancelling(ctx, head, aggregates.CancelTodo{TodoID: todoID})
 	})
 }

@@ -26,6 +26,9 @@ func (a *app) onTurn(cmd *cobra.Command, run func(ctx context.Context, head *sto
 		if id := named(args); id != "" {
 			return run(ctx, head, head.FullID("turn", id))
 		}
+		if redo, _ := cmd.Flags().GetBool("redo"); redo && len(head.Undos) > 0 {
+			return run(ctx, head, head.Undos[len(head.Undos)-1].TurnID)
+		}
 		if gate := head.ViolationGate(); gate != nil {
 			return run(ctx, head, gate.TurnID)
 		}
@@ -87,7 +90,15 @@ func (a *app) turnDiff() *cobra.Command {
 		if detail.Change.Diff != "" && detail.Diff == "" {
 			return fmt.Errorf("the diff of %s (blob %s) is no longer stored", turnID, detail.Change.Diff.Short())
 		}
-		return a.printDiff(detail.Change, detail.Diff)
+		if detail.Outcome == "" && detail.Change.Tree.IsZero() {
+			return fmt.Errorf("%s has not ended, so what it changed is not recorded yet", turnID)
+		}
+		byCheck, err := a.CheckDiff(ctx, head.Goal, detail.Verdict)
+		if err != nil {
+			return err
+		}
+		detail.Change.Files, detail.Change.FileCount = append(detail.Change.Files, byCheck.Files...), detail.Change.FileCount+byCheck.FileCount
+		return a.printDiff(detail.Change, detail.Diff+string(byCheck.Patch))
 	})
 }
 
@@ -110,6 +121,12 @@ completed is reopened.`,
 			a.out.Files("  ", events.Change{Files: undone.Files})
 			for _, path := range undone.Irreversible {
 				a.out.Warnings([]string{path + " could not be brought back"})
+			}
+			if undone.OpenTodo != "" {
+				a.out.Linef("%s is open again", aggregates.TodoName(undone.OpenTodo))
+			}
+			if undone.OpenTodo != "" && *redo {
+				a.out.Next(head.Command("todo complete " + undone.OpenTodo))
 			}
 		})
 	})

@@ -38,7 +38,7 @@ func OpenDirectory(home, project string) (*Directory, error) {
 	if home, err = filepath.Abs(home); err != nil {
 		return nil, err
 	}
-	state := filepath.Join(home, "directories", folderName(root))
+	state := stateOf(home, root)
 	if err := os.MkdirAll(state, 0o700); err != nil {
 		return nil, err
 	}
@@ -46,6 +46,13 @@ func OpenDirectory(home, project string) (*Directory, error) {
 	// The cache lies among the objects that it names, so it never outlives them.
 	c := &cache{store: store, path: filepath.Join(store.Dir, "objects", "stat-cache")}
 	return &Directory{home: home, root: root, state: state, store: store, cache: c}, nil
+}
+
+func stateOf(home, root string) string { return filepath.Join(home, "directories", folderName(root)) }
+
+// Inherit takes in the snapshots that were made of the project when it was at another path.
+func (d *Directory) Inherit(oldRoot string) error {
+	return d.store.LinkFrom(gitstore.Store{Dir: filepath.Join(stateOf(d.home, oldRoot), "git")})
 }
 
 func projectRoot(project string) (string, error) {

@@ -78,9 +78,11 @@ type Branch struct {
 	Commits   []Commit
 }
 
-// Commit is one accepted turn.
+// Commit is one accepted turn, or an undo of one.
 type Commit struct {
 	Tree events.Tree
+	// Undone is set for an undo: the directory before it. Only what leads from there to Tree is committed.
+	Undone events.Tree
 	// Message includes the trailers.
 	Message string
 	Time    events.Time

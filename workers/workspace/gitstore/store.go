@@ -4,6 +4,7 @@ package gitstore
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha1"
 	"encoding/hex"
 	"errors"
@@ -80,6 +81,25 @@ func (s Store) Init() error {
 func (s Store) path(id ID) string {
 	name := id.String()
 	return s.Dir + "/objects/" + name[:2] + "/" + name[2:]
+}
+
+// LinkFrom adds every object of another store on the same disk, at no cost in space.
+func (s Store) LinkFrom(other Store) error {
+	objects, err := fs.Glob(os.DirFS(other.Dir), "objects/??/*")
+	if err != nil || len(objects) == 0 {
+		return err
+	}
+	if err := s.Init(); err != nil {
+		return err
+	}
+	for _, object := range objects {
+		path := filepath.Join(s.Dir, object)
+		err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.Link(filepath.Join(other.Dir, object), path))
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 // Has reports whether the object is stored. A file that a power cut left empty does not count.

@@ -159,3 +159,28 @@ func TestKillsAtAnyMoment(t *testing.T) {
 		}
 	}
 }
+
+func TestAFreshKeyStillTellsOfTheTurnThatItFinished(t *testing.T) {
+	t.Parallel()
+	w := loopxtest.New(t)
+	w.Goal("g", w.Host(hangsOnce+"touch made; result validated_completion")...)
+	alive := w.Pipe("alive")
+	command := w.Start(runOnceArgs()...)
+	alive.AwaitLine()
+	command.Stop(syscall.SIGKILL)
+	if turn := runOnce(w, "--turn-instance-id", "fresh"); turn.TurnID != "g-turn-1" || !turn.Effects.HostInvoked || !turn.Effects.QuotaSpent {
+		t.Errorf("%+v", turn)
+	}
+}
+
+func TestADeletedProjectComesBack(t *testing.T) {
+	t.Parallel()
+	w := loopxtest.New(t)
+	w.Goal("g", w.Host(`rm -rf "$PWD"; result validated_completion`)...)
+	if turn := runOnce(w); turn.OK {
+		t.Errorf("%+v", turn)
+	}
+	if w.Must("turn", "undo", "g-turn-1"); w.Read("README") == "" {
+		t.Error("the files are still gone")
+	}
+}
