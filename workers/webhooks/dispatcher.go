@@ -45,7 +45,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	defer leave()
 	crew := crew{lanes: map[string]*lane{}}
 	defer crew.stop()
-	for troubled := false; ctx.Err() == nil; feed.Pause(ctx, d.Survey) {
+	for troubled := false; ctx.Err() == nil; feed.Pause(ctx, d.nextSurvey(&crew)) {
 		err := d.survey(ctx, &crew)
 		if errors.Is(err, bus.ErrForbidden) || errors.Is(err, bus.ErrClosed) {
 			return err
@@ -56,6 +56,14 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 		troubled = err != nil
 	}
 	return nil
+}
+
+// nextSurvey keeps a dispatcher that has nothing to deliver, as most schedulers have, all but idle.
+func (d *Dispatcher) nextSurvey(crew *crew) time.Duration {
+	if len(crew.lanes) == 0 {
+		return 4 * d.Survey
+	}
+	return d.Survey
 }
 
 // survey ends the lanes of the webhooks that are no longer ours, and takes those that are nobody's.
