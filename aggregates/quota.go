@@ -47,6 +47,8 @@ func (g *Goal) halted() *Assessment {
 	switch gate := find(g.Gates, (*Gate).blocksGoal); {
 	case g.Cancelled:
 		return &Assessment{State: events.Cancelled, Reason: "the goal was cancelled"}
+	case g.Done && g.Settings.Isolated:
+		return &Assessment{State: events.Done, Reason: "the goal is done", NextCommand: g.Command("goal pull")}
 	case g.Done:
 		return &Assessment{State: events.Done, Reason: "the goal is done", NextCommand: g.Command("goal diff")}
 	case g.Paused:

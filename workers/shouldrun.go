@@ -2,6 +2,7 @@ package workers
 
 import (
 	"context"
+	"slices"
 
 	"loopx/aggregates"
 	"loopx/workers/workspace"
@@ -47,5 +48,13 @@ func (n *Node) orphans(ctx context.Context, g *aggregates.Goal) (orphans []*aggr
 			orphans = append(orphans, turn)
 		}
 	}
-	return orphans, nil
+	if len(orphans) == 0 {
+		return nil, nil
+	}
+	// An owner also falls silent when it has seen its turn to the end, which g may be too old to show.
+	latest, err := n.Store.Load(ctx, g.ID)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(orphans, func(turn *aggregates.Turn) bool { return latest.Turn(turn.ID) == nil }), nil
 }
