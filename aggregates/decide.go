@@ -50,8 +50,17 @@ func Begin(goal *Goal, occasion Occasion) *Decision {
 	return &Decision{Occasion: occasion, Goal: goal.Clone()}
 }
 
-// Decide adds the events of command. After an error the decision must be dropped.
-func (d *Decision) Decide(command Command) error {
+// Decide adds the events of each command in order. After an error the decision must be dropped.
+func (d *Decision) Decide(commands ...Command) error {
+	for _, command := range commands {
+		if err := d.decideOne(command); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Decision) decideOne(command Command) error {
 	if _, creates := command.(CreateGoal); !creates && !d.Goal.Exists() {
 		return NoGoal(d.Goal.ID)
 	}

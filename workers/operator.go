@@ -63,12 +63,10 @@ func (o Operator) Configure(ctx context.Context, goalID string, edit func(*aggre
 	change, err := o.Store.Decide(ctx, goalID, o.Actor, func(d *aggregates.Decision) error {
 		before = d.Goal.Settings.Runner
 		configure, err := edit(d.Goal)
-		for _, command := range append([]aggregates.Command{configure}, more...) {
-			if err == nil {
-				err = d.Decide(command)
-			}
+		if err != nil {
+			return err
 		}
-		return err
+		return d.Decide(append([]aggregates.Command{configure}, more...)...)
 	})
 	if err != nil {
 		return change, err

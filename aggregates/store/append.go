@@ -27,14 +27,7 @@ type Decider func(*aggregates.Decision) error
 
 // Do decides on commands and appends their events, all or none.
 func (s *Store) Do(ctx context.Context, goalID, actor string, commands ...aggregates.Command) (Change, error) {
-	return s.Decide(ctx, goalID, actor, func(d *aggregates.Decision) error {
-		for _, command := range commands {
-			if err := d.Decide(command); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return s.Decide(ctx, goalID, actor, func(d *aggregates.Decision) error { return d.Decide(commands...) })
 }
 
 // Decide is Do for commands that depend on the state.
