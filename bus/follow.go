@@ -40,12 +40,8 @@ func (b *Bus) follow(ctx context.Context, f Filter, after uint64, yield func(Mes
 		if err != nil || !more {
 			return err
 		}
-		select {
-		case <-bell:
-		case <-session.Done():
-		case <-time.After(followRecheck):
-		case <-ctx.Done():
-			return nil
+		if err := awaitBell(ctx, session, bell); err != nil {
+			return err
 		}
 	}
 }
@@ -84,6 +80,11 @@ func (b *Bus) Await(ctx context.Context, f Filter, after uint64) error {
 	if head, err := b.head(ctx, f.pattern()); err != nil || head > after {
 		return err
 	}
+	return awaitBell(ctx, session, bell)
+}
+
+// awaitBell returns when it is time to read the log again, or with ctx's error.
+func awaitBell(ctx, session context.Context, bell <-chan struct{}) error {
 	select {
 	case <-bell:
 	case <-session.Done():
