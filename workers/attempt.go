@@ -24,7 +24,7 @@ func (n *Node) attempt(ctx context.Context, g *aggregates.Goal, turn *aggregates
 	rules := n.rulesOf(g, turn)
 	rules.Secrets = n.Machine.knownSecrets(turn.Runner)
 	claim, fault := nextClaim(ctx, place, g, turn, rules)
-	if fault != nil && (!g.Settings.Isolated || bus.Passing(fault)) {
+	if unreportable(g, fault) {
 		return report, fault
 	}
 	claim.Worker = n.ID
@@ -37,7 +37,7 @@ func (n *Node) attempt(ctx context.Context, g *aggregates.Goal, turn *aggregates
 	if fault == nil {
 		report, fault = n.runAttempt(ctx, place, g, turn, rules)
 	}
-	if fault != nil && (!g.Settings.Isolated || bus.Passing(fault)) {
+	if unreportable(g, fault) {
 		return report, fault
 	}
 	if fault != nil {
@@ -46,6 +46,11 @@ func (n *Node) attempt(ctx context.Context, g *aggregates.Goal, turn *aggregates
 	}
 	report.TurnID, report.Attempt = turn.ID, turn.Attempt
 	return report, nil
+}
+
+// unreportable is true for a fault that costs the lease instead of being the attempt's failure.
+func unreportable(g *aggregates.Goal, fault error) bool {
+	return fault != nil && (!g.Settings.Isolated || bus.Passing(fault))
 }
 
 // errUncaptured marks work that cannot be carried out of its checkout, which is the host's doing.

@@ -14,7 +14,7 @@ import (
 
 // Diff returns a goal's whole change. In place that includes edits that are not validated yet.
 func (n *Node) Diff(ctx context.Context, g *aggregates.Goal) (workspace.Change, error) {
-	return n.DiffSpan(ctx, g, events.Span{From: g.Origin, To: cmp.Or(g.Latest, g.Head)})
+	return n.diffSpan(ctx, g, events.Span{From: g.Origin, To: cmp.Or(g.Latest, g.Head)})
 }
 
 // CheckDiff returns what a check changed in the directory, if that broke a boundary.
@@ -22,11 +22,11 @@ func (n *Node) CheckDiff(ctx context.Context, g *aggregates.Goal, verdict *event
 	if verdict == nil || g.Settings.Isolated {
 		return workspace.Change{}, nil
 	}
-	return n.DiffSpan(ctx, g, events.Span{From: verdict.Tree, To: verdict.Left})
+	return n.diffSpan(ctx, g, events.Span{From: verdict.Tree, To: verdict.Left})
 }
 
-// DiffSpan returns the change between two of a goal's trees.
-func (n *Node) DiffSpan(ctx context.Context, g *aggregates.Goal, span events.Span) (workspace.Change, error) {
+// diffSpan returns the change between two of a goal's trees.
+func (n *Node) diffSpan(ctx context.Context, g *aggregates.Goal, span events.Span) (workspace.Change, error) {
 	if span.From.IsZero() || span.To.IsZero() || span.From.ID == span.To.ID {
 		return workspace.Change{}, nil
 	}

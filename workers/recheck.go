@@ -116,7 +116,7 @@ func (n *Node) CopySnapshots(ctx context.Context, g *aggregates.Goal, snapshots 
 	var held *heldDirectory
 	defer func() { held.release() }()
 	for _, snapshot := range snapshots {
-		if n.Machine.checkHere(g, *snapshot.Runner) != nil {
+		if !n.Machine.isHere(*snapshot.Runner) {
 			continue
 		}
 		if held == nil || held.project != snapshot.Runner.Project {

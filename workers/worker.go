@@ -54,16 +54,16 @@ func (n *Node) provider(g *aggregates.Goal, turn *aggregates.Turn) string {
 
 // report records an attempt even if this process is being stopped, and shares a rate limit.
 func (n *Node) report(ctx context.Context, g *aggregates.Goal, turn *aggregates.Turn, report aggregates.ReportAttempt) (*aggregates.Goal, *aggregates.Turn, error) {
-	ctx, provider := context.WithoutCancel(ctx), n.provider(g, turn)
+	ctx = context.WithoutCancel(ctx)
 	change, err := n.do(ctx, bus.Worker, g.ID, report)
 	if err != nil {
 		return nil, nil, err
 	}
-	turn = change.Turn(turn.ID)
+	reported := change.Turn(turn.ID)
 	if report.Failure != nil && report.Failure.Kind == events.RateLimited {
-		err = n.Store.Bus.CoolDown(ctx, provider, change.CoolDown(turn, n.Store.Time()).Std())
+		err = n.Store.Bus.CoolDown(ctx, n.provider(g, turn), change.CoolDown(reported, n.Store.Time()).Std())
 	}
-	return change.Goal, turn, err
+	return change.Goal, reported, err
 }
 
 // lostLease reports for a worker that died. In place, what its host did is still there to check.
