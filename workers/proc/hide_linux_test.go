@@ -16,9 +16,21 @@ import (
 func init() {
 	// What a host's sandbox does: allow writes in the working directory alone.
 	roles["sandbox"] = func([]string) {
-		err := landlock.V2.RestrictPaths(landlock.RODirs("/"), landlock.RWDirs(".").WithRefer())
-		fmt.Println(errors.Join(err, os.MkdirAll("a/b", 0o700), os.WriteFile("a/f", nil, 0o600), os.Rename("a/f", "a/b/f")))
+		fmt.Println(moveInSandbox())
 	}
+}
+
+func moveInSandbox() error {
+	if err := landlock.V2.RestrictPaths(landlock.RODirs("/"), landlock.RWDirs(".").WithRefer()); err != nil {
+		return err
+	}
+	if err := os.MkdirAll("a/b", 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile("a/f", nil, 0o600); err != nil {
+		return err
+	}
+	return os.Rename("a/f", "a/b/f")
 }
 
 const hiddenText = "hidden-text"
@@ -34,13 +46,11 @@ func hidingSpec(t *testing.T, line string, args ...string) Spec {
 	spec.Dir = filepath.Join(home, "project")
 	spec.Env = append(spec.Env, "HOME="+home, "TMPDIR="+temp)
 	spec.Jail.Hide = []string{filepath.Join(home, "creds"), filepath.Join(temp, "creds")}
-	must(t, errors.Join(
-		os.Mkdir(spec.Dir, 0o700),
-		os.WriteFile(spec.Jail.Hide[0], []byte(hiddenText), 0o600),
-		os.WriteFile(spec.Jail.Hide[1], []byte(hiddenText), 0o600),
-		os.WriteFile(filepath.Join(home, "beside"), []byte("visible"), 0o600),
-		os.Symlink(home, filepath.Join(home, "loop")),
-	))
+	must(t, os.Mkdir(spec.Dir, 0o700))
+	must(t, os.WriteFile(spec.Jail.Hide[0], []byte(hiddenText), 0o600))
+	must(t, os.WriteFile(spec.Jail.Hide[1], []byte(hiddenText), 0o600))
+	must(t, os.WriteFile(filepath.Join(home, "beside"), []byte("visible"), 0o600))
+	must(t, os.Symlink(home, filepath.Join(home, "loop")))
 	return spec
 }
 
@@ -85,11 +95,15 @@ func TestHideRefusesWhatItCannotKeep(t *testing.T) {
 }
 
 func TestToolsWorkUnderHide(t *testing.T) {
+	if testing.Short() {
+		t.Skip("npm and go are slow to start in a new home")
+	}
 	t.Parallel()
 	for program, line := range map[string]string{
-		"git":    `git init -q && echo a >a && git add a && git -c user.name=a -c user.email=a@b commit -qm a && git gc -q`,
-		"go":     `go mod init a && echo 'package a' >a.go && go build`,
-		"npm":    `mkdir dep && echo '{"name":"dep","version":"1.0.0"}' >dep/package.json && npm pack --offline ./dep && npm install --offline ./dep-1.0.0.tgz`,
+		"git": `git init -q && echo a >a && git add a && git -c user.name=a -c user.email=a@b commit -qm a && git gc -q`,
+		"go":  `go mod init a && echo 'package a' >a.go && go build`,
+		"npm": `mkdir dep && echo '{"name":"dep","version":"1.0.0"}' >dep/package.json &&
+			npm pack --offline ./dep && npm install --offline ./dep-1.0.0.tgz`,
 		"mktemp": `f=$(mktemp) && echo a >$f && cat $f && mv $f here`,
 		"sh":     `test "$("$1" sandbox)" = "<nil>"`,
 	} {

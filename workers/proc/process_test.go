@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"go.uber.org/goleak"
 )
 
 // roles are the programs that the test binary can stand in for, chosen by its first argument.
@@ -22,7 +24,7 @@ func TestMain(m *testing.M) {
 		roles[os.Args[1]](os.Args[2:])
 		return
 	}
-	m.Run()
+	goleak.VerifyTestMain(m)
 }
 
 func script(line string, args ...string) Spec {
@@ -74,7 +76,11 @@ func TestExitBySignal(t *testing.T) {
 
 func TestCannotStart(t *testing.T) {
 	dir := t.TempDir() // not parallel: a fork elsewhere would hold these files open for writing
-	for name, content := range map[string]string{"crlf": "#!/bin/sh\r\n", "lost": "#!/no/python\n", "good": "#!/bin/sh\necho ran\n"} {
+	for name, content := range map[string]string{
+		"crlf": "#!/bin/sh\r\n",
+		"lost": "#!/no/python\n",
+		"good": "#!/bin/sh\necho ran\n",
+	} {
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o700))
 	}
 	must(t, os.WriteFile(filepath.Join(dir, "plain"), nil, 0o600))
@@ -83,7 +89,8 @@ func TestCannotStart(t *testing.T) {
 		"./": "directory", "crlf": "carriage return", "lost": "/no/python",
 	} {
 		_, err := Start(Spec{Argv: []string{program}, Dir: dir, Env: []string{"PATH=."}})
-		if text := fmt.Sprint(err); !errors.Is(err, ErrCannotStart) || !strings.Contains(text, program) || !strings.Contains(text, cause) {
+		text := fmt.Sprint(err)
+		if !errors.Is(err, ErrCannotStart) || !strings.Contains(text, program) || !strings.Contains(text, cause) {
 			t.Errorf("%s: got %v, want %q", program, err, cause)
 		}
 	}

@@ -37,7 +37,8 @@ func TestMarksNest(t *testing.T) {
 	for range 1000 {
 		for outer := unmarked; outer.depth() < len(spans)-1; {
 			a, b := outer.draw(), outer.draw()
-			if a >= outer || !a.drawn() || a.depth() != outer.depth()+1 || !outer.covers(a) || a.covers(outer) || a.covers(b) != (a == b) {
+			if a >= outer || !a.drawn() || a.depth() != outer.depth()+1 ||
+				!outer.covers(a) || a.covers(outer) || a.covers(b) != (a == b) {
 				t.Fatalf("%b and %b within %b", a, b, outer)
 			}
 			outer = a
@@ -56,7 +57,8 @@ func TestOuterEndTakesNestedTrees(t *testing.T) {
 
 func TestForeignLimitIsRefusedByName(t *testing.T) {
 	t.Parallel()
-	if got, _ := output(t, script(`"$1" lower-limit "" "echo ran"`, self(t))); !strings.Contains(got, "file locks is 1024") {
+	got, _ := output(t, script(`"$1" lower-limit "" "echo ran"`, self(t)))
+	if !strings.Contains(got, "file locks is 1024") {
 		t.Errorf("got %q", got)
 	}
 }
@@ -65,7 +67,11 @@ func TestForeignLimitIsRefusedByName(t *testing.T) {
 func TestFastForkersEnd(t *testing.T) {
 	t.Parallel()
 	const relay = `test -d "$1" || exit; /bin/sh -c "$0" "$0" "$1" &` // bounded by the test's directory
-	for range 3 {
+	rounds := 3
+	if testing.Short() {
+		rounds = 1 // each waits out the grace
+	}
+	for range rounds {
 		w := newWitness(t)
 		p := w.start(script(`trap '' TERM; setsid env -i /bin/sh -c "$1" "$1" "$2"; echo ready`, relay, t.TempDir()))
 		w.ready()
@@ -80,7 +86,8 @@ func TestSweepSparesWhatItCannotVouchFor(t *testing.T) {
 	p := w.start(script("echo ready; sleep 30"))
 	w.ready()
 	ledger := filepath.Join(t.TempDir(), "ledger")
-	must(t, writeLedger(ledger, []string{fmt.Sprintf("%d@an-earlier-boot", p.tree.mark), fmt.Sprint(p.cmd.Process.Pid), "junk"}))
+	beforeReboot := fmt.Sprintf("%d@an-earlier-boot", p.tree.mark)
+	must(t, writeLedger(ledger, []string{beforeReboot, fmt.Sprint(p.cmd.Process.Pid), "junk"}))
 	must(t, Sweep(ledger))
 	if !running(p.cmd.Process.Pid) {
 		t.Error("the process was ended")

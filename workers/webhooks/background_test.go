@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"go.uber.org/goleak"
 
 	"loopx/projections/feed"
 )
@@ -21,9 +22,11 @@ const asDispatcher = "dispatcher"
 
 func TestMain(m *testing.M) {
 	if len(os.Args) != 2 || os.Args[1] != asDispatcher {
-		os.Exit(m.Run())
+		goleak.VerifyTestMain(m)
+		return
 	}
-	if err := RunInBackground(context.Background(), os.Getenv("LOOPX_HOME"), time.Millisecond, slog.Default()); err != nil {
+	err := RunInBackground(context.Background(), os.Getenv("LOOPX_HOME"), time.Millisecond, slog.Default())
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 	}
 }
@@ -81,7 +84,11 @@ func TestTheBackgroundDispatcherStaysWhileACommandRunsOrAnEventWaits(t *testing.
 func TestNoEventFallsBetweenOneBackgroundDispatcherAndTheNext(t *testing.T) {
 	w := newWorld(t)
 	r := w.receiver("pager", feed.Selection{})
-	for version := uint64(2); version < 20; version++ {
+	last := uint64(19)
+	if testing.Short() {
+		last = 5
+	}
+	for version := uint64(2); version <= last; version++ {
 		w.todos(1)
 		w.command()()
 		r.expect(version).answer <- http.StatusOK
@@ -92,7 +99,8 @@ func TestNoEventFallsBetweenOneBackgroundDispatcherAndTheNext(t *testing.T) {
 
 func TestTheBackgroundDispatcherGetsNoSecret(t *testing.T) {
 	kept := networkEnvironment([]string{
-		"DEEPSEEK_API_KEY=sk-123", "INNOCENT=hunter2", "HTTP_PROXY=http://me:hunter2secret@proxy:3128", "https_proxy=http://proxy:3128", "SSL_CERT_FILE=/ca.pem",
+		"DEEPSEEK_API_KEY=sk-123", "INNOCENT=hunter2", "HTTP_PROXY=http://me:hunter2secret@proxy:3128",
+		"https_proxy=http://proxy:3128", "SSL_CERT_FILE=/ca.pem",
 	})
 	if got := strings.Join(kept, " "); got != "https_proxy=http://proxy:3128 SSL_CERT_FILE=/ca.pem" {
 		t.Errorf("got %s", got)

@@ -2,6 +2,7 @@
 package loopxtest
 
 import (
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -22,16 +23,18 @@ var bin string
 
 // result lets a shell script be a generic host: `result KIND ['"more":"fields"']` prints a result.
 const result = `#!/bin/sh
-printf '{"schema_version":"loopx_turn_result_v0","turn_key":"%s","result_kind":"%s"%s}\n' "$LOOPX_TURN_KEY" "$1" "${2:+,$2}"
+printf '{"schema_version":"loopx_turn_result_v0","turn_key":"%s","result_kind":"%s"%s}\n' \
+  "$LOOPX_TURN_KEY" "$1" "${2:+,$2}"
 `
 
-// Main is the TestMain of a package that uses this one.
+// Main is the TestMain of a package that uses this one. With -short it builds nothing and runs no test.
 func Main(m *testing.M) {
-	var err error
-	if bin, err = os.MkdirTemp("", "loopx-bin-"); err == nil {
-		err = install()
+	flag.Parse()
+	if testing.Short() {
+		fmt.Println("skipped: -short does not build loopx")
+		return
 	}
-	if err != nil {
+	if err := install(); err != nil {
 		fmt.Fprintln(os.Stderr, "build loopx:", err)
 		os.Exit(1)
 	}
@@ -49,18 +52,24 @@ func Root() string {
 // install builds loopx where all test packages of this checkout share it, so it is linked once,
 // and takes a copy that a later build cannot replace.
 func install() error {
-	shared := filepath.Join(os.TempDir(), fmt.Sprintf("loopx-test-%d-%s", os.Getuid(), events.DigestOf([]byte(Root())).Short()))
+	checkout := events.DigestOf([]byte(Root())).Short()
+	shared := filepath.Join(os.TempDir(), fmt.Sprintf("loopx-test-%d-%s", os.Getuid(), checkout))
 	lock := flock.New(shared + ".lock")
 	if err := lock.Lock(); err != nil {
 		return err
 	}
 	defer lock.Close()
 	build := exec.Command("go", "build", "-o", shared, "./cmd/loopx")
-	build.Dir, build.Stdout, build.Stderr = Root(), os.Stderr, os.Stderr
+	build.Dir = Root()
+	build.Stdout, build.Stderr = os.Stderr, os.Stderr
 	if err := build.Run(); err != nil {
 		return err
 	}
 	program, err := os.ReadFile(shared)
+	if err != nil {
+		return err
+	}
+	bin, err = os.MkdirTemp("", "loopx-bin-")
 	if err != nil {
 		return err
 	}

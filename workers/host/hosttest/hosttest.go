@@ -34,8 +34,12 @@ func must[T any](tb testing.TB) func(T, error) T {
 	}
 }
 
+// cache is the way to every real agent program, so it is where -short skips a test.
 // The installers need the real environment, for the user's registry settings.
 func cache(tb testing.TB) runtimes.Cache {
+	if testing.Short() {
+		tb.Skip("-short installs and runs no real agent program")
+	}
 	return runtimes.Cache{Dir: filepath.Join(must[string](tb)(os.UserCacheDir()), "loopx"), Env: os.Environ()}
 }
 
@@ -52,7 +56,11 @@ func CacheDir(tb testing.TB) string {
 func install(tb testing.TB, name, pattern string) string {
 	tb.Helper()
 	read := must[[]byte](tb)
-	bundle := runtimes.Bundle{Name: "test-" + name, Manifest: read(pins.ReadFile(name + "/package.json")), Lock: read(pins.ReadFile(name + "/package-lock.json"))}
+	bundle := runtimes.Bundle{
+		Name:     "test-" + name,
+		Manifest: read(pins.ReadFile(name + "/package.json")),
+		Lock:     read(pins.ReadFile(name + "/package-lock.json")),
+	}
 	dir := must[string](tb)(cache(tb).Ensure(tb.Context(), bundle))
 	matches := must[[]string](tb)(filepath.Glob(filepath.Join(dir, "node_modules", pattern)))
 	if len(matches) == 0 {
@@ -96,7 +104,8 @@ func Model(tb testing.TB, script func(scripted.Call) scripted.Reply) *scripted.M
 // is the caller's, behind a Node that can run dsh.
 func Env(tb testing.TB, kind events.HostKind, modelURL string) []string {
 	tb.Helper()
-	home, cacheDir := tb.TempDir(), CacheDir(tb)
+	cacheDir := CacheDir(tb)
+	home := tb.TempDir()
 	node, _ := cache(tb).Node()
 	env := must[[]string](tb)(runtimes.WithNode([]string{"PATH=" + os.Getenv("PATH")}, node))[1:]
 	env = append(env, "HOME="+home, "XDG_CACHE_HOME="+filepath.Dir(cacheDir), "LANG=C.UTF-8")
@@ -152,7 +161,8 @@ func Config(tb testing.TB, kind events.HostKind, modelURL string, extraEnv ...st
 func Brief() host.Brief {
 	return host.Brief{
 		GoalID: "greeting", TurnID: "turn1", AgentID: "worker", Purpose: events.Work, Objective: "Greet the world",
-		Todo: &host.Todo{ID: "t1", Text: "Write 你好 to hello.txt", Status: "open", Priority: events.DefaultPriority}, Validator: "test -f hello.txt",
+		Todo:      &host.Todo{ID: "t1", Text: "Write 你好 to hello.txt", Status: "open", Priority: events.DefaultPriority},
+		Validator: "test -f hello.txt",
 	}
 }
 
