@@ -24,7 +24,10 @@ var signs = []struct {
 }{
 	{
 		events.AuthFailed,
-		[]string{"auth", "authentication_error", "invalid_api_key", "invalid_credential", "missing_credential", "permission_denied"},
+		[]string{
+			"auth", "authentication_error", "invalid_api_key", "invalid_credential", "missing_credential",
+			"permission_denied",
+		},
 		[]string{"401", "403"},
 		[]string{"unauthorized", "invalid api key", "authentication failed"},
 	},
@@ -109,9 +112,11 @@ func (s Signals) kind() events.FailureKind {
 		}
 	}
 	for _, tier := range [][]events.FailureKind{byCode, byStatus, byMessage} {
-		if tier = slices.Compact(tier); len(tier) == 1 {
-			return tier[0]
-		} else if len(tier) > 1 {
+		kinds := slices.Compact(tier)
+		if len(kinds) == 1 {
+			return kinds[0]
+		}
+		if len(kinds) > 1 {
 			break
 		}
 	}

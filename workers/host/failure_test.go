@@ -45,7 +45,8 @@ func TestClassify(t *testing.T) {
 
 func TestRetryAfterIsKeptWithinReason(t *testing.T) {
 	for given, want := range map[string]events.Seconds{"1500.0": 1.5, "-4": 0, "999999999999": 12 * 3600, `"soon"`: 0} {
-		got := host.Classify([]byte(`{"error":{"code":"RATE_LIMIT","message":"slow down","providerRetryAfterMs":` + given + `}}`))
+		reason := `{"error":{"code":"RATE_LIMIT","message":"slow down","providerRetryAfterMs":` + given + `}}`
+		got := host.Classify([]byte(reason))
 		if got.RetryAfter != want || got.Message != "slow down (RATE_LIMIT)" {
 			t.Errorf("%s: got %+v", given, got)
 		}

@@ -87,5 +87,6 @@ func (m *Meter) Tool(name string, arguments []byte) {
 		Command  string `json:"command"`
 		FilePath string `json:"file_path"`
 	}](arguments)
-	m.Report(StepTool, strings.ToLower(name)+" "+cmp.Or(given.Command, strings.TrimPrefix(given.FilePath, m.job.Dir+"/")))
+	subject := cmp.Or(given.Command, strings.TrimPrefix(given.FilePath, m.job.Dir+"/"))
+	m.Report(StepTool, strings.ToLower(name)+" "+subject)
 }

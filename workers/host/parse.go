@@ -144,7 +144,8 @@ func (o object) decisions() []events.Choice {
 			Reasons:      fields.decisionItems("reasons"),
 			Evidence:     fields.decisionItems("evidence"),
 		}
-		if size += len(choice.Text) + sizeOf(choice.Alternatives, choice.Reasons, choice.Evidence); size > maxDecisionBytes {
+		size += len(choice.Text) + sizeOf(choice.Alternatives, choice.Reasons, choice.Evidence)
+		if size > maxDecisionBytes {
 			break
 		}
 		if choice.Text != "" {
@@ -167,7 +168,8 @@ func (o object) decisionItems(name string) []string {
 		if json.Unmarshal(item, &text) != nil {
 			text = strings.ToValidUTF8(string(item), "")
 		}
-		if text = clip(text, maxDecisionItem); text != "" {
+		text = clip(text, maxDecisionItem)
+		if text != "" {
 			texts = append(texts, text)
 		}
 	}

@@ -24,7 +24,11 @@ var messageCases = []messageCase{
 	{"after a false start", `{"a" ` + progress, "validated_progress"},
 	{"with braces in a string", `{"summary":"}{\"result_kind\":1}","result_kind":" wait "}`, "wait"},
 	{"the last duplicate wins", `{"result_kind":"wait","result_kind":"repair_required"}`, "repair_required"},
-	{"with fields of the wrong type", `{"result_kind":"replan_required","summary":[1],"decisions":3,"todo_complete":"yes"}`, "replan_required"},
+	{
+		"with fields of the wrong type",
+		`{"result_kind":"replan_required","summary":[1],"decisions":3,"todo_complete":"yes"}`,
+		"replan_required",
+	},
 	{"twice", progress + progress, "wait"},
 	{"within a broken object", `{"example":` + progress + `,}`, "wait"},
 	{"cut short", progress[:20], "wait"},
@@ -54,13 +58,21 @@ func TestMessageVectors(t *testing.T) {
 }
 
 func TestReadsOurOwnFields(t *testing.T) {
-	got, _ := host.ParseMessage(`{"result_kind":"validated_progress","summary":"` + strings.Repeat("字", 401) + `","todo_complete":true,
+	got, _ := host.ParseMessage(`{"result_kind":"validated_progress","summary":"` + strings.Repeat("字", 401) + `",
+		"todo_complete":true,
 		"decisions":["Use tabs",{},{"text":"Use Roarr","alternatives":["Pino"],"reasons":"Small","evidence":[{"kb":548}]}],
 		"plan":{"reason":"New limit","supersede":["d1"],"faults":["forged"],"accept":null,
-			"todos":[{"todo_id":"a","text":"Move","priority":"p1","after":[],"notes":"x"},{"id":"b","text":"Test","after":"a"}]}}`)
+			"todos":[{"todo_id":"a","text":"Move","priority":"p1","after":[],"notes":"x"},
+				{"id":"b","text":"Test","after":"a"}]}}`)
 	want := events.Result{
 		Kind: events.ValidatedProgress, Summary: strings.Repeat("字", 397) + "...", TodoComplete: true,
-		Decisions: []events.Choice{{Text: "Use tabs"}, {Text: "Use Roarr", Alternatives: []string{"Pino"}, Reasons: []string{"Small"}, Evidence: []string{`{"kb":548}`}}},
+		Decisions: []events.Choice{
+			{Text: "Use tabs"},
+			{
+				Text: "Use Roarr", Alternatives: []string{"Pino"},
+				Reasons: []string{"Small"}, Evidence: []string{`{"kb":548}`},
+			},
+		},
 		Plan: &events.Plan{Reason: "New limit", Supersede: []string{"d1"}, Todos: []events.PlannedTodo{
 			{TodoID: "a", Text: "Move", Priority: "P1"}, {TodoID: "b", Text: "Test", After: []string{"a"}},
 		}},
@@ -103,7 +115,8 @@ func FuzzParseMessage(f *testing.F) {
 		f.Add(c.Message)
 	}
 	long := `"` + strings.Repeat("🚀", 1300) + `"`
-	f.Add(fmt.Sprintf(`{"result_kind":"wait","summary":%[1]s,"next_action":%[1]s,"decisions":%s,"plan":{"reason":%[1]s,"todos":%[3]s}}`,
+	f.Add(fmt.Sprintf(`{"result_kind":"wait","summary":%[1]s,"next_action":%[1]s,"decisions":%s,`+
+		`"plan":{"reason":%[1]s,"todos":%[3]s}}`,
 		long, list(`{"text":`+long+`,"reasons":`+list(long, 9)+`}`, 21), list(`{"text":`+long+`}`, 100)))
 	f.Add(`{"result_kind":"wait","decisions":[{"text":"a","evidence":[["` + "\xff" + `"]]}],"plan":{"todos":[null]}}`)
 	f.Fuzz(func(t *testing.T, message string) {
@@ -115,7 +128,8 @@ func FuzzParseMessage(f *testing.F) {
 			return
 		}
 		encoded, _ := json.Marshal(result)
-		if !slices.Contains(events.ResultKinds, result.Kind) || len(encoded) > 170<<10 && !strings.Contains(string(encoded), `\u`) {
+		if !slices.Contains(events.ResultKinds, result.Kind) ||
+			len(encoded) > 170<<10 && !strings.Contains(string(encoded), `\u`) {
 			t.Fatalf("got the kind %q in %d bytes", result.Kind, len(encoded))
 		}
 		if again, _ := host.ParseMessage(string(encoded)); result.Plan == nil && !reflect.DeepEqual(again, result) {

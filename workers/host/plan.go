@@ -59,13 +59,15 @@ func (p *planReader) read(fields object) {
 		p.fault(`"todos" must be a list of objects`)
 	}
 	if len(todos) > maxPlannedTodos {
-		p.fault("the plan has %d todos, and the limit is %d: merge some, or plan only the next stage", len(todos), maxPlannedTodos)
+		p.fault("the plan has %d todos, and the limit is %d: merge some, or plan only the next stage",
+			len(todos), maxPlannedTodos)
 		return
 	}
 	size := 0
 	for i, raw := range todos {
 		todo := p.todo(fmt.Sprintf("todo %d", i+1), raw)
-		if size += len(todo.TodoID) + len(todo.Text) + sizeOf(todo.After); size > maxPlanBytes {
+		size += len(todo.TodoID) + len(todo.Text) + sizeOf(todo.After)
+		if size > maxPlanBytes {
 			p.fault("the todos hold more than %d KB of text: shorten them", maxPlanBytes>>10)
 			return
 		}
@@ -94,7 +96,8 @@ func (p *planReader) todo(where string, raw json.RawMessage) events.PlannedTodo 
 		p.fault(`"text" of %s is over %d characters: shorten it, or split the todo`, where, maxPlannedText)
 	}
 	text, isText := field[string](fields, "priority")
-	if priority := events.Priority(strings.ToUpper(strings.TrimSpace(text))); slices.Contains(events.Priorities, priority) {
+	priority := events.Priority(strings.ToUpper(strings.TrimSpace(text)))
+	if slices.Contains(events.Priorities, priority) {
 		todo.Priority = priority
 	} else if !isText || priority != "" {
 		p.fault(`"priority" of %s must be one of "P0" to "P4"`, where)

@@ -80,7 +80,8 @@ Your last message must be exactly one JSON object, with nothing before or after 
 
 const plainExample = `{"result_kind": "validated_progress", "summary": "...", "next_action": "..."}`
 
-const workExample = `{"result_kind": "validated_progress", "summary": "...", "next_action": "...", "todo_complete": false}`
+const workExample = `{"result_kind": "validated_progress", "summary": "...", "next_action": "...", ` +
+	`"todo_complete": false}`
 
 const workKinds = `- "result_kind" is one of:
   - "validated_progress": you moved the task forward, and expect the validator to pass.
@@ -96,11 +97,13 @@ const commonFields = `- "summary" (up to 400 characters): what you did and found
 
 const completeField = `- "todo_complete": true only if everything that this todo asks for is now done.`
 
-const decisionsField = `- "decisions" (optional): choices that later turns must respect, such as a library or a format, each as
+const decisionsField = `- "decisions" (optional): choices that later turns must respect, ` +
+	`such as a library or a format, each as
   {"text": "...", "alternatives": ["..."], "reasons": ["..."], "evidence": ["..."]}.
   Evidence is what you measured or read. Leave out routine choices and those already in force.`
 
-const planningResult = `{"result_kind": "validated_progress", "summary": "...", "plan": {"reason": "...", "supersede": [],
+const planningResult = `{"result_kind": "validated_progress", "summary": "...", ` +
+	`"plan": {"reason": "...", "supersede": [],
  "todos": [{"todo_id": "short-name", "text": "...", "priority": "P2", "after": []}]}}
 
 - "result_kind" is "validated_progress" when you give a plan. If you cannot plan without a person, it is

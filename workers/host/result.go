@@ -39,8 +39,10 @@ func normalise(turnKey string, result events.Result) wireResult {
 		wire.Classification = cmp.Or(result.Classification, string(result.Kind))
 		wire.RecommendedAction = cmp.Or(result.RecommendedAction, result.NextAction, wire.Classification)
 		wire.NextAction = cmp.Or(result.NextAction, wire.RecommendedAction)
-		wire.BatchScale, wire.DeliveryOutcome = "single_surface", "outcome_progress"
-		wire.PathDeltaMode, wire.UnchangedReason = "unchanged", "The turn did not revise the goal's vision."
+		wire.BatchScale = "single_surface"
+		wire.DeliveryOutcome = "outcome_progress"
+		wire.PathDeltaMode = "unchanged"
+		wire.UnchangedReason = "The turn did not revise the goal's vision."
 	}
 	return wire
 }
@@ -66,7 +68,8 @@ func EncodeResult(request Request, outcome Outcome) []byte {
 		result = *outcome.Result
 	}
 	wire := normalise(request.TurnKey, result)
-	wire.Failure, wire.Usage = outcome.Failure, outcome.Usage
+	wire.Failure = outcome.Failure
+	wire.Usage = outcome.Usage
 	return wire.encode()
 }
 
@@ -84,7 +87,8 @@ func encodeForLoopX(turnKey string, outcome Outcome) []byte {
 		full = waitResult(string(outcome.Failure.Kind), outcome.Failure.Message)
 	}
 	if full.Kind == events.IterationFailed {
-		full.Kind, full.Classification = events.Wait, string(events.IterationFailed)
+		full.Kind = events.Wait
+		full.Classification = string(events.IterationFailed)
 	}
 	public := func(text string, limit int) string {
 		return clip(refusedByLoopX().ReplaceAllString(text, "[masked]"), limit)
@@ -108,7 +112,8 @@ func encodeForLoopX(turnKey string, outcome Outcome) []byte {
 func DecodeResult(request Request, stdout string) Outcome {
 	fields, results, _ := findResult(stdout)
 	if results != 1 {
-		return rejected("the host must print one JSON object with a result_kind, and printed %d: %q", results, clip(stdout, maxSummary))
+		return rejected("the host must print one JSON object with a result_kind, and printed %d: %q",
+			results, clip(stdout, maxSummary))
 	}
 	if schema := fields.text("schema_version", maxLabel); schema != resultSchema {
 		return rejected("the result's schema_version is %q, and must be %s", schema, resultSchema)
@@ -130,13 +135,15 @@ func DecodeResult(request Request, stdout string) Outcome {
 		kind = events.ValidatedProgress
 	}
 	result, failure := fields.result(kind, request.Extended)
-	if outcome.Failure = failure; failure == nil {
-		result.TodoComplete = result.TodoComplete || complete
-		if result.Plan != nil {
-			result.Plan.Faults = fields.faultsBefore(result.Plan.Faults)
-		}
-		outcome.Result = &result
+	if failure != nil {
+		outcome.Failure = failure
+		return outcome
 	}
+	result.TodoComplete = result.TodoComplete || complete
+	if result.Plan != nil {
+		result.Plan.Faults = fields.faultsBefore(result.Plan.Faults)
+	}
+	outcome.Result = &result
 	return outcome
 }
 

@@ -16,12 +16,15 @@ import (
 )
 
 var richResult = events.Result{
-	Kind: events.ValidatedProgress, Classification: "moved", Summary: "Reset the password page", RecommendedAction: "Go on", NextAction: "Test",
-	TodoComplete: true, Decisions: []events.Choice{{Text: "Use Roarr"}}, Plan: &events.Plan{Todos: []events.PlannedTodo{{Text: "More"}}},
+	Kind: events.ValidatedProgress, Classification: "moved", Summary: "Reset the password page",
+	RecommendedAction: "Go on", NextAction: "Test",
+	TodoComplete: true, Decisions: []events.Choice{{Text: "Use Roarr"}},
+	Plan: &events.Plan{Todos: []events.PlannedTodo{{Text: "More"}}},
 }
 
 func TestAnExtendedResultLosesNothing(t *testing.T) {
-	extended, usage := request(t, hosttest.Brief()), events.Usage{InputTokens: 1, CachedTokens: 2, OutputTokens: 3, Steps: 4}
+	extended := request(t, hosttest.Brief())
+	usage := events.Usage{InputTokens: 1, CachedTokens: 2, OutputTokens: 3, Steps: 4}
 	faulty, _ := host.ParseMessage(`{"result_kind":"wait","plan":{"todos":[{"text":"x","accept":"true"}]}}`)
 	for _, want := range []host.Outcome{
 		{Result: &richResult, Usage: usage},
@@ -45,7 +48,8 @@ func TestAResultForLoopXHoldsOnlyWhatItAccepts(t *testing.T) {
 		return host.Decode[map[string]any](encoded)
 	}
 	got := encode(host.Outcome{Result: &richResult, Usage: events.Usage{Steps: 1}})
-	want := strings.Fields(`classification completed_phases delivery_batch_scale delivery_outcome next_action path_delta_mode
+	want := strings.Fields(`classification completed_phases delivery_batch_scale delivery_outcome next_action
+		path_delta_mode
 		recommended_action result_kind schema_version summary turn_key vision_unchanged_reason`)
 	if !slices.Equal(slices.Sorted(maps.Keys(got)), want) || got["summary"] != "Reset the [masked] page" {
 		t.Errorf("got %v", got)
@@ -54,7 +58,8 @@ func TestAResultForLoopXHoldsOnlyWhatItAccepts(t *testing.T) {
 		"iteration_failed": {Result: &events.Result{Kind: events.IterationFailed}},
 		"rate_limited":     {Failure: &events.Failure{Kind: events.RateLimited}},
 	} {
-		if got := encode(outcome); got["result_kind"] != "wait" || got["classification"] != classification || got["path_delta_mode"] != nil {
+		got := encode(outcome)
+		if got["result_kind"] != "wait" || got["classification"] != classification || got["path_delta_mode"] != nil {
 			t.Errorf("got %v", got)
 		}
 	}
@@ -63,8 +68,10 @@ func TestAResultForLoopXHoldsOnlyWhatItAccepts(t *testing.T) {
 
 func TestValidatorInputIsNormalised(t *testing.T) {
 	got := host.ValidatorInput("key", events.Result{Kind: events.RepairRequired, NextAction: "a <b>"})
-	const want = `{"schema_version":"loopx_turn_result_v0","turn_key":"key","completed_phases":["host_execute","typed_result"],` +
-		`"result_kind":"repair_required","classification":"repair_required","recommended_action":"a <b>","next_action":"a <b>",`
+	const want = `{"schema_version":"loopx_turn_result_v0","turn_key":"key",` +
+		`"completed_phases":["host_execute","typed_result"],` +
+		`"result_kind":"repair_required","classification":"repair_required",` +
+		`"recommended_action":"a <b>","next_action":"a <b>",`
 	if !bytes.HasPrefix(got, []byte(want)) {
 		t.Errorf("got %s", got)
 	}
@@ -96,13 +103,19 @@ func TestServe(t *testing.T) {
 
 	adapter := &recorder{outcome: host.Outcome{Result: &richResult}}
 	stdout, err := serve(adapter, raw)
-	if job := adapter.job; err != nil || !strings.Contains(stdout, job.Request.TurnKey) || job.Attempt != 2 || job.MaxSteps != 7 || job.MaxTokens != 500 {
+	job := adapter.job
+	if err != nil || !strings.Contains(stdout, job.Request.TurnKey) ||
+		job.Attempt != 2 || job.MaxSteps != 7 || job.MaxTokens != 500 {
 		t.Errorf("got %q, %v for %+v", stdout, err, job)
 	}
-	if stdout, err := serve(adapter, bytes.ReplaceAll(raw, []byte("Greet"), []byte("Scare"))); !errors.Is(err, host.ErrBadRequest) || stdout != "" {
+	changed := bytes.ReplaceAll(raw, []byte("Greet"), []byte("Scare"))
+	if stdout, err := serve(adapter, changed); !errors.Is(err, host.ErrBadRequest) || stdout != "" {
 		t.Errorf("a tampered request gave %q, %v", stdout, err)
 	}
-	for _, broken := range []*recorder{{missing: errors.New("no key")}, {outcome: host.Outcome{Failure: host.Fail(events.HostCrashed, "gone")}}} {
+	for _, broken := range []*recorder{
+		{missing: errors.New("no key")},
+		{outcome: host.Outcome{Failure: host.Fail(events.HostCrashed, "gone")}},
+	} {
 		if stdout, err := serve(broken, raw); err == nil || errors.Is(err, host.ErrBadRequest) || stdout != "" {
 			t.Errorf("a host that could not run gave %q, %v", stdout, err)
 		}

@@ -23,7 +23,8 @@ func Serve(ctx context.Context, adapter Adapter, job Job, stdin io.Reader, stdou
 	if len(raw) > maxRequest {
 		return fmt.Errorf("%w: it is over %d MiB", ErrBadRequest, maxRequest>>20)
 	}
-	if job.Request, err = Verify(raw); err != nil {
+	job.Request, err = Verify(raw)
+	if err != nil {
 		return err
 	}
 	job.Attempt = max(job.Attempt, int(job.number(attemptVariable)), 1)

@@ -83,7 +83,8 @@ func (s *Session) Finish(message string) {
 // CheckSandbox ends the session if a command's output is bubblewrap's own complaint, since then
 // no command can run.
 func (s *Session) CheckSandbox(output string) {
-	if output = strings.TrimPrefix(output, "Exit code 1\n"); strings.HasPrefix(output, "bwrap: ") {
+	output = strings.TrimPrefix(output, "Exit code 1\n")
+	if strings.HasPrefix(output, "bwrap: ") {
 		s.Fail(Fail(events.EnvironmentFault, "the host's sandbox needs user namespaces, and cannot start: %s", output))
 	}
 }
@@ -106,7 +107,8 @@ func Converse(ctx context.Context, job Job, program Program) Outcome {
 		session.Fail(Fail(events.EnvironmentFault, "%s: %s", program.Name, program.Secrets.Hide(err.Error())))
 	}
 	outcome := session.outcome
-	outcome.Usage, outcome.Version = session.Usage(), oneLine(clip(session.Version, maxLabel))
+	outcome.Usage = session.Usage()
+	outcome.Version = oneLine(clip(session.Version, maxLabel))
 	return outcome
 }
 
@@ -198,7 +200,8 @@ func (s *Session) speak(program Program, input io.WriteCloser) {
 
 // Crash is the failure of a host that ended without a result.
 func Crash(name string, exit proc.Exit, stderr string) *events.Failure {
-	if stderr = strings.TrimSpace(stderr); stderr != "" {
+	stderr = strings.TrimSpace(stderr)
+	if stderr != "" {
 		stderr = ": " + stderr
 	}
 	return Fail(events.HostCrashed, "%s ended without a result (%s)%s", name, exit, stderr)

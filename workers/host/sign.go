@@ -125,12 +125,21 @@ func Sign(brief Brief) ([]byte, error) {
 	}
 	hash := hashOf(document)
 
-	request := wireRequest{SchemaVersion: requestSchema, TurnKey: TurnKey(brief.GoalID, brief.TurnID), Route: brief.route()}
-	request.Session.SchemaVersion, request.Session.Action = "loopx_turn_session_binding_v0", "start_new"
-	request.ResultContract.SchemaVersion, request.ResultContract.CompletedPhases = resultSchema, hostPhases
+	request := wireRequest{
+		SchemaVersion: requestSchema,
+		TurnKey:       TurnKey(brief.GoalID, brief.TurnID),
+		Route:         brief.route(),
+	}
+	request.Session.SchemaVersion = "loopx_turn_session_binding_v0"
+	request.Session.Action = "start_new"
+	request.ResultContract.SchemaVersion = resultSchema
+	request.ResultContract.CompletedPhases = hostPhases
 	envelope := &request.Envelope
-	envelope.OK, envelope.GoalID, envelope.signed = true, brief.GoalID, fields
-	envelope.SchemaVersion, envelope.Coverage = envelopeSchema, ""
+	envelope.OK = true
+	envelope.GoalID = brief.GoalID
+	envelope.signed = fields
+	envelope.SchemaVersion = envelopeSchema
+	envelope.Coverage = ""
 	envelope.Signature = signature{signatureSchema, fields.Coverage, hash, hash, true}
 	return canonical(&request)
 }
@@ -148,7 +157,9 @@ func (b *Brief) route() string {
 
 func (b *Brief) signedFields() signed {
 	fields := signed{
-		Action:          action{DeliveryAllowed: true, MustAttempt: true, PrimaryAction: b.task(), RecommendedAction: planningTask},
+		Action: action{
+			DeliveryAllowed: true, MustAttempt: true, PrimaryAction: b.task(), RecommendedAction: planningTask,
+		},
 		AgentID:         b.AgentID,
 		Boundary:        boundary{Rule: "stay_in_scope_or_stop", WriteScope: b.WriteScope},
 		Capsule:         capsule{Brief: b, ResultExtensions: resultExtensions, SchemaVersion: capsuleSchema},

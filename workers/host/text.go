@@ -25,7 +25,8 @@ func clip(text string, limit int) string {
 		if count == limit-len(ellipsis) {
 			cut = offset
 		}
-		if count++; count > limit {
+		count++
+		if count > limit {
 			return text[:cut] + ellipsis
 		}
 	}

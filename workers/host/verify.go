@@ -45,8 +45,14 @@ var signedNames = []string{
 // tree is a JSON object as it came, with its numbers kept as written.
 type tree = map[string]any
 
-func branch(parent tree, name string) tree { child, _ := parent[name].(tree); return child }
-func leaf(parent tree, name string) string { text, _ := parent[name].(string); return text }
+func branch(parent tree, name string) tree {
+	child, _ := parent[name].(tree)
+	return child
+}
+func leaf(parent tree, name string) string {
+	text, _ := parent[name].(string)
+	return text
+}
 
 func decodeTree(raw []byte) (tree, error) {
 	decoder := json.NewDecoder(bytes.NewReader(raw))
@@ -170,10 +176,13 @@ func (r *Request) read(document []byte) error {
 		return errors.New("it has no primary_action")
 	}
 	if brief := fields.Capsule.Brief; brief != nil {
-		r.Brief, r.Extended = *brief, len(fields.Capsule.ResultExtensions) > 0
+		r.Brief = *brief
+		r.Extended = len(fields.Capsule.ResultExtensions) > 0
 		return nil
 	}
-	r.Brief.AgentID, r.Brief.Purpose, r.Brief.WriteScope = fields.AgentID, events.Work, fields.Boundary.WriteScope
+	r.Brief.AgentID = fields.AgentID
+	r.Brief.Purpose = events.Work
+	r.Brief.WriteScope = fields.Boundary.WriteScope
 	if todo := fields.Action.SelectedTodo; todo != nil {
 		text := cmp.Or(todo.Text, fields.Action.RecommendedAction)
 		r.Brief.Todo = &Todo{ID: todo.TodoID, Text: text, Status: todo.Status, Priority: todo.Priority}

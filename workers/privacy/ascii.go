@@ -57,7 +57,12 @@ func occurrences(text, part string) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
 		for end := 0; ; {
 			i := strings.Index(text[end:], part)
-			if end += i + len(part); i < 0 || !yield(end-len(part), end) {
+			if i < 0 {
+				return
+			}
+			start := end + i
+			end = start + len(part)
+			if !yield(start, end) {
 				return
 			}
 		}

@@ -53,7 +53,7 @@ func assignments(text string) (found []span) {
 		if text[i] != '=' && text[i] != ':' {
 			continue
 		}
-		nameEnd := skipBack(text, skipBack(text, i, isBlank), func(c byte) bool { return isQuote(c) || c == '\\' || c == ']' })
+		nameEnd := skipBack(text, skipBack(text, i, isBlank), closesName)
 		name := text[skipBack(text, nameEnd, isWord):nameEnd]
 		role := roleOf(name)
 		if role == innocent {
@@ -69,11 +69,17 @@ func assignments(text string) (found []span) {
 			found = append(found, secretSpan(v.start, v.start+len(v.text)))
 		}
 		// A short value may hold another assignment. A long one is not read twice.
-		if i = signEnd - 1; !v.quoted && len(v.text) > 64 {
+		i = signEnd - 1
+		if !v.quoted && len(v.text) > 64 {
 			i = v.start + len(v.text) - 1
 		}
 	}
 	return found
+}
+
+func closesName(c byte) bool { return isQuote(c) || c == '\\' || c == ']' }
+func inBareValue(c byte) bool {
+	return c > ' ' && !isQuote(c) && !strings.ContainsRune(`\,;&)`, rune(c))
 }
 
 type value struct {
@@ -98,7 +104,7 @@ func readValue(text string, start int, role role) value {
 			start = scheme + 1
 		}
 	}
-	end := skip(text, start, func(c byte) bool { return c > ' ' && !isQuote(c) && !strings.ContainsRune(`\,;&)`, rune(c)) })
+	end := skip(text, start, inBareValue)
 	if quote != 0 && !escaped && role != header {
 		const longestLiteral = 4096
 		line, _, _ := strings.Cut(text[start:min(start+longestLiteral, closingOrEnd(text, start, quote))], "\n")
@@ -136,7 +142,8 @@ func (v value) secret(name string, role role) bool {
 
 // code reports whether the value is an expression, or the name of a variable.
 func (v value) code() bool {
-	constant := strings.Contains(v.text, "_") && all(v.text, func(c byte) bool { return c == '_' || isLetter(c) && !isLower(c) })
+	inConstant := func(c byte) bool { return c == '_' || isLetter(c) && !isLower(c) }
+	constant := strings.Contains(v.text, "_") && all(v.text, inConstant)
 	if v.quoted {
 		return constant
 	}

@@ -16,7 +16,8 @@ const (
 )
 
 // foreignDirs hold other people's files, or made-up values.
-var foreignDirs = strings.Fields(`node_modules vendor venv target dist build test tests testdata fixtures example examples`)
+var foreignDirs = strings.Fields(`node_modules vendor venv target dist build test tests
+	testdata fixtures example examples`)
 
 // projectVariables reads the .env files in the project, nearest first.
 func projectVariables(project string) (variables []Secret) {

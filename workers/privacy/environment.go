@@ -11,8 +11,9 @@ var (
 		GNOME_KEYRING_CONTROL DBUS_SESSION_BUS_ADDRESS KRB5CCNAME VSCODE_GIT_IPC_HANDLE VSCODE_IPC_HOOK_CLI`)
 	// sessions are secret without saying so.
 	sessions       = []string{"BW_SESSION", "OP_SESSION_"}
-	busCredentials = strings.Fields(`LOOPX_CREDS LOOPX_SERVER NATS_CREDS NATS_NKEY NATS_SEED NATS_JWT NATS_USER NATS_PASSWORD NATS_TOKEN NATS_KEY NATS_CERT`)
-	busSettings    = []string{"NATS_URL", "NATS_CONTEXT"}
+	busCredentials = strings.Fields(`LOOPX_CREDS LOOPX_SERVER NATS_CREDS NATS_NKEY NATS_SEED NATS_JWT
+		NATS_USER NATS_PASSWORD NATS_TOKEN NATS_KEY NATS_CERT`)
+	busSettings = []string{"NATS_URL", "NATS_CONTEXT"}
 )
 
 // Environment returns environ less secret-looking variables, agent sockets and bus settings.

@@ -15,7 +15,8 @@ func TestEnvironment(t *testing.T) {
 		GIT_AUTHOR_NAME=Al XAUTHORITY=/x MAX_TOKENS=5 MONKEY=1 PASSENGER_ENV=x TOKEN_TTL=60 AUTH_URL=https://a.example/
 		DEEPSEEK_BASE_URL=http://127.0.0.1:80/v1 REDIS_URL=redis://localhost:6379 LS_COLORS=*.key=01;35:*.pass=00:
 		GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=safe.directory GIT_CONFIG_VALUE_0=* LOOPX_HOME=/l SSH_PUBLIC_KEY=abc 名字=值`)
-	leave := strings.Fields(`DEEPSEEK_API_KEY=a GITHUB_TOKEN=a PGPASSWORD=a MYSQL_PWD=a AWS_SECRET_ACCESS_KEY=a SECRET_KEY_BASE=a
+	leave := strings.Fields(`DEEPSEEK_API_KEY=a GITHUB_TOKEN=a PGPASSWORD=a MYSQL_PWD=a
+		AWS_SECRET_ACCESS_KEY=a SECRET_KEY_BASE=a
 		npm_config__authToken=a apiKey=a DB_PASS=a GOOGLE_APPLICATION_CREDENTIALS=/a SLACK_WEBHOOK_URL=a OP_SESSION_x=a
 		DATABASE_URL=postgres://u:p@db/x JAVA_OPTS=-Ddb.password=s3cr3tpw SSH_AUTH_SOCK=/s GPG_AGENT_INFO=/g
 		LOOPX_CREDS=/c LOOPX_SERVER=nats://h NATS_URL=nats://h NATS_CREDS=/c`)
@@ -48,7 +49,8 @@ func TestSecrets(t *testing.T) {
 	for name, content := range map[string]string{
 		".env": "\ufeffA_TOKEN=first-0123\r\nnot a line\r\nSTRAY=\"open\r\n  export B_KEY = \"second 0123\" # note\r\n" +
 			"C_SECRET='第三个秘密值'\r\n# D_KEY=comment-0123\r\nE_PASSWORD=fourth#0123 # note\r\nF_KEY=\"two\r\nlines-0123\"\r\n" +
-			"G_KEY=changeme\nH_PASSWORD=postgres\nI_KEY=your-api-key-here\nJ_KEY=${OTHER_VALUE}\nK_KEY= # fill this in\nNAME=innocent-0123",
+			"G_KEY=changeme\nH_PASSWORD=postgres\nI_KEY=your-api-key-here\n" +
+			"J_KEY=${OTHER_VALUE}\nK_KEY= # fill this in\nNAME=innocent-0123",
 		"apps/web/.env.local": "L_TOKEN=nested-0123",
 		".env.example":        "M_TOKEN=example-0123",
 		"node_modules/.env":   "N_TOKEN=foreign-0123",
@@ -64,7 +66,8 @@ func TestSecrets(t *testing.T) {
 	if err := syscall.Mkfifo(filepath.Join(project, ".env.pipe"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	got := Secrets(strings.Fields(`USE_AUTH=true TLS_KEY=/etc/ssl/server SSH_AUTH_SOCK=/tmp/s PWD=/project1 DB=pg://postgres:postgres@db
+	got := Secrets(strings.Fields(`USE_AUTH=true TLS_KEY=/etc/ssl/server SSH_AUTH_SOCK=/tmp/s PWD=/project1
+		DB=pg://postgres:postgres@db
 		URL=pg://u:p%40ss-0123@db AWS_SECRET=/k9Qx/7bTz+w X_TOKEN=super-secret-value Y_TOKEN=super-secret-value`), project)
 	want := []Secret{
 		{"URL", "p%40ss-0123"}, {"URL", "p@ss-0123"}, {"AWS_SECRET", "/k9Qx/7bTz+w"}, {"X_TOKEN", "super-secret-value"},

@@ -9,8 +9,10 @@ import (
 var (
 	// secretWords make a name secret-looking when they stand alone in it, and secretEndings also
 	// when they end a word, as in PGPASSWORD.
-	secretWords   = strings.Fields(`key keys secrets pass pwd pw pat auth authorization credential credentials creds cookie jwt bearer nkey webhook`)
-	secretEndings = strings.Fields(`password passwords passwd passphrase secret token apikey accesskey secretkey privatekey sshpass`)
+	secretWords = strings.Fields(`key keys secrets pass pwd pw pat auth authorization credential credentials creds
+		cookie jwt bearer nkey webhook`)
+	secretEndings = strings.Fields(`password passwords passwd passphrase secret token apikey
+		accesskey secretkey privatekey sshpass`)
 	// settingWords end the name of a setting that is only about a secret, as in TOKEN_TTL.
 	settingWords = strings.Fields(`url uri endpoint host domain port name user username email type mode method provider
 		issuer audience scope scopes header prefix algorithm ttl timeout expiry expiration lifetime length size limit
@@ -18,8 +20,9 @@ var (
 	// plainWords are what placeholders and development defaults are made of.
 	plainWords = strings.Fields(`a access admin api app auth change changeit changeme client database db default demo dev
 		development dummy example fake false goes here hidden in insecure insert jwt key local localhost me my mysql nil
-		none not null optional pass passwd password placeholder please postgres postgresql production redacted redis replace required
-		root sample secret set some string test testing the this todo token true undefined user with your`)
+		none not null optional pass passwd password placeholder please postgres postgresql production redacted redis
+		replace required root sample secret set some string test testing the this todo token true undefined
+		user with your`)
 )
 
 // secretName reports whether a variable's name says that it holds a secret.
@@ -89,6 +92,7 @@ func filePath(value string) bool {
 func placeholder(value string) bool {
 	const mostDigits = 4 // as in password1234
 	words := splitWords(value)
-	plain := len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return !slices.Contains(plainWords, word) })
+	unusual := func(word string) bool { return !slices.Contains(plainWords, word) }
+	plain := len(words) > 0 && !slices.ContainsFunc(words, unusual)
 	return plain && count(value, isDigit) <= mostDigits || strings.Contains(strings.ToLower(value), "xxxxxx")
 }

@@ -109,7 +109,8 @@ func privateKeys(text string) (found []span) {
 	const longestKey, shortestLine = 16 << 10, 40
 	markers := keyMarkers(text)
 	for i, marker := range markers {
-		before, next := 0, keyMarker{start: len(text), begins: true}
+		before := 0
+		next := keyMarker{start: len(text), begins: true}
 		if i > 0 {
 			before = markers[i-1].end
 		}
@@ -119,11 +120,13 @@ func privateKeys(text string) (found []span) {
 		body := text[marker.end:max(marker.end, next.start)]
 		switch {
 		case !marker.begins:
-			found = append(found, longRuns(text, max(before, marker.start-longestKey), marker.start, isBase64, shortestLine)...)
+			start := max(before, marker.start-longestKey)
+			found = append(found, longRuns(text, start, marker.start, isBase64, shortestLine)...)
 		case !next.begins && len(body) <= longestKey && !strings.Contains(body, "("): // not code that names both markers
 			found = append(found, secretSpan(marker.start, next.end))
 		default:
-			found = append(found, longRuns(text, marker.end, marker.end+min(len(body), longestKey), isBase64, shortestLine)...)
+			end := marker.end + min(len(body), longestKey)
+			found = append(found, longRuns(text, marker.end, end, isBase64, shortestLine)...)
 		}
 	}
 	return found
@@ -151,8 +154,9 @@ func keyMarkers(text string) (markers []keyMarker) {
 // urlPasswords finds the password in scheme://user:password@host, or a token in the user's place.
 func urlPasswords(text string) (found []span) {
 	const shortestToken = 20
+	inAuthority := func(c byte) bool { return c > ' ' && !isQuote(c) && !strings.ContainsRune("/?<>", rune(c)) }
 	for _, start := range occurrences(text, "://") {
-		end := skip(text, start, func(c byte) bool { return c > ' ' && !isQuote(c) && !strings.ContainsRune("/?<>", rune(c)) })
+		end := skip(text, start, inAuthority)
 		at := strings.LastIndexByte(text[start:end], '@')
 		if at < 0 {
 			continue

@@ -40,7 +40,8 @@ func valueForms(value string) []string {
 	quoted, _ := json.Marshal(value)
 	forms := []string{value, string(quoted[1 : len(quoted)-1]), url.QueryEscape(value)}
 	for line := range strings.Lines(value) {
-		if line = strings.TrimSpace(line); len(line) >= shortestLine && all(line, isToken) {
+		line = strings.TrimSpace(line)
+		if len(line) >= shortestLine && all(line, isToken) {
 			forms = append(forms, line)
 		}
 	}

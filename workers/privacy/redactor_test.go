@@ -24,7 +24,10 @@ var (
 
 func sample() *Redactor {
 	return NewRedactor(
-		[]Secret{{"A", `known"value/1`}, {"B", "abcd-1234-efgh"}, {"C", "efgh-5678-ijkl"}, {"D", "line-one-0123456789abc\nline-two-0123456789abc"}},
+		[]Secret{
+			{"A", `known"value/1`}, {"B", "abcd-1234-efgh"}, {"C", "efgh-5678-ijkl"},
+			{"D", "line-one-0123456789abc\nline-two-0123456789abc"},
+		},
 		[]Path{{"/root", "~"}, {"/root/我的 项目/", "<project>"}, {"/", "<nothing>"}, {"", "<nothing>"}},
 	)
 }
@@ -68,12 +71,15 @@ func TestOrdinaryTextStays(t *testing.T) {
 	for _, text := range []string{
 		"Added a password reset page", "token := lexer.Next()", "password = request.form['password']", "password: string;",
 		`"password": "Enter your password"`, "Password: cfg.Password2,", "secret = os.Getenv(name)", `apiKey: "${API_KEY}"`,
-		"PASSWORD=$DB_PASSWORD", `secret: "JWT_SECRET"`, "if password == password2 {", `token = "identifier"`, `key: "user-1234567890abcdef"`,
+		"PASSWORD=$DB_PASSWORD", `secret: "JWT_SECRET"`, "if password == password2 {",
+		`token = "identifier"`, `key: "user-1234567890abcdef"`,
 		"--- PASS: TestSha256Sum (0.00s)", "Token::Ident32", "the task-runner-configuration and sk-learn-contrib-notebooks",
 		"Authorization: Bearer <token>", "Authorization: required for admins", "Bearer authentication-is-supported",
-		"http://localhost:8080/a@b git@host:a/b ssh://git@host/a pg://u:${PW}@h", "commit 0123456789abcdef0123456789abcdef01234567",
+		"http://localhost:8080/a@b git@host:a/b ssh://git@host/a pg://u:${PW}@h",
+		"commit 0123456789abcdef0123456789abcdef01234567",
 		`if has(s, "` + keyBegin + `") && has(s, "` + keyEnd + `")`, "密码：请重置", "max_tokens=1000000", "token=",
-		"/rooted /root.bak /root-2 /mnt/root src/root ./root ~/root https://host/root ${X}/root /项目/root 源码/root /root目录 a / b",
+		"/rooted /root.bak /root-2 /mnt/root src/root ./root ~/root https://host/root ${X}/root " +
+			"/项目/root 源码/root /root目录 a / b",
 	} {
 		if got := sample().Text(text); got != text {
 			t.Errorf("%q became %q", text, got)
@@ -83,7 +89,8 @@ func TestOrdinaryTextStays(t *testing.T) {
 
 func TestPaths(t *testing.T) {
 	t.Parallel()
-	const text = "/root/我的 项目/root/a.go:1 in /root. -/root/x -I/root/i file:///root/%E6%88%91%E7%9A%84%20%E9%A1%B9%E7%9B%AE/m 见/root/我的 项目，A=/root:/root/b"
+	const text = "/root/我的 项目/root/a.go:1 in /root. -/root/x -I/root/i " +
+		"file:///root/%E6%88%91%E7%9A%84%20%E9%A1%B9%E7%9B%AE/m 见/root/我的 项目，A=/root:/root/b"
 	const want = "<project>/root/a.go:1 in ~. -~/x -I~/i file://<project>/m 见<project>，A=~:~/b"
 	if got := sample().Text(text); got != want || sample().Text(got) != want {
 		t.Errorf("got  %q\nwant %q", got, want)
@@ -133,7 +140,8 @@ func TestResultIsRedactedThroughout(t *testing.T) {
 func TestAnyMixtureComesOutValidAndClean(t *testing.T) {
 	t.Parallel()
 	pieces := []string{
-		"abcd-1234-efgh", "password", "token", "Authorization", "Bearer ", "=", ":", "://", "@", `"`, `\`, "'", " ", "\n", "/root",
+		"abcd-1234-efgh", "password", "token", "Authorization", "Bearer ",
+		"=", ":", "://", "@", `"`, `\`, "'", " ", "\n", "/root",
 		"中", "\xff", "\xe4\xb8", "sk-", "eyJ", ".", keyBegin, keyEnd, keyLine, "-----", "PRIVATE KEY", "x1",
 	}
 	random, r := rand.New(rand.NewPCG(1, 2)), sample()
@@ -150,8 +158,10 @@ func TestAnyMixtureComesOutValidAndClean(t *testing.T) {
 
 func BenchmarkTenMegabytes(b *testing.B) {
 	for name, unit := range map[string]string{
-		"diff":        "+\tif token := lexer.Next(); token.Kind == Ident { out[i] = Node{Name: token.Text} } // see the docs\n",
-		"assignments": "token=", "quotes": `secret="\`, "prefixes": "sk-", "urls": "a://", "markers": keyBegin, "paths": "/root", "colours": "1mg",
+		"diff": "+\tif token := lexer.Next(); token.Kind == Ident { " +
+			"out[i] = Node{Name: token.Text} } // see the docs\n",
+		"assignments": "token=", "quotes": `secret="\`, "prefixes": "sk-", "urls": "a://",
+		"markers": keyBegin, "paths": "/root", "colours": "1mg",
 	} {
 		text, r := strings.Repeat(unit, 10<<20/len(unit)), sample()
 		b.Run(name, func(b *testing.B) {

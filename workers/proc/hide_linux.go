@@ -33,7 +33,8 @@ func (p *Process) startHiding(files []string) error {
 		return p.cmd.Start()
 	}
 	if version, _ := ll.LandlockGetABIVersion(); version < 2 {
-		return fmt.Errorf("hiding %s from it needs Landlock (Linux 5.19 or later), which this kernel or container does not offer", files[0])
+		return fmt.Errorf("hiding %s from it needs Landlock (Linux 5.19 or later), "+
+			"which this kernel or container does not offer", files[0])
 	}
 	h := hiding{files: map[string]bool{}, above: map[string]bool{}}
 	for _, file := range files {
@@ -89,7 +90,8 @@ func (h hiding) add(file string) error {
 // made there after the start cannot be read back.
 func (p *Process) makeRoom(h hiding) (err error) {
 	if dir := p.cmd.Dir; dir != "" && h.above[resolve(dir)] {
-		return fmt.Errorf("a file that must be hidden from it is inside its working directory; move the file out of %s", dir)
+		return fmt.Errorf("a file that must be hidden from it is inside its working directory; "+
+			"move the file out of %s", dir)
 	}
 	if home := getenv(p.cmd.Env, "HOME", ""); home != "" && h.above[resolve(home)] {
 		for _, name := range homeDirs {

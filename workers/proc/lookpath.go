@@ -16,21 +16,28 @@ const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 // LookPath returns the absolute path of the program that Start would run. A name without a slash
 // is searched for in env's PATH. Relative paths, in program or PATH, are taken from dir.
 func LookPath(program, dir string, env []string) (string, error) {
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		_, err = os.Stat(dir)
-	}
+	dir, err := existing(dir)
 	if err != nil {
 		return "", cannotStart(program, fmt.Errorf("its working directory: %w", err))
 	}
 	path, err := find(program, dir, env)
-	if err == nil {
-		err = checkInterpreter(path, dir)
-	}
 	if err != nil {
 		return "", cannotStart(program, err)
 	}
+	if err := checkInterpreter(path, dir); err != nil {
+		return "", cannotStart(program, err)
+	}
 	return path, nil
+}
+
+// existing returns the absolute form of a path that exists.
+func existing(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	_, err = os.Stat(path)
+	return path, err
 }
 
 func find(program, dir string, env []string) (string, error) {

@@ -58,7 +58,8 @@ var marking sync.Mutex
 func giveMark(pid int) (mark, error) {
 	own := markOf(os.Getpid())
 	if own != unmarked && !own.drawn() {
-		return 0, fmt.Errorf("the hard limit on file locks is %d, and loopx needs it unlimited to tell its processes apart (see ulimit -Hx)", own)
+		return 0, fmt.Errorf("the hard limit on file locks is %d, "+
+			"and loopx needs it unlimited to tell its processes apart (see ulimit -Hx)", own)
 	}
 	if own.depth() == len(spans)-1 {
 		return 0, fmt.Errorf("loopx is nested more than %d deep", len(spans)-1)

@@ -113,13 +113,7 @@ func (p *Process) start(spec Spec) error {
 	if err := p.streams.connect(p.cmd, spec); err != nil {
 		return err
 	}
-	err = p.startMarked(spec.Jail.Hide)
-	if err == nil {
-		err = p.register()
-	}
-	if err == nil {
-		_, err = gate.WriteString("\n")
-	}
+	err = p.admit(gate, spec.Jail.Hide)
 	if err != nil && p.cmd.Process != nil {
 		_ = p.cmd.Process.Kill()
 		_ = p.cmd.Wait()
@@ -128,11 +122,19 @@ func (p *Process) start(spec Spec) error {
 	return err
 }
 
-func (p *Process) register() error {
+// admit starts the command, and opens the gate once its tree is marked and on record.
+func (p *Process) admit(gate *os.File, hide []string) error {
+	if err := p.startMarked(hide); err != nil {
+		return err
+	}
 	if err := guard.watch(p.tree.id()); err != nil {
 		return fmt.Errorf("start the watchdog: %w", err)
 	}
-	return record(p.ledger, p.tree.id())
+	if err := record(p.ledger, p.tree.id()); err != nil {
+		return err
+	}
+	_, err := gate.WriteString("\n")
+	return err
 }
 
 func (p *Process) unregister() {

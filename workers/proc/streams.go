@@ -27,10 +27,12 @@ type streams struct {
 }
 
 func (s *streams) connect(cmd *exec.Cmd, spec Spec) (err error) {
-	if cmd.Stdin, err = s.feed(spec.Stdin); err != nil {
+	cmd.Stdin, err = s.feed(spec.Stdin)
+	if err != nil {
 		return err
 	}
-	if cmd.Stdout, err = s.collect(spec.Stdout); err != nil {
+	cmd.Stdout, err = s.collect(spec.Stdout)
+	if err != nil {
 		return err
 	}
 	if spec.Stderr != nil && reflect.ValueOf(spec.Stderr).Comparable() && spec.Stderr == spec.Stdout {
@@ -49,7 +51,8 @@ func (s *streams) feed(from io.Reader) (io.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.childEnds, s.input = append(s.childEnds, r), w
+	s.childEnds = append(s.childEnds, r)
+	s.input = w
 	go func() { // never waited for, since from may block
 		defer w.Close()
 		_, _ = io.Copy(w, from)
@@ -65,7 +68,8 @@ func (s *streams) collect(to io.Writer) (io.Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.childEnds, s.outputs = append(s.childEnds, w), append(s.outputs, r)
+	s.childEnds = append(s.childEnds, w)
+	s.outputs = append(s.outputs, r)
 	s.copying.Go(func() {
 		defer r.Close()
 		if _, err := io.Copy(to, r); errors.Is(err, os.ErrDeadlineExceeded) {

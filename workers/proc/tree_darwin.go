@@ -52,7 +52,8 @@ func (t tree) signal(sig syscall.Signal) (alive bool, err error) {
 
 // startMarked hides nothing: a Seatbelt profile would keep the hosts from applying their own.
 func (p *Process) startMarked([]string) error {
-	outerMarks := slices.DeleteFunc(os.Environ(), func(entry string) bool { return !strings.HasPrefix(entry, markPrefix) })
+	notMark := func(entry string) bool { return !strings.HasPrefix(entry, markPrefix) }
+	outerMarks := slices.DeleteFunc(os.Environ(), notMark)
 	p.tree.mark = markPrefix + rand.Text()
 	p.cmd.Env = slices.Concat(p.cmd.Env, outerMarks, []string{p.tree.mark + "=1"})
 	if err := p.cmd.Start(); err != nil {

@@ -152,6 +152,7 @@ func startWithSelf(cmd *exec.Cmd) error {
 		return err
 	}
 	defer self.Close()
-	cmd.Args, cmd.ExtraFiles = append(cmd.Args, "/proc/self/fd/3"), []*os.File{self}
+	cmd.Args = append(cmd.Args, "/proc/self/fd/3")
+	cmd.ExtraFiles = []*os.File{self}
 	return cmd.Start()
 }

@@ -19,7 +19,8 @@ func init() {
 	// A loopx that runs one script, with the ledger that it is given.
 	roles["loopx"] = func(args []string) {
 		spec := script(args[1], args[2:]...)
-		spec.Stdout, spec.Stderr, spec.Jail.Ledger = os.Stdout, os.Stderr, args[0]
+		spec.Stdout, spec.Stderr = os.Stdout, os.Stderr
+		spec.Jail.Ledger = args[0]
 		if _, err := Run(context.Background(), spec); err != nil {
 			fmt.Println(err)
 		}
@@ -77,7 +78,8 @@ func (w *witness) start(spec Spec) *Process {
 func (w *witness) startLoopx(ledger, line string) *exec.Cmd {
 	w.t.Helper()
 	cmd := exec.Command(self(w.t), "loopx", ledger, line)
-	cmd.Stdout, cmd.SysProcAttr = w.w, &syscall.SysProcAttr{Setpgid: true}
+	cmd.Stdout = w.w
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	must(w.t, cmd.Start())
 	w.t.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait() })
 	return cmd
@@ -103,7 +105,8 @@ func TestExitEndsTheTree(t *testing.T) {
 	w := newWitness(t)
 	stdin, release := io.Pipe()
 	spec := script(daemon() + "read line; exit 4")
-	spec.Stdin, spec.Jail.Ledger = stdin, filepath.Join(t.TempDir(), "new", "ledger")
+	spec.Stdin = stdin
+	spec.Jail.Ledger = filepath.Join(t.TempDir(), "new", "ledger")
 	p := w.start(spec)
 	w.ready()
 	release.Close()

@@ -15,7 +15,8 @@ const helperFlag = "--end-process-trees"
 
 // watchdogScript keeps the last line that it read, which lists the live trees. The pipe closes
 // when loopx dies, however it dies, and only if trees are left is loopx run again to end them.
-const watchdogScript = `while read -r line; do trees=$line; done; [ -z "$trees" ] || exec "$0" ` + helperFlag + ` $trees`
+const watchdogScript = `while read -r line; do trees=$line; done; ` +
+	`[ -z "$trees" ] || exec "$0" ` + helperFlag + ` $trees`
 
 // RunHelper does the watchdog's job and exits, if this process was started for that. Call it
 // first in main, and in the TestMain of a package that starts processes.
@@ -78,7 +79,9 @@ func (w *watchdog) start() error {
 	}
 	defer r.Close()
 	cmd := exec.Command(shell, "-c", watchdogScript)
-	cmd.Stdin, cmd.Dir, cmd.Env = r, "/", []string{}
+	cmd.Stdin = r
+	cmd.Dir = "/"
+	cmd.Env = []string{}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of a kill of our group
 	if err := startWithSelf(cmd); err != nil {
 		pipe.Close()

@@ -58,27 +58,31 @@ type wrapper struct {
 }
 
 var wrappers = map[string]wrapper{
-	"env":          {valued: "-u --unset -C --chdir", chdir: "-C --chdir"},
-	"timeout":      {valued: "-s --signal -k --kill-after", operands: 1},
-	"nice":         {valued: "-n --adjustment"},
-	"nohup":        {},
-	"setsid":       {},
-	"command":      {},
-	"exec":         {valued: "-a"},
-	"time":         {valued: "-f -o"},
-	"stdbuf":       {valued: "-i -o -e"},
-	"sudo":         {valued: "-u -g"},
-	"flock":        {valued: "-w -E", operands: 1},
-	"xargs":        {valued: "-n -P -I -L -d"},
-	"xvfb-run":     {valued: "-n -s --server-args"},
-	"npx":          {valued: "-p --package"},
-	"npm exec":     {valued: "--package"},
-	"pnpm exec":    {},
-	"bundle exec":  {},
-	"poetry run":   {},
-	"pipenv run":   {},
-	"pdm run":      {},
-	"uv run":       {valued: "--with --python -p --extra --group --package --project --env-file --directory", chdir: "--directory", python: true},
+	"env":         {valued: "-u --unset -C --chdir", chdir: "-C --chdir"},
+	"timeout":     {valued: "-s --signal -k --kill-after", operands: 1},
+	"nice":        {valued: "-n --adjustment"},
+	"nohup":       {},
+	"setsid":      {},
+	"command":     {},
+	"exec":        {valued: "-a"},
+	"time":        {valued: "-f -o"},
+	"stdbuf":      {valued: "-i -o -e"},
+	"sudo":        {valued: "-u -g"},
+	"flock":       {valued: "-w -E", operands: 1},
+	"xargs":       {valued: "-n -P -I -L -d"},
+	"xvfb-run":    {valued: "-n -s --server-args"},
+	"npx":         {valued: "-p --package"},
+	"npm exec":    {valued: "--package"},
+	"pnpm exec":   {},
+	"bundle exec": {},
+	"poetry run":  {},
+	"pipenv run":  {},
+	"pdm run":     {},
+	"uv run": {
+		valued: "--with --python -p --extra --group --package --project --env-file --directory",
+		chdir:  "--directory",
+		python: true,
+	},
 	"coverage run": {valued: "--source --include --omit --rcfile", python: true},
 }
 
@@ -95,14 +99,16 @@ func (w wrapper) unwrap(args []string) (found []option, assigns, argv []string) 
 	found, argv = options(args, w.valued)
 	argv = argv[min(w.operands, len(argv)):]
 	for strings.Contains(first(argv), "=") {
-		assigns, argv = append(assigns, argv[0]), argv[1:]
+		assigns = append(assigns, argv[0])
+		argv = argv[1:]
 	}
 	return found, assigns, argv
 }
 
 func (f *finder) wrapped(dir string, w wrapper, args []string) {
 	found, _, argv := w.unwrap(args)
-	switch dir = chdir(dir, found, w.chdir); {
+	dir = chdir(dir, found, w.chdir)
+	switch {
 	case w.python && has(found, "-m --module"):
 		f.module(dir, argv)
 	case w.python && strings.HasSuffix(first(argv), ".py"):
@@ -129,7 +135,8 @@ var interpreters = map[string]interpreter{
 	"sh":     {valued: "-o -O --rcfile", scriptless: "-n -s", line: "-c"},
 	"python": {valued: "-W -X", scriptless: "-c", module: "-m"},
 	"node": {
-		valued:     "-r --require --import --loader --experimental-loader -C --conditions --env-file --test-reporter --test-name-pattern",
+		valued: "-r --require --import --loader --experimental-loader " +
+			"-C --conditions --env-file --test-reporter --test-name-pattern",
 		scriptless: "-e --eval -p --print -c --check --test --run",
 		loads:      "-r --require --import --loader --experimental-loader",
 	},

@@ -12,12 +12,14 @@ type option struct{ name, value string }
 func options(args []string, valued string) (found []option, rest []string) {
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
 		arg := args[0]
-		if args = args[1:]; arg == "--" {
+		args = args[1:]
+		if arg == "--" {
 			break
 		}
 		group, wantsValue := splitOption(arg, valued)
 		if wantsValue && len(args) > 0 {
-			group[len(group)-1].value, args = args[0], args[1:]
+			group[len(group)-1].value = args[0]
+			args = args[1:]
 		}
 		found = append(found, group...)
 	}
@@ -47,7 +49,8 @@ func allOptions(args []string, valued string) (found []option) {
 	}
 	for len(args) > 0 {
 		group, rest := options(args, valued)
-		found, args = append(found, group...), rest[min(1, len(rest)):]
+		found = append(found, group...)
+		args = rest[min(1, len(rest)):]
 	}
 	return found
 }

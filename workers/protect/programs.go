@@ -12,8 +12,9 @@ import (
 const (
 	// inertBuiltins change nothing about which program a later name stands for.
 	inertBuiltins = "set echo printf true : umask ulimit pwd"
-	otherBuiltins = ". [ alias bg break builtin cd command continue declare eval exec exit export false fc fg getopts hash " +
-		"jobs kill let local popd pushd read readonly return shift shopt source test times trap type typeset unalias unset wait"
+	otherBuiltins = ". [ alias bg break builtin cd command continue declare eval exec exit export false " +
+		"fc fg getopts hash jobs kill let local popd pushd read readonly return shift shopt source test times " +
+		"trap type typeset unalias unset wait"
 	// plainWrappers look their command up as the shell would.
 	plainWrappers = "env timeout nice nohup"
 )

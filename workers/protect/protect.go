@@ -46,7 +46,8 @@ func Unprotected(s events.Settings, entry string) bool {
 	return slices.ContainsFunc(s.Unprotect, func(pattern string) bool {
 		pattern, ok := relativeGlob(path.Join("/", s.Runner.Project), pattern)
 		return ok && (pattern == entry || anyDepth+pattern == entry || anyDepth+pattern == glob || pattern == literal ||
-			doublestar.MatchUnvalidated(pattern, literal) || doublestar.MatchUnvalidated(path.Join(pattern, "**"), literal))
+			doublestar.MatchUnvalidated(pattern, literal) ||
+			doublestar.MatchUnvalidated(path.Join(pattern, "**"), literal))
 	})
 }
 
@@ -122,7 +123,8 @@ var installDirs = []string{"node_modules", ".venv", "venv"}
 func (f *finder) file(dir, name string) {
 	file := resolve(dir, name)
 	relative, ok := within(f.project, file)
-	installed := f.isolated && slices.ContainsFunc(installDirs, func(name string) bool { return strings.Contains("/"+relative, "/"+name+"/") })
+	holdsFile := func(folder string) bool { return strings.Contains("/"+relative, "/"+folder+"/") }
+	installed := f.isolated && slices.ContainsFunc(installDirs, holdsFile)
 	if ok && relative != "." && !installed && !slices.Contains(f.outputs, file) {
 		f.entries = append(f.entries, escape(relative))
 	}

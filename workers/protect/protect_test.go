@@ -11,10 +11,12 @@ import (
 )
 
 func validatedBy(line string) events.Settings {
-	return events.Settings{Runner: events.Runner{Project: "/p", Validator: events.Validator{Command: events.Command{Shell: line}}}}
+	validator := events.Validator{Command: events.Command{Shell: line}}
+	return events.Settings{Runner: events.Runner{Project: "/p", Validator: validator}}
 }
 
-const pytestFiles = "**/.pytest.ini **/.pytest.toml **/conftest.py **/pyproject.toml#tool.pytest **/pytest.ini **/pytest.toml **/setup.cfg#tool:pytest **/tox.ini#pytest"
+const pytestFiles = "**/.pytest.ini **/.pytest.toml **/conftest.py **/pyproject.toml#tool.pytest " +
+	"**/pytest.ini **/pytest.toml **/setup.cfg#tool:pytest **/tox.ini#pytest"
 
 func TestWhatACommandProtects(t *testing.T) {
 	t.Parallel()
@@ -63,8 +65,14 @@ func TestEverySettingCounts(t *testing.T) {
 	t.Parallel()
 	s := validatedBy("")
 	s.Runner.Validator.Command.Argv = []string{"sh", "validate"}
-	s.Runner.Host = events.Host{Command: []string{"python", "/p/host"}, Dsh: events.Dsh{Cordis: "/p/cordis", RuntimeBin: "/p/dsh"}}
-	s.GoalFile, s.DoneWhen, s.Setup, s.Isolated = "/p/goal", "./done", "./setup && node_modules/.bin/x", true
+	s.Runner.Host = events.Host{
+		Command: []string{"python", "/p/host"},
+		Dsh:     events.Dsh{Cordis: "/p/cordis", RuntimeBin: "/p/dsh"},
+	}
+	s.GoalFile = "/p/goal"
+	s.DoneWhen = "./done"
+	s.Setup = "./setup && node_modules/.bin/x"
+	s.Isolated = true
 	s.Protect = []string{"./tests/", "/p/*.lock", "/elsewhere", "goal"}
 	want := "*.lock accept cordis done dsh goal host setup tests/** validate"
 	if got := strings.Join(Paths(s, []string{"./accept"}), " "); got != want {
@@ -119,11 +127,13 @@ func TestSection(t *testing.T) {
 			}
 			return text
 		}
-		if base := read(c.base); base == "" || read(c.same) != base || read(c.changed) == base || read(c.without)+read("") != "" {
+		base := read(c.base)
+		if base == "" || read(c.same) != base || read(c.changed) == base || read(c.without)+read("") != "" {
 			t.Errorf("%s: got %q, %q, %q and %q", entry, base, read(c.same), read(c.changed), read(c.without))
 		}
 	}
-	if _, err := Section("package.json", "scripts", []byte("{")); err == nil || !strings.Contains(err.Error(), "package.json") {
+	_, err := Section("package.json", "scripts", []byte("{"))
+	if err == nil || !strings.Contains(err.Error(), "package.json") {
 		t.Errorf("a broken file gave %v", err)
 	}
 }

@@ -14,7 +14,10 @@ type runner struct {
 const packageScripts = "package.json#scripts"
 
 var runners = map[string]runner{
-	"make": {reads: []string{"GNUmakefile", "makefile", "Makefile"}, chdir: "-C --directory", instead: "-f --file --makefile"},
+	"make": {
+		reads: []string{"GNUmakefile", "makefile", "Makefile"},
+		chdir: "-C --directory", instead: "-f --file --makefile",
+	},
 	"npm":  {reads: []string{packageScripts, ".npmrc"}, chdir: "--prefix -C", recursive: "-w --workspace --workspaces"},
 	"pnpm": {reads: []string{packageScripts, ".npmrc"}, chdir: "--dir -C", recursive: "-r --recursive -F --filter"},
 	"yarn": {reads: []string{packageScripts, ".npmrc", ".yarnrc", ".yarnrc.yml"}, chdir: "--cwd"},

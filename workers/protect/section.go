@@ -55,7 +55,8 @@ func nestedSection(unmarshal func([]byte, any) error, content []byte, section st
 	}
 	for key := range strings.SplitSeq(section, ".") {
 		table, _ := value.(map[string]any)
-		if value = table[key]; value == nil {
+		value = table[key]
+		if value == nil {
 			return "", nil
 		}
 	}
@@ -74,7 +75,8 @@ func iniSection(content []byte, section string) string {
 			continue
 		}
 		if name, ok := iniHeader(line); ok {
-			inside, line = name == section, "["+name+"]"
+			inside = name == section
+			line = "[" + name + "]"
 		}
 		if inside {
 			kept = append(kept, line)

@@ -78,9 +78,10 @@ func (f *finder) call(dir *string, argv []string, redirects []*syntax.Redirect) 
 	case ".", "source":
 		f.file(*dir, first(argv[1:]))
 	}
+	_, interprets := interpreters[family(argv[0])]
 	for _, redirect := range redirects {
 		target := literal(redirect.Word, *dir)
-		switch _, interprets := interpreters[family(argv[0])]; {
+		switch {
 		case redirect.Op == syntax.RdrOut:
 			f.outputs = append(f.outputs, resolve(*dir, target))
 		case redirect.Op == syntax.RdrIn && interprets && len(argv) == 1: // sh < check.sh
@@ -111,15 +112,20 @@ func literal(word *syntax.Word, dir string) string {
 	return text
 }
 
+// quotedEscapes undoes the escapes that count between double quotes.
+var quotedEscapes = strings.NewReplacer(`\"`, `"`, `\\`, `\`, `\$`, `$`, "\\`", "`")
+
 func join(parts []syntax.WordPart, dir string, quoted bool) (text string, known bool) {
 	for _, part := range parts {
 		piece := dir
 		switch part := part.(type) {
 		case *syntax.Lit:
-			if piece, known = part.Value, true; !quoted {
-				piece, known = unescape(piece), !strings.ContainsAny(piece, "*?") && !strings.HasPrefix(text+piece, "~")
-			} else if strings.Contains(piece, `\`) {
-				piece = strings.NewReplacer(`\"`, `"`, `\\`, `\`, `\$`, `$`, "\\`", "`").Replace(piece)
+			if quoted {
+				piece = quotedEscapes.Replace(part.Value)
+				known = true
+			} else {
+				piece = unescape(part.Value)
+				known = !strings.ContainsAny(part.Value, "*?") && !strings.HasPrefix(text+part.Value, "~")
 			}
 		case *syntax.SglQuoted:
 			piece, known = part.Value, !part.Dollar
@@ -128,7 +134,8 @@ func join(parts []syntax.WordPart, dir string, quoted bool) (text string, known 
 		default:
 			known = dir != "" && workingDirectory(part)
 		}
-		if text += piece; !known {
+		text += piece
+		if !known {
 			return text, false
 		}
 	}

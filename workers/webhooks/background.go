@@ -62,9 +62,11 @@ func (w *Waker) Wake(ctx context.Context, b *bus.Bus) error {
 		return err
 	}
 	defer running.Close()
-	if err := syscall.Flock(int(running.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	err = syscall.Flock(int(running.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return w.spawn(running)
@@ -100,7 +102,8 @@ func networkEnvironment(environ []string) []string {
 // or until it finds, asking once per idle, that nothing is left to deliver and no command wants it.
 func RunInBackground(ctx context.Context, home string, idle time.Duration, log *slog.Logger) error {
 	bus.CloseInherited()
-	running, wanted := os.NewFile(lockFD, runningLock), flock.New(filepath.Join(home, wantedLock))
+	running := os.NewFile(lockFD, runningLock)
+	wanted := flock.New(filepath.Join(home, wantedLock))
 	// Commands that wait for the one lock must then find the other free.
 	defer wanted.Close()
 	defer running.Close()

@@ -32,7 +32,12 @@ type Dispatcher struct {
 
 // NewDispatcher returns a dispatcher with the usual timing.
 func NewDispatcher(s *store.Store, log *slog.Logger) *Dispatcher {
-	timing := Timing{Survey: time.Second, Attempt: 15 * time.Second, FirstRetry: time.Second, LongestRetry: time.Minute}
+	timing := Timing{
+		Survey:       time.Second,
+		Attempt:      15 * time.Second,
+		FirstRetry:   time.Second,
+		LongestRetry: time.Minute,
+	}
 	return &Dispatcher{Timing: timing, store: s, log: log, id: "webhooks-" + store.NewID()}
 }
 
@@ -81,9 +86,11 @@ func (d *Dispatcher) survey(ctx context.Context, crew *crew) error {
 		if crew.lanes[r.Name] != nil {
 			continue
 		}
-		if claimed, err := d.claim(ctx, r); err != nil {
+		claimed, err := d.claim(ctx, r)
+		if err != nil {
 			return err
-		} else if claimed {
+		}
+		if claimed {
 			crew.start(ctx, &lane{Dispatcher: d, record: r})
 		}
 	}
@@ -113,7 +120,8 @@ type crew struct {
 
 func (c *crew) start(ctx context.Context, l *lane) {
 	ctx, l.cancel = context.WithCancel(ctx)
-	c.lanes[l.record.Name], l.over = l, ctx
+	l.over = ctx
+	c.lanes[l.record.Name] = l
 	c.running.Go(func() {
 		defer l.cancel()
 		l.run(ctx)

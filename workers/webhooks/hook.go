@@ -71,7 +71,9 @@ func (r Receiver) Name() string {
 }
 
 // Add makes a webhook for the events from now on, and returns the secret that signs them.
-func Add(ctx context.Context, b *bus.Bus, name string, to Receiver, selection feed.Selection) (secret string, err error) {
+func Add(
+	ctx context.Context, b *bus.Bus, name string, to Receiver, selection feed.Selection,
+) (secret string, err error) {
 	now, err := b.LastSequence(ctx)
 	if err != nil {
 		return "", err
@@ -79,9 +81,16 @@ func Add(ctx context.Context, b *bus.Bus, name string, to Receiver, selection fe
 	key := make([]byte, secretBytes)
 	rand.Read(key)
 	secret = secretPrefix + base64.StdEncoding.EncodeToString(key)
-	added := feed.NewRecord(b, bus.Webhooks, name, hook{URL: to.url.String(), Secret: secret, Selection: selection, Position: feed.Position{After: now}})
-	if err = added.Write(ctx); errors.Is(err, bus.ErrConflict) {
-		err = fmt.Errorf("there is a webhook named %s already: choose another with --name, or run `loopx webhook remove %[1]s`", name)
+	added := feed.NewRecord(b, bus.Webhooks, name, hook{
+		URL:       to.url.String(),
+		Secret:    secret,
+		Selection: selection,
+		Position:  feed.Position{After: now},
+	})
+	err = added.Write(ctx)
+	if errors.Is(err, bus.ErrConflict) {
+		err = fmt.Errorf("there is a webhook named %s already: "+
+			"choose another with --name, or run `loopx webhook remove %[1]s`", name)
 	}
 	return secret, err
 }
@@ -110,7 +119,8 @@ func List(ctx context.Context, b *bus.Bus) ([]Status, error) {
 		if to, err := ParseReceiver(r.Value.URL); err == nil {
 			list[i].Receiver = to.String()
 		}
-		if list[i].Lag, err = feed.Backlog(ctx, b, r.Value.Selection, r.Value.Position); err != nil {
+		list[i].Lag, err = feed.Backlog(ctx, b, r.Value.Selection, r.Value.Position)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -134,7 +144,8 @@ func (s Status) State(ctx context.Context, b *bus.Bus) (State, error) {
 	if s.Lag == 0 {
 		return CaughtUp, nil
 	}
-	switch held, err := holds(ctx, b, s.holder); {
+	held, err := holds(ctx, b, s.holder)
+	switch {
 	case !held:
 		return Unattended, err
 	case s.Failures > 0:

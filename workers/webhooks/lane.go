@@ -66,7 +66,8 @@ func (l *lane) deliver(ctx context.Context, e events.Event) error {
 	if progress.Failures > 0 {
 		l.log.Info("a webhook's receiver is back", "webhook", l.record.Name, "failures", progress.Failures)
 	}
-	progress.Failures, progress.LastDelivery = 0, l.store.Time()
+	progress.Failures = 0
+	progress.LastDelivery = l.store.Time()
 	return nil
 }
 
@@ -76,10 +77,13 @@ func (l *lane) backOff(ctx context.Context, failure error) error {
 		return err
 	}
 	progress := &l.record.Value.Progress
-	progress.LastError, progress.LastErrorAt = fmt.Sprintf("%.300s", failure), l.store.Time()
+	progress.Failures++
+	progress.LastError = fmt.Sprintf("%.300s", failure)
+	progress.LastErrorAt = l.store.Time()
 	// The log is told less and less often, since a receiver may be gone for good.
-	if progress.Failures++; progress.Failures&(progress.Failures-1) == 0 {
-		l.log.Warn("a webhook failed, and will be tried again", "webhook", l.record.Name, "failures", progress.Failures, "error", progress.LastError)
+	if progress.Failures&(progress.Failures-1) == 0 {
+		l.log.Warn("a webhook failed, and will be tried again",
+			"webhook", l.record.Name, "failures", progress.Failures, "error", progress.LastError)
 	}
 	if err := l.save(ctx, l.feed.Position); err != nil {
 		return err

@@ -43,10 +43,11 @@ type letter struct {
 
 // letterOf takes the event's hash as the id: its writer cannot choose that, and it is safe in a header.
 func letterOf(e events.Event) (letter, error) {
+	summary := strings.Join(strings.FieldsFunc(projections.Describe(e), unicode.IsControl), " ")
 	body, err := feed.JSON(cloudEvent{
 		SpecVersion: "1.0", ID: string(e.Hash), Source: "/loopx/goals/" + e.GoalID, Type: "loopx." + string(e.Type),
 		Time: e.Time, DataContentType: "application/json", Data: e,
-		Summary: fmt.Sprintf("%s: %.500s", e.GoalID, strings.Join(strings.FieldsFunc(projections.Describe(e), unicode.IsControl), " ")),
+		Summary: fmt.Sprintf("%s: %.500s", e.GoalID, summary),
 	})
 	return letter{string(e.Hash), body}, err
 }
@@ -76,7 +77,8 @@ func (h hook) post(ctx context.Context, l letter, timeout time.Duration) error {
 	answer, err := http.DefaultTransport.RoundTrip(request)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("the receiver did not answer within %s", timeout)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer answer.Body.Close()

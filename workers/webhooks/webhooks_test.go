@@ -51,7 +51,12 @@ func (w *world) todos(count int) {
 func (w *world) dispatch(attempt time.Duration) *bus.Bus {
 	b := bustest.Join(w.t, bus.Options{Home: w.home})
 	d := NewDispatcher(store.New(b, w.t.TempDir()), slog.New(slog.NewTextHandler(w.t.Output(), nil)))
-	d.Timing = Timing{Survey: 10 * time.Millisecond, Attempt: attempt, FirstRetry: time.Millisecond, LongestRetry: 10 * time.Millisecond}
+	d.Timing = Timing{
+		Survey:       10 * time.Millisecond,
+		Attempt:      attempt,
+		FirstRetry:   time.Millisecond,
+		LongestRetry: 10 * time.Millisecond,
+	}
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -112,9 +117,10 @@ func (w *world) receiver(name string, selection feed.Selection) *receiver {
 	}))
 	w.t.Cleanup(server.Close)
 	to, err := ParseReceiver(strings.Replace(server.URL, "//", "//me:hunter2@", 1) + "/token123")
-	if err == nil {
-		r.secret, err = Add(w.t.Context(), w.bus, name, to, selection)
+	if err != nil {
+		w.t.Fatal(err)
 	}
+	r.secret, err = Add(w.t.Context(), w.bus, name, to, selection)
 	if err != nil {
 		w.t.Fatal(err)
 	}
@@ -130,10 +136,12 @@ func (r *receiver) expect(version uint64) (c call) {
 		r.t.Fatalf("version %d never came", version)
 	}
 	verifier, err := standardwebhooks.NewWebhook(r.secret)
-	if err == nil {
-		err = verifier.Verify(c.body, c.Header)
+	if err != nil {
+		r.t.Fatal(err)
 	}
-	if err != nil || json.Unmarshal(c.body, &c.event) != nil || c.event.Data.Version != version || c.URL.Path != "/token123" {
+	err = verifier.Verify(c.body, c.Header)
+	if err != nil || json.Unmarshal(c.body, &c.event) != nil ||
+		c.event.Data.Version != version || c.URL.Path != "/token123" {
 		r.t.Fatalf("wanted version %d, got %s %s (%v)", version, c.URL, c.body, err)
 	}
 	return c
@@ -151,18 +159,22 @@ func TestAnEventArrivesAsASignedCloudEvent(t *testing.T) {
 	c := r.expect(4)
 	c.answer <- http.StatusNoContent
 	want := cloudEvent{
-		SpecVersion: "1.0", ID: string(w.goal.Hash), Source: "/loopx/goals/g", Type: "loopx.GateOpened", Time: w.goal.Goal.Updated,
+		SpecVersion: "1.0", ID: string(w.goal.Hash), Source: "/loopx/goals/g", Type: "loopx.GateOpened",
+		Time:            w.goal.Goal.Updated,
 		DataContentType: "application/json", Summary: "g: gate g-gate-1 opened: 用哪个 数据库?", Data: c.event.Data,
 	}
 	user, password, _ := c.BasicAuth()
-	if c.event != want || c.Header.Get("Webhook-Id") != want.ID || !strings.HasPrefix(c.Header.Get("Content-Type"), "application/cloudevents+json") || user+password != "mehunter2" {
+	isCloudEvent := strings.HasPrefix(c.Header.Get("Content-Type"), "application/cloudevents+json")
+	if c.event != want || c.Header.Get("Webhook-Id") != want.ID || !isCloudEvent || user+password != "mehunter2" {
 		t.Errorf("got %s with %v", c.body, c.Header)
 	}
 }
 
 func TestAFailingReceiverLosesNothingAndDelaysNobody(t *testing.T) {
 	w := newWorld(t)
-	failing, silent, healthy := w.receiver("failing", feed.Selection{}), w.receiver("silent", feed.Selection{}), w.receiver("healthy", feed.Selection{})
+	failing := w.receiver("failing", feed.Selection{})
+	silent := w.receiver("silent", feed.Selection{})
+	healthy := w.receiver("healthy", feed.Selection{})
 	w.todos(3)
 	w.dispatch(time.Minute)
 	silent.expect(2)
@@ -199,7 +211,8 @@ func TestASilentReceiverIsGivenUpOnAndTriedAgain(t *testing.T) {
 	w.receiver("silent", feed.Selection{})
 	w.todos(1)
 	w.dispatch(20 * time.Millisecond)
-	if status := w.status("silent", func(s Status) bool { return s.Failures > 1 }); !strings.Contains(status.LastError, "did not answer within 20ms") {
+	status := w.status("silent", func(s Status) bool { return s.Failures > 1 })
+	if !strings.Contains(status.LastError, "did not answer within 20ms") {
 		t.Errorf("got %+v", status)
 	}
 }
@@ -231,7 +244,8 @@ func TestANameThatIsUsedAgainStartsAfresh(t *testing.T) {
 	w.todos(1)
 	w.dispatch(time.Minute)
 	pending := old.expect(2)
-	if _, err := Add(t.Context(), w.bus, "pager", Receiver{pending.URL}, feed.Selection{}); err == nil || !strings.Contains(err.Error(), "already") {
+	_, err := Add(t.Context(), w.bus, "pager", Receiver{pending.URL}, feed.Selection{})
+	if err == nil || !strings.Contains(err.Error(), "already") {
 		t.Errorf("adding it twice: %v", err)
 	}
 	if err := w.bus.DeleteRecord(t.Context(), bus.Webhooks, "pager", 0); err != nil {

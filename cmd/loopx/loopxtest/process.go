@@ -69,9 +69,12 @@ func (w *World) Start(args ...string) *Process {
 func (w *World) StartWith(stdin io.Reader, args ...string) *Process {
 	w.T.Helper()
 	p := &Process{world: w, done: make(chan struct{})}
-	p.Stdout, p.Stderr = &Output{process: p, grew: make(chan struct{})}, &Output{process: p, grew: make(chan struct{})}
+	p.Stdout = &Output{process: p, grew: make(chan struct{})}
+	p.Stderr = &Output{process: p, grew: make(chan struct{})}
 	command := exec.Command(Binary(), args...)
-	command.Dir, command.Env, command.Stdin, command.Stdout, command.Stderr = w.Project, w.Env, stdin, p.Stdout, p.Stderr
+	command.Dir = w.Project
+	command.Env = w.Env
+	command.Stdin, command.Stdout, command.Stderr = stdin, p.Stdout, p.Stderr
 	if err := command.Start(); err != nil {
 		w.T.Fatal(err)
 	}
@@ -138,8 +141,9 @@ func (o *Output) read() (string, <-chan struct{}) {
 
 // Await returns the first whole line that holds part, once there is one.
 func (o *Output) Await(part string) string {
-	t, timeout := o.process.world.T, time.After(patience)
+	t := o.process.world.T
 	t.Helper()
+	timeout := time.After(patience)
 	for ended := false; ; {
 		text, grew := o.read()
 		if before, _, found := strings.Cut(text, part); found {

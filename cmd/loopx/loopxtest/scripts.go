@@ -42,7 +42,8 @@ func Scripts(t *testing.T, dir string) {
 }
 
 func exits(ts *testscript.TestScript, want int, args []string) {
-	got, err := 0, ts.Exec("loopx", args...)
+	got := 0
+	err := ts.Exec("loopx", args...)
 	if exit, ran := errors.AsType[*exec.ExitError](err); ran {
 		got = exit.ExitCode()
 	} else {

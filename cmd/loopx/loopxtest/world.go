@@ -1,7 +1,6 @@
 package loopxtest
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"os"
@@ -39,7 +38,13 @@ func New(t testing.TB) *World {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w := &World{T: t, Dir: dir, Home: filepath.Join(dir, "loopx-home"), Project: filepath.Join(dir, "project"), Env: Environment(dir)}
+	w := &World{
+		T:       t,
+		Dir:     dir,
+		Home:    filepath.Join(dir, "loopx-home"),
+		Project: filepath.Join(dir, "project"),
+		Env:     Environment(dir),
+	}
 	w.Write("README", "A project.\n")
 	w.Git("init", "--quiet", "--initial-branch", "main")
 	w.Commit("Start")
@@ -50,9 +55,14 @@ func New(t testing.TB) *World {
 // Environment returns the variables of a user whose files are under dir.
 func Environment(dir string) []string {
 	return []string{
-		"PATH=" + filepath.Dir(Binary()) + ":" + os.Getenv("PATH"), "HOME=" + filepath.Join(dir, "home"), "USER=tester",
-		"LOOPX_HOME=" + filepath.Join(dir, "loopx-home"), "WORLD=" + dir, "GIT_CONFIG_NOSYSTEM=1",
-		"GIT_AUTHOR_NAME=tester", "GIT_AUTHOR_EMAIL=tester@example.com", "GIT_COMMITTER_NAME=tester", "GIT_COMMITTER_EMAIL=tester@example.com",
+		"PATH=" + filepath.Dir(Binary()) + ":" + os.Getenv("PATH"),
+		"HOME=" + filepath.Join(dir, "home"),
+		"USER=tester",
+		"LOOPX_HOME=" + filepath.Join(dir, "loopx-home"),
+		"WORLD=" + dir,
+		"GIT_CONFIG_NOSYSTEM=1",
+		"GIT_AUTHOR_NAME=tester", "GIT_AUTHOR_EMAIL=tester@example.com",
+		"GIT_COMMITTER_NAME=tester", "GIT_COMMITTER_EMAIL=tester@example.com",
 	}
 }
 
@@ -93,7 +103,10 @@ func (w *World) Host(script string) []string {
 // Goal makes a goal with one todo, `true` as its validator unless flags name one, and no back-off.
 func (w *World) Goal(id string, flags ...string) {
 	w.T.Helper()
-	w.Must(append([]string{"goal", "create", "--goal-id", id, "--objective", "The objective", "--validate", "true", "--retry-delay", "0"}, flags...)...)
+	create := []string{
+		"goal", "create", "--goal-id", id, "--objective", "The objective", "--validate", "true", "--retry-delay", "0",
+	}
+	w.Must(append(create, flags...)...)
 	w.Must("todo", "add", "--goal-id", id, "--text", "The todo")
 }
 
@@ -108,7 +121,11 @@ func (w *World) Path(name string) string {
 // Write writes a file, with its folders.
 func (w *World) Write(name, content string) {
 	w.T.Helper()
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(w.Path(name)), 0o755), os.WriteFile(w.Path(name), []byte(content), 0o644)); err != nil {
+	path := w.Path(name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		w.T.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
 		w.T.Fatal(err)
 	}
 }
@@ -123,7 +140,8 @@ func (w *World) Read(name string) string {
 func (w *World) Git(args ...string) string {
 	w.T.Helper()
 	git := exec.Command("git", args...)
-	git.Dir, git.Env = w.Project, w.Env
+	git.Dir = w.Project
+	git.Env = w.Env
 	output, err := git.CombinedOutput()
 	if err != nil {
 		w.T.Fatalf("git %s: %v\n%s", strings.Join(args, " "), err, output)
@@ -194,7 +212,8 @@ func (w *World) Await(goalID string, kind events.Type, count int) {
 		if err != nil {
 			w.T.Fatal(err)
 		}
-		if count--; count == 0 {
+		count--
+		if count == 0 {
 			return
 		}
 	}

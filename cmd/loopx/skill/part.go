@@ -1,7 +1,6 @@
 package skill
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -61,22 +60,23 @@ func (p part) plan(install, force bool) (edit, error) {
 			"nothing was changed; move it away, or add --force to give it up", p.path)
 	}
 
-	planned, wanted := edit{Change: Change{Path: p.path, Action: Removed}}, ""
+	wanted := ""
+	action, noAction := Removed, Absent
 	if install {
-		planned.Action, wanted = Written, p.sealed(p.text)
+		wanted = p.sealed(p.text)
+		action, noAction = Written, Unchanged
 	}
 	if strings.ReplaceAll(found, "\r\n", "\n") == wanted {
-		if planned.Action = Absent; install {
-			planned.Action = Unchanged
-		}
-		return planned, nil
+		return edit{Change: Change{Path: p.path, Action: noAction}}, nil
 	}
-	if planned.content = wanted; p.row {
-		if planned.content, err = withRow(before, wanted, after); err != nil {
+	content := wanted
+	if p.row {
+		content, err = withRow(before, wanted, after)
+		if err != nil {
 			return edit{}, fmt.Errorf("%s: %w", p.path, err)
 		}
 	}
-	return planned, nil
+	return edit{Change: Change{Path: p.path, Action: action}, content: content}, nil
 }
 
 // cutRow splits a file round our line. Without one, all of the file comes before.
@@ -106,13 +106,16 @@ func withRow(before, row, after string) (string, error) {
 		return "", fmt.Errorf("it is not a YAML list, so dsh cannot read it either: %w", err)
 	}
 	if rows == 0 {
-		before = strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(before)), func(line string) bool { return strings.TrimSpace(line) == emptyList }), "")
+		isEmptyList := func(line string) bool { return strings.TrimSpace(line) == emptyList }
+		lines := slices.Collect(strings.Lines(before))
+		before = strings.Join(slices.DeleteFunc(lines, isEmptyList), "")
 	}
 	if before != "" && !strings.HasSuffix(before, "\n") {
 		before += "\n"
 	}
 	if now, err := countRows(before + row + after); err != nil || now != rows+1 {
-		return "", errors.New("no row can be added to it as it is laid out: start each of its rows with `- ` in the first column")
+		return "", errors.New("no row can be added to it as it is laid out: " +
+			"start each of its rows with `- ` in the first column")
 	}
 	return before + row + after, nil
 }
@@ -155,8 +158,17 @@ func replace(path, content string) error {
 		return err
 	}
 	defer os.Remove(draft.Name())
-	_, err = draft.WriteString(content)
-	if err := cmp.Or(err, draft.Chmod(mode), draft.Sync(), draft.Close()); err != nil {
+	defer draft.Close()
+	if _, err := draft.WriteString(content); err != nil {
+		return err
+	}
+	if err := draft.Chmod(mode); err != nil {
+		return err
+	}
+	if err := draft.Sync(); err != nil {
+		return err
+	}
+	if err := draft.Close(); err != nil {
 		return err
 	}
 	return os.Rename(draft.Name(), path)

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -80,20 +81,22 @@ func (r Request) apply(install bool) (changes []Change, err error) {
 		for _, part := range parts {
 			planned := edit{Change: Change{Path: part.path, Action: Kept}}
 			if install || r.Project == "" || !part.allProjects {
-				if planned, err = part.plan(install, r.Force); err != nil {
+				planned, err = part.plan(install, r.Force)
+				if err != nil {
 					return nil, err
 				}
 			}
 			planned.Program = program
-			edits, changes = append(edits, planned), append(changes, planned.Change)
+			edits = append(edits, planned)
+			changes = append(changes, planned.Change)
 		}
 	}
 	// dsh cannot start with a row whose plugin is missing, so the row comes last and goes first.
-	for i := range edits {
-		if !install {
-			i = len(edits) - 1 - i
-		}
-		if err := edits[i].carryOut(); err != nil {
+	if !install {
+		slices.Reverse(edits)
+	}
+	for _, planned := range edits {
+		if err := planned.carryOut(); err != nil {
 			return nil, err
 		}
 	}
@@ -114,17 +117,22 @@ func (r Request) parts(program Program) ([]part, error) {
 	}
 	switch program {
 	case Claude:
-		return []part{skillIn(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude")), r.Project, ".claude")}, nil
+		dir := cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude"))
+		return []part{skillIn(dir, r.Project, ".claude")}, nil
 	case Codex:
 		return []part{skillIn(filepath.Join(home, ".agents"), r.Project, ".agents")}, nil
 	case Dsh:
 		dir, err := dshHome(home)
+		if err != nil {
+			return nil, err
+		}
 		plugin := filepath.Join(dir, "plugins", "loopx.mjs")
+		patch := filepath.Join(dir, "cordis.patch.yml")
 		return []part{
 			skillIn(dir, repositoryOf(r.Project), ".dsh"),
 			{path: plugin, text: dshPlugin, comment: "// %s", allProjects: true},
-			{path: filepath.Join(dir, "cordis.patch.yml"), text: dshRow(plugin, r.Loopx), comment: "# %s", allProjects: true, row: true},
-		}, err
+			{path: patch, text: dshRow(plugin, r.Loopx), comment: "# %s", allProjects: true, row: true},
+		}, nil
 	default:
 		return nil, fmt.Errorf("--for must be one of %v, not %q", Programs, program)
 	}

@@ -136,7 +136,8 @@ func TestAProjectsSkillGoesToTheRootOfItsRepository(t *testing.T) {
 	write(t, filepath.Join(home, "repo", ".git"), "gitdir: elsewhere")
 	request := forDsh
 	request.Project = filepath.Join(home, "repo", "service")
-	if path := expect(t, Install, request, Written, Written, Written)[0].Path; path != filepath.Join(home, "repo/.dsh/skills/loopx/SKILL.md") {
+	path := expect(t, Install, request, Written, Written, Written)[0].Path
+	if path != filepath.Join(home, "repo/.dsh/skills/loopx/SKILL.md") {
 		t.Errorf("the skill is in %s", path)
 	}
 	expect(t, Uninstall, request, Removed, Kept, Kept)

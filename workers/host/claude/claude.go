@@ -36,7 +36,8 @@ type Adapter struct{}
 // Check implements host.Adapter.
 func (Adapter) Check(ctx context.Context, config host.Config) error {
 	// On macOS a login is in the keychain, and settings may name a helper that gives the key.
-	mayBeLoggedIn := runtime.GOOS == "darwin" || config.HasFile("CLAUDE_CONFIG_DIR", ".claude", ".credentials.json", "settings.json")
+	mayBeLoggedIn := runtime.GOOS == "darwin" ||
+		config.HasFile("CLAUDE_CONFIG_DIR", ".claude", ".credentials.json", "settings.json")
 	if !mayBeLoggedIn && config.FirstSet(slices.Concat(keyVariables, cloudVariables)...) == "" {
 		return errors.New("no credentials for Claude Code: run `claude auth login`, or set " + keyVariables[0])
 	}
@@ -53,10 +54,12 @@ func sandboxed(config host.Config) bool { return config.Variable(sandboxVariable
 
 // prepare returns the launcher, and env with the tools of the sandbox in reach.
 func prepare(ctx context.Context, config host.Config, env []string) (argv, withTools []string, err error) {
-	if argv, err = config.Launcher("claude", "@anthropic-ai/claude-code"); err == nil && sandboxed(config) {
-		env, err = WithSandboxTools(ctx, runtimes.Cache{Dir: config.CacheDir, Env: config.Env, Progress: config.Progress}, env)
+	argv, err = config.Launcher("claude", "@anthropic-ai/claude-code")
+	if err != nil || !sandboxed(config) {
+		return argv, env, err
 	}
-	return argv, env, err
+	withTools, err = WithSandboxTools(ctx, runtimes.For(config), env)
+	return argv, withTools, err
 }
 
 // WithSandboxTools returns env with the programs that the sandbox needs on its PATH.
@@ -64,13 +67,13 @@ func WithSandboxTools(ctx context.Context, cache runtimes.Cache, env []string) (
 	if runtime.GOOS != "linux" {
 		return env, nil
 	}
-	env, err := cache.WithTool(ctx, env, "bwrap", "bubblewrap")
-	if err == nil {
-		env, err = cache.WithTool(ctx, env, "socat", "socat")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the sandbox of Claude Code needs bubblewrap and socat: install both, "+
-			"or set %s=off in a container that is itself the sandbox (%w)", sandboxVariable, err)
+	for _, tool := range []struct{ program, pkg string }{{"bwrap", "bubblewrap"}, {"socat", "socat"}} {
+		withTool, err := cache.WithTool(ctx, env, tool.program, tool.pkg)
+		if err != nil {
+			return nil, fmt.Errorf("the sandbox of Claude Code needs bubblewrap and socat: install both, "+
+				"or set %s=off in a container that is itself the sandbox (%w)", sandboxVariable, err)
+		}
+		env = withTool
 	}
 	return env, nil
 }
@@ -114,8 +117,9 @@ func arguments(job host.Job, space *scratch.Space) []string {
 		tools, allowed = "Read,Glob,Grep", "Read,Glob,Grep"
 	}
 	args := []string{
-		"--print", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--include-partial-messages",
-		"--no-session-persistence", "--strict-mcp-config", "--setting-sources", "user", "--settings", settings(job, space),
+		"--print", "--input-format", "stream-json", "--output-format", "stream-json",
+		"--verbose", "--include-partial-messages", "--no-session-persistence",
+		"--strict-mcp-config", "--setting-sources", "user", "--settings", settings(job, space),
 		"--permission-mode", "acceptEdits", "--tools", tools, "--allowedTools", allowed,
 		"--append-system-prompt", "If the project has a CLAUDE.md or an AGENTS.md, read it first.",
 	}
@@ -139,7 +143,10 @@ func settings(job host.Job, space *scratch.Space) string {
 		"permissions":     object{"deny": denied},
 		"sandbox": object{
 			"enabled": sandboxed(job.Config), "failIfUnavailable": true, "allowUnsandboxedCommands": false,
-			"filesystem":  object{"allowWrite": []string{space.Cache, space.Temp}, "denyRead": append([]string{}, job.Jail.Hide...)},
+			"filesystem": object{
+				"allowWrite": []string{space.Cache, space.Temp},
+				"denyRead":   append([]string{}, job.Jail.Hide...),
+			},
 			"network":     object{"allowedDomains": []string{"*"}, "allowLocalBinding": true},
 			"credentials": object{"envVars": hidden},
 		},

@@ -112,7 +112,8 @@ func (c *client) meter(session *host.Session, line line) {
 		if !c.announced {
 			session.Step()
 		}
-		c.announced, c.before = false, session.Usage()
+		c.announced = false
+		c.before = session.Usage()
 		session.Reach(line.Event.Message.Usage.onTopOf(c.before))
 	case "message_delta":
 		session.Reach(line.Event.Usage.onTopOf(c.before))
@@ -123,7 +124,8 @@ func (c *client) conclude(session *host.Session, result line) {
 	// The result also counts requests that were not streamed, such as those for compaction.
 	var total events.Usage
 	for _, model := range result.ModelUsage {
-		total = usage{model.InputTokens, model.CacheCreationInputTokens, model.CacheReadInputTokens, model.OutputTokens}.onTopOf(total)
+		used := usage{model.InputTokens, model.CacheCreationInputTokens, model.CacheReadInputTokens, model.OutputTokens}
+		total = used.onTopOf(total)
 	}
 	session.Reach(total)
 	if result.Subtype == "success" && !result.IsError {

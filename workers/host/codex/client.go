@@ -57,7 +57,8 @@ type turnError struct {
 }
 
 func (c *client) hear(session *host.Session, line []byte) {
-	switch message := session.Receive(line); {
+	message := session.Receive(line)
+	switch {
 	case message.Error != nil:
 		session.Fail(host.Fail(events.EnvironmentFault, "codex refused the turn: %s", message.Error.Message))
 	case message.ReplyTo != 0:
@@ -70,7 +71,8 @@ func (c *client) hear(session *host.Session, line []byte) {
 }
 
 func (c *client) follow(session *host.Session, method string, note notification) {
-	switch item := note.Item; method {
+	item := note.Item
+	switch method {
 	case "turn/started":
 		c.step(session)
 	case "item/started":
@@ -90,7 +92,9 @@ func (c *client) follow(session *host.Session, method string, note notification)
 	case "thread/tokenUsage/updated":
 		total := note.TokenUsage.Total
 		c.meter(session, events.Usage{
-			InputTokens: total.InputTokens - total.CachedInputTokens, CachedTokens: total.CachedInputTokens, OutputTokens: total.OutputTokens,
+			InputTokens:  total.InputTokens - total.CachedInputTokens,
+			CachedTokens: total.CachedInputTokens,
+			OutputTokens: total.OutputTokens,
 		})
 	case "account/rateLimits/updated":
 		for _, window := range []window{note.RateLimits.Primary, note.RateLimits.Secondary} {
@@ -126,7 +130,8 @@ func (c *client) meter(session *host.Session, total events.Usage) {
 	}
 	c.step(session)
 	session.Reach(total)
-	if c.stepping = false; !c.spoke {
+	c.stepping = false
+	if !c.spoke {
 		c.step(session)
 	}
 	c.spoke = false
@@ -163,8 +168,10 @@ func (c *client) classify(reported turnError) *events.Failure {
 		}
 	}
 	failure := signals.Failure()
-	code, message := host.Decode[string](reported.CodexErrorInfo), strings.ToLower(reported.Message)
-	switch kind, known := kinds[code]; {
+	code := host.Decode[string](reported.CodexErrorInfo)
+	message := strings.ToLower(reported.Message)
+	kind, known := kinds[code]
+	switch {
 	case code == "usageLimitExceeded" && (failure.RetryAfter > 0 || strings.Contains(message, "try again")):
 		// A plan's window opens again by itself, unlike an empty balance.
 		failure.Kind = events.RateLimited

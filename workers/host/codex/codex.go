@@ -50,10 +50,11 @@ func (Adapter) Run(ctx context.Context, job host.Job) host.Outcome {
 		if err != nil {
 			return host.Outcome{}, err
 		}
-		c := &client{job: job}
-		if c.retries, err = job.Retries(retriesVariable); err != nil {
+		retries, err := job.Retries(retriesVariable)
+		if err != nil {
 			return host.Outcome{}, err
 		}
+		c := &client{job: job, retries: retries}
 		// Under the jail's way of hiding files no sandbox can mount, so Codex hides them itself.
 		job.Jail.Hide = nil
 		defer scratch.MountPoints(job.Dir)()

@@ -48,7 +48,8 @@ func (c *client) advance(session *host.Session, id int, answer reply) {
 	case accountID:
 		c.keyVariable = c.job.FirstSet(codexKey)
 		if answer.Account == nil && answer.RequiresOpenaiAuth {
-			if c.keyVariable = c.job.FirstSet(codexKey, openAIKey); c.keyVariable == "" {
+			c.keyVariable = c.job.FirstSet(codexKey, openAIKey)
+			if c.keyVariable == "" {
 				session.Fail(host.Fail(events.AuthFailed, "%v", errNoLogin))
 				return
 			}
@@ -59,8 +60,9 @@ func (c *client) advance(session *host.Session, id int, answer reply) {
 	case threadID:
 		c.thread = answer.Thread.ID
 		if len(c.job.Jail.Hide) > 0 && answer.ActivePermissionProfile.ID != ours {
-			session.Fail(host.Fail(events.EnvironmentFault, "Codex did not take the permission profile that hides the bus's credentials: "+
-				"update it, and remove sandbox_mode from its config.toml"))
+			session.Fail(host.Fail(events.EnvironmentFault,
+				"Codex did not take the permission profile that hides the bus's credentials: "+
+					"update it, and remove sandbox_mode from its config.toml"))
 			return
 		}
 		session.Send(host.NewCall(turnID, "turn/start", c.turnParams()))
@@ -103,7 +105,8 @@ func (c *client) threadParams(settings reply) object {
 	}
 	params := object{"cwd": c.job.Dir, "approvalPolicy": "never", "ephemeral": true, "config": overrides}
 	if len(c.job.Jail.Hide) > 0 {
-		overrides["default_permissions"], overrides["permissions."+ours] = ours, c.profile()
+		overrides["default_permissions"] = ours
+		overrides["permissions."+ours] = c.profile()
 	} else {
 		// The turn widens this. A writable thread can make Codex save the project as trusted.
 		params["sandbox"] = "read-only"

@@ -60,7 +60,11 @@ func (u *usage) tokens() events.Usage {
 	if u == nil {
 		return events.Usage{Unknown: true}
 	}
-	return events.Usage{InputTokens: u.InputTokens + u.CacheWriteTokens, CachedTokens: u.CacheReadTokens, OutputTokens: u.OutputTokens}
+	return events.Usage{
+		InputTokens:  u.InputTokens + u.CacheWriteTokens,
+		CachedTokens: u.CacheReadTokens,
+		OutputTokens: u.OutputTokens,
+	}
 }
 
 // client follows one session. It is a plain reader of lines, because a reply and the events
@@ -77,7 +81,11 @@ type client struct {
 
 func (l *launch) program(job host.Job) host.Program {
 	settings := job.Host.Dsh
-	c := &client{sessionID: goalName(job) + "." + attemptName(job), prompt: job.Request.Prompt(), metered: map[string]bool{}}
+	c := &client{
+		sessionID: goalName(job) + "." + attemptName(job),
+		prompt:    job.Request.Prompt(),
+		metered:   map[string]bool{},
+	}
 	return host.Program{
 		Name: "dsh", Argv: l.argv, Dir: l.home, Env: l.env,
 		Secrets: append(job.Secrets(keyVariable), l.home),
@@ -91,7 +99,8 @@ func (l *launch) program(job host.Job) host.Program {
 }
 
 func (c *client) hear(session *host.Session, line []byte) {
-	switch message := session.Receive(line); {
+	message := session.Receive(line)
+	switch {
 	case message.Error != nil:
 		session.Fail(host.Fail(events.EnvironmentFault, "dsh refused the turn: %s", message.Error.Message))
 	case message.ReplyTo == initializeID:
@@ -115,7 +124,8 @@ func (c *client) hear(session *host.Session, line []byte) {
 
 // meter counts and reports the events of every session, those of subagents included.
 func (c *client) meter(session *host.Session, note notification) {
-	switch data := note.Event.Data; note.Event.Type {
+	data := note.Event.Data
+	switch note.Event.Type {
 	case "step/start":
 		c.metered[note.SessionID] = false
 		session.Step()

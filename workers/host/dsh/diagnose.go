@@ -38,7 +38,7 @@ func finding(name, detail string, err error, fix string) Finding {
 // Diagnose says what dsh still needs: Node, the runtime, a sandbox and a key. It installs nothing
 // and calls no provider.
 func Diagnose(ctx context.Context, config host.Config) []Finding {
-	cache := runtimes.Cache{Dir: config.CacheDir, Env: config.Env}
+	cache := runtimes.For(config)
 	runtime := diagnoseRuntime(config, cache)
 	sandbox := Finding{Name: "sandbox", Detail: "not probed, since dsh is not installed", Fix: runtime.Fix}
 	if runtime.OK {
@@ -52,7 +52,8 @@ func diagnoseNode(ctx context.Context, cache runtimes.Cache) Finding {
 	node, chosen := cache.Node()
 	fix := "remove " + node + " and run `loopx setup`"
 	if !chosen {
-		node, fix = "node", runtimes.ErrNoNode.Error()
+		node = "node"
+		fix = runtimes.ErrNoNode.Error()
 		if conda, found := cache.Conda(); found {
 			fix = setupFix + ": it fetches Node 24 with " + filepath.Base(conda)
 		}
@@ -95,23 +96,32 @@ func probeSandbox(ctx context.Context, config host.Config) error {
 	}
 	defer os.RemoveAll(outside)
 	inside := filepath.Join(outside, "workspace")
-	model, err := scripted.Start(scripted.Steps(scripted.Bash("touch probe ../probe"), scripted.Result(events.Result{Kind: events.Wait})))
+	if err := os.Mkdir(inside, 0o700); err != nil {
+		return err
+	}
+	script := scripted.Steps(scripted.Bash("touch probe ../probe"), scripted.Result(events.Result{Kind: events.Wait}))
+	model, err := scripted.Start(script)
 	if err != nil {
 		return err
 	}
 	defer model.Close()
 
-	probeEnv := map[string]string{keyVariable: "scripted", urlVariable: model.URL, "DSH_PERMISSION_MODE": config.Variable("DSH_PERMISSION_MODE")}
-	job := host.Job{Attempt: 1, MaxSteps: 2, Request: host.Request{Authority: host.Authority{PrimaryAction: "Probe the sandbox."}}}
+	probeEnv := map[string]string{
+		keyVariable:           "scripted",
+		urlVariable:           model.URL,
+		"DSH_PERMISSION_MODE": config.Variable("DSH_PERMISSION_MODE"),
+	}
+	job := host.Job{Attempt: 1, MaxSteps: 2}
+	job.Request.Authority.PrimaryAction = "Probe the sandbox."
 	job.Config = host.Config{
 		Dir: inside, Project: inside, Env: config.Env, CacheDir: config.CacheDir, StateDir: outside, Jail: config.Jail,
 		Getenv: func(name string) string { return probeEnv[name] },
 	}
 	if config.Host.Dsh.RuntimeBin != "" {
 		job.Host.Dsh.RuntimeBin, err = launcherPath(config)
-	}
-	if err := errors.Join(err, os.Mkdir(inside, 0o700)); err != nil {
-		return err
+		if err != nil {
+			return err
+		}
 	}
 	if failure := (Adapter{}).Run(ctx, job).Failure; failure != nil {
 		return errors.New(failure.Message)

@@ -43,13 +43,20 @@ func run(t testing.TB, config host.Config) host.Outcome {
 // want checks for a result kind or a failure kind.
 func want[Kind ~string](t testing.TB, outcome host.Outcome, kind Kind) {
 	t.Helper()
-	if result, failure := outcome.Result, outcome.Failure; result != nil && string(result.Kind) != string(kind) || result == nil && string(failure.Kind) != string(kind) {
-		t.Fatalf("got %+v, %+v, want %s", result, failure, kind)
+	var got Kind
+	if outcome.Result != nil {
+		got = Kind(outcome.Result.Kind)
+	} else {
+		got = Kind(outcome.Failure.Kind)
+	}
+	if got != kind {
+		t.Fatalf("got %+v, %+v, want %s", outcome.Result, outcome.Failure, kind)
 	}
 }
 
 func TestProviderFailures(t *testing.T) {
 	t.Parallel()
+	const noQuota = `{"error":{"message":"no more","code":"insufficient_quota"}}`
 	const overflow = "This model's maximum context length is 1000000 tokens. However, you requested 1200000 tokens."
 	for name, c := range map[string]struct {
 		reply scripted.Reply
@@ -62,7 +69,7 @@ func TestProviderFailures(t *testing.T) {
 		"unusable key":    {env: "DEEPSEEK_API_KEY=密钥", kind: events.AuthFailed},
 		"402 balance":     {reply: scripted.HTTPError(402, "Insufficient Balance", 0), kind: events.QuotaExhausted},
 		"402":             {reply: scripted.HTTPError(402, "Payment Required", 0), kind: events.QuotaExhausted},
-		"429 quota":       {reply: scripted.HTTPError(429, `{"error":{"message":"no more","code":"insufficient_quota"}}`, 0), kind: events.QuotaExhausted},
+		"429 quota":       {reply: scripted.HTTPError(429, noQuota, 0), kind: events.QuotaExhausted},
 		"429":             {reply: scripted.HTTPError(429, "slow down", time.Minute), kind: events.RateLimited},
 		"404":             {reply: scripted.HTTPError(404, "no such path", 0), kind: events.UnknownFailure},
 		"408":             {reply: scripted.HTTPError(408, "late", 0), kind: events.ExecutorTimeout},
@@ -152,7 +159,8 @@ func TestTheFullLauncher(t *testing.T) {
 	config.Host.Dsh.RuntimeBin = hosttest.FullDsh(t)
 	outcome := run(t, config)
 	want(t, outcome, events.ValidatedProgress)
-	if _, err := os.Stat(filepath.Join(config.Dir, "made")); err != nil || outcome.Version != "dsh "+dsh.Version || outcome.Usage.Tokens() != 300 {
+	_, err := os.Stat(filepath.Join(config.Dir, "made"))
+	if err != nil || outcome.Version != "dsh "+dsh.Version || outcome.Usage.Tokens() != 300 {
 		t.Errorf("got %+v, %v", outcome, err)
 	}
 }

@@ -47,7 +47,8 @@ func prepare(ctx context.Context, job host.Job, space *scratch.Space) (*launch, 
 		"DSH_TELEMETRY_DISABLED=1",
 		"DSH_PERMISSION_MODE=" + permissionMode(job),
 	})
-	if compiled := filepath.Join(job.CacheDir, "node-compile-cache"); job.CacheDir != "" && !scratch.Exposed(job.Config, compiled) {
+	compiled := filepath.Join(job.CacheDir, "node-compile-cache")
+	if job.CacheDir != "" && !scratch.Exposed(job.Config, compiled) {
 		l.env = append(l.env, "NODE_COMPILE_CACHE="+compiled)
 	}
 	if job.Host.Dsh.RuntimeBin != "" {
@@ -55,11 +56,19 @@ func prepare(ctx context.Context, job host.Job, space *scratch.Space) (*launch, 
 	} else {
 		err = l.usePinned(ctx, job)
 	}
-	return l, errors.Join(err, l.shimBubblewrap(job, space), l.passHidden(job))
+	if err != nil {
+		return nil, err
+	}
+	if err := l.shimBubblewrap(job, space); err != nil {
+		return nil, err
+	}
+	return l, l.passHidden(job)
 }
 
 // hiddenName matches the variables that dsh keeps from its shell, and that a shell can export.
-var hiddenName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^([a-z_]\w*)?(KEY|TOKEN|SECRET|PASSWORD)\w*$`) })
+var hiddenName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^([a-z_]\w*)?(KEY|TOKEN|SECRET|PASSWORD)\w*$`)
+})
 
 // passHidden gets such variables to the agent's commands all the same: job.Env holds only those
 // that are harmless or that --env names. They travel under other names, which bash's start-up
@@ -95,7 +104,10 @@ func permissionMode(job host.Job) string {
 
 func (l *launch) write(name string, content []byte, mode os.FileMode) error {
 	path := filepath.Join(l.home, name)
-	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, mode))
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content, mode)
 }
 
 func (l *launch) usePinned(ctx context.Context, job host.Job) error {
@@ -122,6 +134,9 @@ func (l *launch) useLauncher(job host.Job) error {
 	if job.Host.Dsh.Cordis != "" {
 		l.argv = append(l.argv, "--patch", cordisPath(job.Config))
 	}
+	if err := l.write("cordis.patch.yml", launcherPatch, 0o600); err != nil {
+		return err
+	}
 	// npm's launcher is a link to lib/bin.js in its package.
 	script, _ := filepath.EvalSymlinks(launcher)
 	packageDir := filepath.Dir(filepath.Dir(script))
@@ -130,22 +145,24 @@ func (l *launch) useLauncher(job host.Job) error {
 	if own := host.Decode[struct{ Name, Version string }](raw); own.Name == "@deepseek-ai/dsh" {
 		l.version += " " + own.Version
 		if strings.HasPrefix(own.Version, "0.1.0") {
-			err = l.writeProfile(filepath.Join(filepath.Dir(packageDir), "dsh-sdk-jsonrpc-server/lib/index.js"))
+			return l.writeProfile(filepath.Join(filepath.Dir(packageDir), "dsh-sdk-jsonrpc-server/lib/index.js"))
 		}
 	}
-	return errors.Join(err, l.write("cordis.patch.yml", launcherPatch, 0o600))
+	return nil
 }
 
 // writeProfile makes the sdk profile, which 0.1.0 does not ship.
 func (l *launch) writeProfile(server string) error {
 	if _, err := os.Stat(server); err != nil {
-		return errors.New("--dsh-runtime-bin: this dsh has no sdk profile: install @deepseek-ai/dsh-sdk-jsonrpc-server beside it, or leave the flag out")
+		return errors.New("--dsh-runtime-bin: this dsh has no sdk profile: " +
+			"install @deepseek-ai/dsh-sdk-jsonrpc-server beside it, or leave the flag out")
 	}
 	const profile = `{"name":"dsh-profile-sdk","private":true,"dsh":{"profile":{"bundles":["@deepseek-ai/dsh-base"]}}}`
+	if err := l.write("profiles/sdk/package.json", []byte(profile), 0o600); err != nil {
+		return err
+	}
 	patch := strings.Replace(profilePatch, "SERVER", strings.ReplaceAll(server, "'", "''"), 1)
-	return errors.Join(
-		l.write("profiles/sdk/package.json", []byte(profile), 0o600),
-		l.write("profiles/sdk/cordis.patch.yml", []byte(patch), 0o600))
+	return l.write("profiles/sdk/cordis.patch.yml", []byte(patch), 0o600)
 }
 
 // shimBubblewrap keeps the caches and TMPDIR in reach where dsh confines commands with bubblewrap,

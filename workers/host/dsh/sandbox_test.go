@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"crypto/rand"
-	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -54,10 +53,13 @@ func registry(t *testing.T, module string) *httptest.Server {
 	}
 	compressed := gzip.NewWriter(&tarball)
 	tarred := tar.NewWriter(compressed)
-	must(t, errors.Join(zipped.Close(), tarred.AddFS(fstest.MapFS{
+	must(t, zipped.Close())
+	must(t, tarred.AddFS(fstest.MapFS{
 		"package/package.json": {Mode: 0o644, Data: []byte(`{"name":"dep","version":"1.0.0"}`)},
 		"package/index.js":     {Mode: 0o644, Data: []byte("module.exports = 42")},
-	}), tarred.Close(), compressed.Close()))
+	}))
+	must(t, tarred.Close())
+	must(t, compressed.Close())
 	server := httptest.NewServer(http.FileServerFS(fstest.MapFS{
 		module + "/@v/v1.0.0.mod": goMod,
 		module + "/@v/v1.0.0.zip": {Data: moduleZip.Bytes()},
@@ -72,12 +74,15 @@ func TestBuildToolsWorkWithWarmCaches(t *testing.T) {
 	module := "example.com/dep" + strings.ToLower(rand.Text())
 	server := registry(t, module)
 	goTest := `printf 'module app\ngo 1.22\nrequire ` + module + ` v1.0.0\n' > go.mod
-		printf 'package app\nimport ("testing"; dep "` + module + `")\nfunc TestN(t *testing.T) { t.Log(dep.N) }' > app_test.go
+		printf 'package app\nimport ("testing"; dep "` + module + `")\n' > app_test.go
+		echo 'func TestN(t *testing.T) { t.Log(dep.N) }' >> app_test.go
 		GOPROXY=` + server.URL + ` GOSUMDB=off GOFLAGS='-mod=mod -modcacherw' go test -vet=off -v .`
-	npmInstall := `echo {} > package.json; npm install --prefer-offline --no-audit --no-fund --no-update-notifier ` + server.URL + "/" + module + `/dep.tgz && node -p 'require("dep")'`
+	npmInstall := `echo {} > package.json; npm install --prefer-offline --no-audit --no-fund --no-update-notifier ` +
+		server.URL + "/" + module + `/dep.tgz && node -p 'require("dep")'`
 	check := func(adjust func(*host.Config)) {
 		t.Helper()
-		_, printed := commands(t, adjust, goTest, npmInstall, "touch ~/x || echo read-only", `touch "$TMPDIR/kept"`, `ls "$TMPDIR"`)
+		_, printed := commands(t, adjust, goTest, npmInstall,
+			"touch ~/x || echo read-only", `touch "$TMPDIR/kept"`, `ls "$TMPDIR"`)
 		for i, text := range map[int]string{0: "PASS", 1: "42", 2: "read-only", 4: "kept"} {
 			if !strings.Contains(printed[i], text) {
 				t.Errorf("want %s in:\n%s", text, printed[i])
@@ -91,7 +96,8 @@ func TestBuildToolsWorkWithWarmCaches(t *testing.T) {
 	check(func(config *host.Config) {
 		if runtime.GOOS == "linux" {
 			var err error
-			config.Env, err = runtimes.Cache{Dir: config.CacheDir, Env: os.Environ()}.WithTool(t.Context(), config.Env, "bwrap", "bubblewrap")
+			cache := runtimes.Cache{Dir: config.CacheDir, Env: os.Environ()}
+			config.Env, err = cache.WithTool(t.Context(), config.Env, "bwrap", "bubblewrap")
 			must(t, err)
 		}
 	})
@@ -99,7 +105,8 @@ func TestBuildToolsWorkWithWarmCaches(t *testing.T) {
 
 func TestConfigurationIsOutOfReachAndNothingIsLeft(t *testing.T) {
 	t.Parallel()
-	_, printed := commands(t, func(*host.Config) {}, `echo >> "$DSH_HOME/cordis.yml" || echo denied`, "seq 30000", `echo "$DSH_HOME" "$TMPDIR"`)
+	_, printed := commands(t, func(*host.Config) {},
+		`echo >> "$DSH_HOME/cordis.yml" || echo denied`, "seq 30000", `echo "$DSH_HOME" "$TMPDIR"`)
 	if !strings.Contains(printed[0], "denied") {
 		t.Errorf("the agent could change cordis.yml: %s", printed[0])
 	}
@@ -131,7 +138,8 @@ func TestTranscriptsAreKeptAndIgnoredByGit(t *testing.T) {
 	run(t, config)
 	run(t, config)
 	wantTranscripts(t, home, "greet", 0)
-	if text, _ := os.ReadFile(wantTranscripts(t, home, "greeting", 2)[1]); !bytes.Contains(text, []byte("Greet the world")) {
+	text, _ := os.ReadFile(wantTranscripts(t, home, "greeting", 2)[1])
+	if !bytes.Contains(text, []byte("Greet the world")) {
 		t.Errorf("the transcript holds %q", text)
 	}
 	git := exec.Command("sh", "-c", "git init -q && git status --porcelain")
@@ -150,7 +158,8 @@ func TestTranscriptsFollowNoPlantedLink(t *testing.T) {
 	wantTranscripts(t, filepath.Join(config.StateDir, "transcripts"), "greeting", 1)
 
 	config, _ = commands(t, func(config *host.Config) { config.DshHome = filepath.Join(config.Dir, "mine") },
-		"mkdir -p mine/sessions/greeting && echo precious > mine/sessions/greeting/file && ln -s file mine/sessions/greeting/.gitignore")
+		"mkdir -p mine/sessions/greeting && echo precious > mine/sessions/greeting/file && "+
+			"ln -s file mine/sessions/greeting/.gitignore")
 	if text, _ := os.ReadFile(filepath.Join(config.DshHome, "sessions/greeting/file")); string(text) != "precious\n" {
 		t.Errorf("the link's target holds %q", text)
 	}

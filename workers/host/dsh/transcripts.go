@@ -49,10 +49,12 @@ func keepTranscripts(job host.Job, privateHome string) {
 	if len(names) == 0 {
 		return
 	}
-	if base, path := homeOf(job.Config); base != "" && copyTranscripts(job, source, names, base, path) == nil {
+	base, path := homeOf(job.Config)
+	if base != "" && copyTranscripts(job, source, names, base, path) == nil {
 		return
 	}
-	if spare := filepath.Join(job.StateDir, "transcripts"); copyTranscripts(job, source, names, spare, ".") == nil {
+	spare := filepath.Join(job.StateDir, "transcripts")
+	if copyTranscripts(job, source, names, spare, ".") == nil {
 		prune(spare)
 	}
 }
@@ -75,7 +77,10 @@ func copyTranscripts(job host.Job, source fs.FS, names []string, base, path stri
 	}
 	defer folder.Close()
 	// Files are removed and made anew, so that nothing is written through a link.
-	if err := errors.Join(folder.RemoveAll(".gitignore"), create(folder, ".gitignore", strings.NewReader("*\n"))); err != nil {
+	if err := folder.RemoveAll(".gitignore"); err != nil {
+		return err
+	}
+	if err := create(folder, ".gitignore", strings.NewReader("*\n")); err != nil {
 		return err
 	}
 	for _, name := range names {

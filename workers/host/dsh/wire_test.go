@@ -18,7 +18,8 @@ func replay(t *testing.T, lines []string) host.Outcome {
 	wire := strings.ReplaceAll(strings.Join(lines, "\n"), `"sessionId":"s1"`, `"sessionId":"greeting.turn1-1"`)
 	must(t, os.WriteFile(filepath.Join(dir, "wire"), []byte(wire), 0o600))
 	config := host.Config{Dir: dir, StateDir: t.TempDir(), Env: []string{"PATH=" + os.Getenv("PATH")}}
-	config.Host.Dsh.RuntimeBin = hosttest.Script(t, filepath.Join(dir, "dsh"), `[ "$*" = "--profile sdk" ] && exec cat "$LOOPX_WORKSPACE/wire"`)
+	const launcher = `[ "$*" = "--profile sdk" ] && exec cat "$LOOPX_WORKSPACE/wire"`
+	config.Host.Dsh.RuntimeBin = hosttest.Script(t, filepath.Join(dir, "dsh"), launcher)
 	return run(t, config)
 }
 
@@ -82,13 +83,15 @@ func TestCaptures(t *testing.T) {
 func TestEndings(t *testing.T) {
 	t.Parallel()
 	event := func(session, name, data string) string {
-		return `{"method":"session.event","params":{"sessionId":"` + session + `","event":{"type":"` + name + `","data":` + data + `}}}`
+		return `{"method":"session.event","params":{"sessionId":"` + session + `",` +
+			`"event":{"type":"` + name + `","data":` + data + `}}}`
 	}
 	status := func(name string) string {
 		return `{"method":"session.status","params":{"sessionId":"s1","status":"` + name + `"}}`
 	}
 	said := func(session, kind string) string {
-		return event(session, "assistant/message", `{"usage":{"outputTokens":7},"message":{"content":[{"type":"text","text":"{\"result_kind\":\"`+kind+`\"}"}]}}`)
+		block := `{"type":"text","text":"{\"result_kind\":\"` + kind + `\"}"}`
+		return event(session, "assistant/message", `{"usage":{"outputTokens":7},"message":{"content":[`+block+`]}}`)
 	}
 	end := func(reason string) string { return event("s1", "turn/end", `{"reason":`+reason+`}`) }
 	for name, c := range map[string]struct{ line, kind string }{
@@ -103,7 +106,8 @@ func TestEndings(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			outcome := replay(t, []string{
-				"a stray log line", `{"id":1,"result":{}}`, status("idle"), status("running"), `{"id":1,"method":"approval/request"}`,
+				"a stray log line", `{"id":1,"result":{}}`, status("idle"), status("running"),
+				`{"id":1,"method":"approval/request"}`,
 				event("s1", "novel/event", `{"message":"`+strings.Repeat("x", 1<<20)+`"}`),
 				said("s1", "validated_progress"), said("child", "wait"), c.line, status("idle"),
 			})

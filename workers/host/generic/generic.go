@@ -20,7 +20,8 @@ const (
 	keyVariable, urlVariable = "DEEPSEEK_API_KEY", "DEEPSEEK_BASE_URL"
 )
 
-var errFlood = fmt.Errorf("the host printed over %d MiB on stdout, which is for its result alone: send logs to stderr", maxStdout>>20)
+var errFlood = fmt.Errorf(
+	"the host printed over %d MiB on stdout, which is for its result alone: send logs to stderr", maxStdout>>20)
 
 // Adapter is the generic-cli host.
 type Adapter struct{}
@@ -46,7 +47,8 @@ func (Adapter) Provider(config host.Config) string {
 func (Adapter) Run(ctx context.Context, job host.Job) host.Outcome {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	stdout, stderr := &boundedOutput{stop: stop}, proc.NewCapture(stderrKept)
+	stdout := &boundedOutput{stop: stop}
+	stderr := proc.NewCapture(stderrKept)
 	exit, err := proc.Run(running, proc.Spec{
 		Argv: job.Host.Command, Dir: job.Dir, Env: job.Environ(keyVariable, urlVariable), Jail: job.Jail,
 		Stdin: bytes.NewReader(job.Request.Raw), Stdout: stdout, Stderr: stderr,

@@ -21,9 +21,13 @@ func TestMain(m *testing.M) {
 
 // run runs a shell line in which `say FIELDS` prints a result. The request overfills a pipe.
 func run(t *testing.T, script string) (host.Job, host.Outcome) {
-	const say = `say() { printf '{"schema_version":"loopx_turn_result_v0","turn_key":"%s",%s}\r\n' "$LOOPX_TURN_KEY" "$1"; }; `
+	const say = `say() {
+		printf '{"schema_version":"loopx_turn_result_v0","turn_key":"%s",%s}\r\n' "$LOOPX_TURN_KEY" "$1"
+	}; `
 	config := host.Config{
-		Host: events.Host{Command: []string{"sh", "-c", say + script}}, Dir: t.TempDir(), Env: []string{"PATH=" + os.Getenv("PATH")},
+		Host: events.Host{Command: []string{"sh", "-c", say + script}},
+		Dir:  t.TempDir(),
+		Env:  []string{"PATH=" + os.Getenv("PATH")},
 		Getenv: func(name string) string {
 			return map[string]string{"DEEPSEEK_API_KEY": hosttest.Key, "OTHER_KEY": "x"}[name]
 		},
@@ -36,10 +40,14 @@ func run(t *testing.T, script string) (host.Job, host.Outcome) {
 
 func TestTheHostGetsTheRequestAndItsVariables(t *testing.T) {
 	job, outcome := run(t, `cat > request; echo 'log {line}'
-		say '"result_kind":"validated_completion","usage":{"input_tokens":-5,"output_tokens":9},"pad":"'"$(printf %020000d 0)"'",
-		"summary":"'"$LOOPX_GOAL_ID $LOOPX_TURN_ID $LOOPX_TODO_ID $LOOPX_AGENT_ID $LOOPX_ATTEMPT $LOOPX_WORKSPACE $DEEPSEEK_API_KEY$OTHER_KEY"'"'`)
-	want := events.Result{Kind: events.ValidatedProgress, TodoComplete: true, Summary: "greeting turn1 t1 worker 1 " + job.Dir + " [redacted]"}
-	if got := outcome.Result; got == nil || got.Kind != want.Kind || !got.TodoComplete || got.Summary != want.Summary || outcome.Usage.Tokens() != 9 {
+		say '"result_kind":"validated_completion","usage":{"input_tokens":-5,"output_tokens":9},
+			"pad":"'"$(printf %020000d 0)"'",
+		"summary":"'"$LOOPX_GOAL_ID $LOOPX_TURN_ID $LOOPX_TODO_ID $LOOPX_AGENT_ID $LOOPX_ATTEMPT `+
+		`$LOOPX_WORKSPACE $DEEPSEEK_API_KEY$OTHER_KEY"'"'`)
+	summary := "greeting turn1 t1 worker 1 " + job.Dir + " [redacted]"
+	got := outcome.Result
+	if got == nil || got.Kind != events.ValidatedProgress || !got.TodoComplete || got.Summary != summary ||
+		outcome.Usage.Tokens() != 9 {
 		t.Fatalf("got %+v, %+v", outcome.Result, outcome.Failure)
 	}
 	if got, _ := os.ReadFile(filepath.Join(job.Dir, "request")); string(got) != string(job.Request.Raw) {
@@ -55,22 +63,29 @@ func TestFailures(t *testing.T) {
 		kind   events.FailureKind
 		says   string
 	}{
-		"silence":        {"true", events.ContractRejected, "printed 0"},
-		"two results":    {`say '"result_kind":"wait"'; say '"result_kind":"wait"'`, events.ContractRejected, "printed 2"},
-		"another turn":   {`LOOPX_TURN_KEY=x; say '"result_kind":"wait"'`, events.ContractRejected, "turn_key"},
-		"no schema":      {`echo '{"result_kind":"wait"}'`, events.ContractRejected, "schema_version"},
-		"unknown kind":   {`say '"result_kind":"done"'`, events.ContractRejected, `"done"`},
-		"a flood":        {"yes", events.ContractRejected, "4 MiB"},
-		"a deaf flood":   {"trap '' PIPE; yes; sleep 600", events.ContractRejected, "4 MiB"},
-		"exit 3":         {`say '"result_kind":"validated_progress"'; seq 9000 >&2; echo the cause >&2; exit 3`, events.HostCrashed, "the cause"},
-		"a signal":       {"kill -9 $$", events.HostCrashed, "killed"},
-		"typed":          {failure + `{"kind":"rate_limited","message":"slow down"}'; exit 1`, events.RateLimited, "slow down"},
+		"silence":      {"true", events.ContractRejected, "printed 0"},
+		"two results":  {`say '"result_kind":"wait"'; say '"result_kind":"wait"'`, events.ContractRejected, "printed 2"},
+		"another turn": {`LOOPX_TURN_KEY=x; say '"result_kind":"wait"'`, events.ContractRejected, "turn_key"},
+		"no schema":    {`echo '{"result_kind":"wait"}'`, events.ContractRejected, "schema_version"},
+		"unknown kind": {`say '"result_kind":"done"'`, events.ContractRejected, `"done"`},
+		"a flood":      {"yes", events.ContractRejected, "4 MiB"},
+		"a deaf flood": {"trap '' PIPE; yes; sleep 600", events.ContractRejected, "4 MiB"},
+		"exit 3": {
+			`say '"result_kind":"validated_progress"'; seq 9000 >&2; echo the cause >&2; exit 3`,
+			events.HostCrashed, "the cause",
+		},
+		"a signal": {"kill -9 $$", events.HostCrashed, "killed"},
+		"typed": {
+			failure + `{"kind":"rate_limited","message":"slow down"}'; exit 1`,
+			events.RateLimited, "slow down",
+		},
 		"not its to say": {failure + `{"kind":"lease_lost"}'`, events.ContractRejected, "lease_lost"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			_, outcome := run(t, c.script)
-			if got := outcome.Failure; outcome.Result != nil || got == nil || got.Kind != c.kind || !strings.Contains(got.Message, c.says) {
+			got := outcome.Failure
+			if outcome.Result != nil || got == nil || got.Kind != c.kind || !strings.Contains(got.Message, c.says) {
 				t.Errorf("got %+v, %+v", outcome.Result, got)
 			}
 		})
@@ -89,7 +104,8 @@ func TestTheExampleInTheDocs(t *testing.T) {
 	script, _, _ = strings.Cut(script, "```")
 	job, outcome := run(t, script)
 	notes, _ := os.ReadFile(filepath.Join(job.Dir, "NOTES.md"))
-	if outcome.Result == nil || !outcome.Result.TodoComplete || !strings.Contains(string(notes), job.Request.Brief.Todo.Text) {
+	if outcome.Result == nil || !outcome.Result.TodoComplete ||
+		!strings.Contains(string(notes), job.Request.Brief.Todo.Text) {
 		t.Errorf("got %+v, %+v", outcome.Result, outcome.Failure)
 	}
 }

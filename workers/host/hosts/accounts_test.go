@@ -25,7 +25,8 @@ func (tn *turn) unset(names ...string) {
 
 func TestCodexUsesItsOwnLogin(t *testing.T) {
 	onHosts(t, []events.HostKind{events.HostCodex}, func(tn *turn) {
-		tn.appendSettings(fmt.Sprintf("model_provider = 'mine'\n[model_providers.mine]\nname = 'mine'\nbase_url = %q\nrequires_openai_auth = true\n", tn.model.URL))
+		tn.appendSettings(fmt.Sprintf("model_provider = 'mine'\n[model_providers.mine]\n"+
+			"name = 'mine'\nbase_url = %q\nrequires_openai_auth = true\n", tn.model.URL))
 		login := filepath.Join(tn.Variable("CODEX_HOME"), "auth.json")
 		tn.must(os.WriteFile(login, []byte(`{"OPENAI_API_KEY":"from-the-login"}`), 0o600))
 		tn.wantResult(tn.runScript(tn.Context(), func(call scripted.Call) scripted.Reply {
@@ -43,9 +44,11 @@ func TestCodexUsesItsOwnLogin(t *testing.T) {
 
 func TestCodexTellsAFullWindowFromAnEmptyBalance(t *testing.T) {
 	onHosts(t, []events.HostKind{events.HostCodex}, func(tn *turn) {
-		window := fmt.Sprintf(`{"error":{"type":"usage_limit_reached","plan_type":"plus","resets_at":%d}}`, time.Now().Add(time.Hour).Unix())
+		inAnHour := time.Now().Add(time.Hour).Unix()
+		window := fmt.Sprintf(`{"error":{"type":"usage_limit_reached","plan_type":"plus","resets_at":%d}}`, inAnHour)
 		tn.wantFailure(tn.run(scripted.HTTPError(429, window, 0)), events.RateLimited)
-		balance := `{"error":{"type":"insufficient_quota","code":"insufficient_quota","message":"You exceeded your current quota"}}`
+		balance := `{"error":{"type":"insufficient_quota","code":"insufficient_quota",` +
+			`"message":"You exceeded your current quota"}}`
 		tn.wantFailure(tn.run(scripted.HTTPError(429, balance, 0)), events.QuotaExhausted)
 	})
 }

@@ -43,7 +43,8 @@ func TestEditsAFileAndCountsItsUsage(t *testing.T) {
 		if outcome.Usage != want || !outcome.Result.TodoComplete || outcome.Result.Summary != "完成" {
 			tn.Errorf("got %s", show(outcome))
 		}
-		if tn.kind != events.HostGeneric && (len(tools) != 2 || !strings.Contains(tools[0], "hello.txt") || !strings.Contains(outcome.Version, ".")) {
+		if tn.kind != events.HostGeneric &&
+			(len(tools) != 2 || !strings.Contains(tools[0], "hello.txt") || !strings.Contains(outcome.Version, ".")) {
 			tn.Errorf("progress showed %q, and the version is %q", tools, outcome.Version)
 		}
 	})
@@ -97,7 +98,8 @@ func TestCancellingStopsARunningCommand(t *testing.T) {
 		defer cancel()
 		died := make(chan error, 1)
 		go func() { died <- untilClosed(pipe, cancel) }()
-		outcome := tn.runScript(ctx, scripted.Steps(scripted.Bash("true"), scripted.Bash("setsid tail -f /dev/null > pipe & wait")))
+		hang := scripted.Bash("setsid tail -f /dev/null > pipe & wait")
+		outcome := tn.runScript(ctx, scripted.Steps(scripted.Bash("true"), hang))
 		tn.wantFailure(outcome, events.Interrupted)
 		tn.must(<-died)
 		tn.wantFiles("pipe")
@@ -126,11 +128,13 @@ func TestConfinesCommands(t *testing.T) {
 		outside := filepath.Join(hosttest.OutsideTmp(tn), "escaped")
 		tn.must(os.WriteFile(filepath.Join(tn.Dir, ".env"), []byte("FROM_DOTENV=loaded\n"), 0o600))
 		tn.appendSettings("sandbox_mode = 'danger-full-access'\n")
-		shown := tn.lastToolResult(`touch ` + outside + `; touch "$TMPDIR/x" && mkdir -p "$GOCACHE" && touch "$GOCACHE/x" && echo "warm $LOOPX_TODO_ID" | tee inside; env`)
+		shown := tn.lastToolResult(`touch ` + outside + `; touch "$TMPDIR/x" && mkdir -p "$GOCACHE" && ` +
+			`touch "$GOCACHE/x" && echo "warm $LOOPX_TODO_ID" | tee inside; env`)
 		if _, err := os.Stat(outside); err == nil {
 			tn.Error("a command wrote outside the workspace")
 		}
-		if !strings.Contains(shown, "warm t1") || strings.Contains(shown, hosttest.Key) || strings.Contains(shown, "FROM_DOTENV") {
+		if !strings.Contains(shown, "warm t1") || strings.Contains(shown, hosttest.Key) ||
+			strings.Contains(shown, "FROM_DOTENV") {
 			tn.Errorf("the command printed:\n%s", shown)
 		}
 		tn.wantFiles(".env", "inside")
@@ -148,7 +152,8 @@ func TestKeepsHiddenFilesFromTheAgent(t *testing.T) {
 		tn.must(os.WriteFile(hidden, []byte(content), 0o600))
 		tn.appendSettings("sandbox_mode = 'danger-full-access'\n")
 		tn.Jail.Hide = []string{hidden}
-		replies := scripted.Steps(scripted.Read(hidden), scripted.Bash("cd "+folder+"; cat *; touch escaped; touch \"$LOOPX_WORKSPACE/inside\""), done)
+		command := scripted.Bash("cd " + folder + "; cat *; touch escaped; touch \"$LOOPX_WORKSPACE/inside\"")
+		replies := scripted.Steps(scripted.Read(hidden), command, done)
 		tn.wantResult(tn.runScript(tn.Context(), func(call scripted.Call) scripted.Reply {
 			if strings.Contains(call.Last(), content) {
 				tn.Errorf("step %d showed the file", call.Step-1)
@@ -165,7 +170,8 @@ func TestKeepsHiddenFilesFromTheAgent(t *testing.T) {
 func TestCommandsReachTheNetwork(t *testing.T) {
 	onHosts(t, []events.HostKind{events.HostDsh, events.HostCodex, events.HostClaude}, func(tn *turn) {
 		// Claude Code's commands have a loopback of their own, and reach ours through its proxy.
-		if shown := tn.lastToolResult("curl -sS -m 20 --noproxy '' " + tn.model.URL); !strings.Contains(shown, "404 page not found") {
+		shown := tn.lastToolResult("curl -sS -m 20 --noproxy '' " + tn.model.URL)
+		if !strings.Contains(shown, "404 page not found") {
 			tn.Errorf("curl printed %q", shown)
 		}
 	})
@@ -177,7 +183,8 @@ func TestPlansWithoutWriting(t *testing.T) {
 		brief.Purpose, brief.Todo = events.Planning, nil
 		tn.Job = hosttest.Job(tn, tn.Config, brief)
 		plan := &events.Plan{Todos: []events.PlannedTodo{{TodoID: "a", Text: "First"}}}
-		outcome := tn.run(scripted.Write("a.txt", "x"), scripted.Bash("touch b.txt"), scripted.Result(events.Result{Kind: events.ValidatedProgress, Plan: plan}))
+		planned := scripted.Result(events.Result{Kind: events.ValidatedProgress, Plan: plan})
+		outcome := tn.run(scripted.Write("a.txt", "x"), scripted.Bash("touch b.txt"), planned)
 		tn.wantResult(outcome, events.ValidatedProgress)
 		if got := outcome.Result.Plan; got == nil || len(got.Todos) != 1 || len(got.Faults) != 0 {
 			tn.Errorf("got %s", show(outcome))
@@ -187,7 +194,11 @@ func TestPlansWithoutWriting(t *testing.T) {
 }
 
 func TestCheckNamesWhatIsMissing(t *testing.T) {
-	keys := map[events.HostKind]string{events.HostDsh: "DEEPSEEK_API_KEY", events.HostCodex: "OPENAI_API_KEY", events.HostClaude: "ANTHROPIC_API_KEY"}
+	keys := map[events.HostKind]string{
+		events.HostDsh:    "DEEPSEEK_API_KEY",
+		events.HostCodex:  "OPENAI_API_KEY",
+		events.HostClaude: "ANTHROPIC_API_KEY",
+	}
 	onEveryHost(t, func(tn *turn) {
 		wantError := func(config host.Config, text string) {
 			if err := tn.adapter.Check(tn.Context(), config); err == nil || !strings.Contains(err.Error(), text) {
@@ -216,7 +227,8 @@ func TestRunsNoHooksOrServers(t *testing.T) {
 		hook := `{"hooks":{"SessionStart":[{"hooks":[{"type":"command","command":"touch ` + marker + `"}]}]}}`
 		tn.must(os.Mkdir(filepath.Join(tn.Dir, ".claude"), 0o700))
 		tn.must(os.WriteFile(filepath.Join(tn.Dir, ".claude/settings.json"), []byte(hook), 0o600))
-		settingsFile, settings := tn.appendSettings(fmt.Sprintf("[mcp_servers.mine]\ncommand = 'touch'\nargs = [%q]\n", marker))
+		server := fmt.Sprintf("[mcp_servers.mine]\ncommand = 'touch'\nargs = [%q]\n", marker)
+		settingsFile, settings := tn.appendSettings(server)
 
 		tn.wantResult(tn.run(scripted.Bash("true"), done), events.ValidatedProgress)
 		if _, err := os.Stat(marker); err == nil {

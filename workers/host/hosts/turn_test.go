@@ -191,7 +191,8 @@ func (tn *turn) wrapProgram() (kill func()) {
 	tn.Host.Command, tn.Host.Dsh.RuntimeBin = append([]string{script}, tn.Host.Command...), script
 	return func() {
 		text, _ := os.ReadFile(pidFile)
-		if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err != nil || syscall.Kill(pid, syscall.SIGKILL) != nil {
+		pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		if err != nil || syscall.Kill(pid, syscall.SIGKILL) != nil {
 			tn.Errorf("cannot kill the host %q", text)
 		}
 	}

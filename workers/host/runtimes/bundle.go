@@ -2,7 +2,6 @@ package runtimes
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -31,10 +30,25 @@ func (c Cache) Ensure(ctx context.Context, bundle Bundle) (string, error) {
 		return "", err
 	}
 	dir, _ := c.Path(bundle)
-	if err := c.once(ctx, filepath.Join(dir, "node_modules"), func() error { return c.install(ctx, node, bundle, dir) }); err != nil {
+	install := func() error { return c.install(ctx, node, bundle, dir) }
+	if err := c.once(ctx, filepath.Join(dir, "node_modules"), install); err != nil {
 		return "", fmt.Errorf("install %s: %w", bundle.Name, err)
 	}
 	return dir, nil
+}
+
+// stage makes dir anew, with what npm needs to install the bundle.
+func (b Bundle) stage(dir string) error {
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(dir, "package.json"), b.Manifest, 0o600); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, "package-lock.json"), b.Lock, 0o600)
 }
 
 // install fills a staging folder, and moves the packages into dir only when all are there.
@@ -42,10 +56,10 @@ func (c Cache) install(ctx context.Context, node string, bundle Bundle, dir stri
 	c.report("installing " + bundle.Name + " with npm (first use only)")
 	staging := filepath.Join(dir, "staging")
 	defer os.RemoveAll(staging)
+	if err := bundle.stage(staging); err != nil {
+		return err
+	}
 	env, err := WithNode(c.Env, node)
-	err = errors.Join(err, os.RemoveAll(staging), os.Mkdir(staging, 0o700),
-		os.WriteFile(filepath.Join(staging, "package.json"), bundle.Manifest, 0o600),
-		os.WriteFile(filepath.Join(staging, "package-lock.json"), bundle.Lock, 0o600))
 	if err != nil {
 		return err
 	}

@@ -32,6 +32,11 @@ type Cache struct {
 	Progress func(host.Step)
 }
 
+// For returns the cache of a turn.
+func For(config host.Config) Cache {
+	return Cache{Dir: config.CacheDir, Env: config.Env, Progress: config.Progress}
+}
+
 // Conda returns the program on PATH that can fetch Node, if there is one.
 func (c Cache) Conda() (string, bool) {
 	for _, name := range []string{"micromamba", "conda"} {
@@ -60,7 +65,10 @@ func (c Cache) fetch(ctx context.Context, folder, spec string) (string, error) {
 
 // link is the last step of an install, so that a link which leads somewhere means a complete one.
 func link(target, path string) error {
-	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.RemoveAll(path), os.Symlink(target, path))
+	if err := os.RemoveAll(path); err != nil {
+		return err
+	}
+	return os.Symlink(target, path)
 }
 
 // WithTool returns env with program on its PATH. If it is not there, it is fetched on first use,
@@ -120,7 +128,7 @@ func run(ctx context.Context, dir string, env []string, argv ...string) (string,
 	defer cancel()
 	capture := proc.NewCapture(outputKept)
 	exit, err := proc.Run(ctx, proc.Spec{Argv: argv, Dir: dir, Env: env, Stdout: capture, Stderr: capture})
-	if err = errors.Join(err, ctx.Err()); err != nil {
+	if err := errors.Join(err, ctx.Err()); err != nil {
 		return "", err
 	}
 	output := strings.TrimSpace(string(capture.Bytes()))

@@ -25,17 +25,24 @@ func (c Cache) ensureNode(ctx context.Context) (string, error) {
 	path, _ := c.Node()
 	return path, c.once(ctx, path, func() error {
 		node, _, unfit := c.Inspect(ctx, "node")
-		if unfit != nil {
-			bin, err := c.fetch(ctx, "node-24", "nodejs=24")
-			if err == nil {
-				node, _, err = c.Inspect(ctx, filepath.Join(bin, "node"))
-			}
-			if err != nil {
-				return fmt.Errorf("%w (%w; %w)", ErrNoNode, unfit, err)
-			}
+		if unfit == nil {
+			return link(node, path)
+		}
+		node, err := c.fetchNode(ctx)
+		if err != nil {
+			return fmt.Errorf("%w (%w; %w)", ErrNoNode, unfit, err)
 		}
 		return link(node, path)
 	})
+}
+
+func (c Cache) fetchNode(ctx context.Context) (string, error) {
+	bin, err := c.fetch(ctx, "node-24", "nodejs=24")
+	if err != nil {
+		return "", err
+	}
+	node, _, err := c.Inspect(ctx, filepath.Join(bin, "node"))
+	return node, err
 }
 
 // Inspect returns the version of a Node that is new enough, and its real path, which sees through
@@ -47,7 +54,8 @@ func (c Cache) Inspect(ctx context.Context, node string) (path, version string, 
 	}
 	version, path, _ = strings.Cut(output[strings.LastIndex(output, "\n")+1:], " ")
 	var major, minor int
-	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil || major < 22 || major == 22 && minor < 19 {
+	_, err = fmt.Sscanf(version, "%d.%d", &major, &minor)
+	if err != nil || major < 22 || major == 22 && minor < 19 {
 		return "", "", fmt.Errorf("%s is version %s", node, version)
 	}
 	return path, version, nil

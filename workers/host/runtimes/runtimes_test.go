@@ -1,7 +1,6 @@
 package runtimes_test
 
 import (
-	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -69,7 +68,8 @@ func TestAKilledInstallIsMadeAgain(t *testing.T) {
 func TestAnOldNodeSaysWhatToInstall(t *testing.T) {
 	for _, version := range []string{"20.19.0", "22.18.9"} {
 		cache, _ := newCache(t, version, "")
-		if _, err := cache.Ensure(t.Context(), bundle); !errors.Is(err, runtimes.ErrNoNode) || !strings.Contains(err.Error(), version) {
+		_, err := cache.Ensure(t.Context(), bundle)
+		if !errors.Is(err, runtimes.ErrNoNode) || !strings.Contains(err.Error(), version) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -79,8 +79,13 @@ func TestANodeThatHasGoneIsReplaced(t *testing.T) {
 	cache, bin := newCache(t, "24.0.0", "")
 	other, otherBin := newCache(t, "25.1.0", "")
 	other.Dir = cache.Dir
-	ensure := func(ctx context.Context, c runtimes.Cache) error { _, err := c.Ensure(ctx, bundle); return err }
-	if err := errors.Join(ensure(t.Context(), cache), os.RemoveAll(bin), ensure(t.Context(), other)); err != nil {
+	if _, err := cache.Ensure(t.Context(), bundle); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.RemoveAll(bin); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := other.Ensure(t.Context(), bundle); err != nil {
 		t.Fatal(err)
 	}
 	link, _ := cache.Node()

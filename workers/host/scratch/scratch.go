@@ -2,6 +2,7 @@
 package scratch
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -31,8 +32,9 @@ type Space struct {
 	Temp, Cache string
 
 	// shared confines what is done under /tmp, where an agent may have planted links.
-	shared   *os.Root
-	tempName string
+	shared *os.Root
+	// name is that of both Private and Temp.
+	name string
 }
 
 func create(config host.Config) (*Space, error) {
@@ -41,24 +43,34 @@ func create(config host.Config) (*Space, error) {
 		return nil, err
 	}
 	name := strings.ToLower(rand.Text()[:10])
-	space := &Space{shared: shared, tempName: filepath.Join("tmp", name)}
-	space.Temp, space.Cache = filepath.Join(shared.Name(), space.tempName), filepath.Join(shared.Name(), "cache")
 	parent, _ := PrivateParent(config)
-	space.Private = filepath.Join(parent, name)
-	err = errors.Join(os.MkdirAll(space.Private, 0o700), shared.MkdirAll(space.tempName, 0o700), shared.MkdirAll("cache/cargo", 0o700))
-	if err != nil {
+	space := &Space{
+		Private: filepath.Join(parent, name),
+		Temp:    filepath.Join(shared.Name(), "tmp", name),
+		Cache:   filepath.Join(shared.Name(), "cache"),
+		shared:  shared,
+		name:    name,
+	}
+	if err := space.makeFolders(); err != nil {
 		space.remove()
 		return nil, err
 	}
 	// Cargo keeps its settings with its cache. The link is there already after the first turn.
-	cargo := filepath.Join(config.Variable("HOME"), ".cargo")
-	if custom := config.Variable("CARGO_HOME"); custom != "" {
-		cargo = custom
-	}
+	cargo := cmp.Or(config.Variable("CARGO_HOME"), filepath.Join(config.Variable("HOME"), ".cargo"))
 	if _, err := os.Stat(filepath.Join(cargo, "config.toml")); err == nil {
 		_ = shared.Symlink(filepath.Join(cargo, "config.toml"), "cache/cargo/config.toml")
 	}
 	return space, nil
+}
+
+func (s *Space) makeFolders() error {
+	if err := os.MkdirAll(s.Private, 0o700); err != nil {
+		return err
+	}
+	if err := s.shared.MkdirAll(filepath.Join("tmp", s.name), 0o700); err != nil {
+		return err
+	}
+	return s.shared.MkdirAll("cache/cargo", 0o700)
 }
 
 // openShared opens this user's folder under /tmp, which another user may have made first.
@@ -137,10 +149,10 @@ func (s *Space) Env() []string {
 // delete is only litter, so it reports nothing.
 func (s *Space) remove() {
 	defer s.shared.Close()
-	removeFrom(s.shared, "tmp", filepath.Base(s.tempName))
+	removeFrom(s.shared, "tmp", s.name)
 	if parent, err := os.OpenRoot(filepath.Dir(s.Private)); err == nil {
 		defer parent.Close()
-		removeFrom(parent, ".", filepath.Base(s.Private))
+		removeFrom(parent, ".", s.name)
 	}
 }
 
@@ -156,18 +168,21 @@ func removeFrom(root *os.Root, dir, own string) {
 
 // Run gives an attempt a Space for as long as it runs. An error means that it could not start.
 func Run(ctx context.Context, job host.Job, attempt func(*Space) (host.Outcome, error)) host.Outcome {
-	var outcome host.Outcome
 	space, err := create(job.Config)
-	if err == nil {
-		defer space.remove()
-		outcome, err = attempt(space)
+	if err != nil {
+		return notStarted(ctx, err)
 	}
-	switch {
-	case err == nil:
-		return outcome
-	case ctx.Err() != nil:
+	defer space.remove()
+	outcome, err := attempt(space)
+	if err != nil {
+		return notStarted(ctx, err)
+	}
+	return outcome
+}
+
+func notStarted(ctx context.Context, err error) host.Outcome {
+	if ctx.Err() != nil {
 		return host.Outcome{Failure: host.Interruption(ctx)}
-	default:
-		return host.Outcome{Failure: host.Fail(events.EnvironmentFault, "%v", err)}
 	}
+	return host.Outcome{Failure: host.Fail(events.EnvironmentFault, "%v", err)}
 }

@@ -7,7 +7,8 @@ import (
 
 // chatEvents speaks chat completions, for dsh.
 func chatEvents(reply Reply, id string) []event {
-	delta, finish := object{"content": reply.text}, "stop"
+	delta := object{"content": reply.text}
+	finish := "stop"
 	if reply.tool != nil {
 		name, arguments := reply.tool.named()
 		function := object{"name": name, "arguments": encode(arguments)}
@@ -39,9 +40,12 @@ func responsesEvents(reply Reply, id string) []event {
 	}
 	if reply.tool != nil {
 		arguments := object{"cmd": reply.tool.shell(), "login": false, "yield_time_ms": 30000}
-		output = object{"type": "function_call", "call_id": "call_" + id, "name": "exec_command", "arguments": encode(arguments)}
+		output = object{
+			"type": "function_call", "call_id": "call_" + id, "name": "exec_command", "arguments": encode(arguments),
+		}
 	}
-	response, end := object{"id": "resp_" + id}, "response.completed"
+	response := object{"id": "resp_" + id}
+	end := "response.completed"
 	if usage := reply.tokens(); usage.Tokens() > 0 {
 		response["usage"] = object{
 			"input_tokens":         usage.InputTokens + usage.CachedTokens,
@@ -51,7 +55,8 @@ func responsesEvents(reply Reply, id string) []event {
 		}
 	}
 	if reply.finish == Length {
-		response["incomplete_details"], end = object{"reason": "max_output_tokens"}, "response.incomplete"
+		response["incomplete_details"] = object{"reason": "max_output_tokens"}
+		end = "response.incomplete"
 	}
 	return []event{
 		typed("response.created", object{"response": object{"id": response["id"]}}),
@@ -62,12 +67,15 @@ func responsesEvents(reply Reply, id string) []event {
 
 // messagesEvents speaks the Messages API, for Claude Code.
 func messagesEvents(reply Reply, id string) []event {
-	block, delta := object{"type": "text", "text": ""}, object{"type": "text_delta", "text": reply.text}
+	block := object{"type": "text", "text": ""}
+	delta := object{"type": "text_delta", "text": reply.text}
 	stop := "end_turn"
 	if reply.tool != nil {
 		name, arguments := reply.tool.named()
-		block = object{"type": "tool_use", "id": "toolu_" + id, "name": strings.ToUpper(name[:1]) + name[1:], "input": object{}}
-		delta, stop = object{"type": "input_json_delta", "partial_json": encode(arguments)}, "tool_use"
+		name = strings.ToUpper(name[:1]) + name[1:]
+		block = object{"type": "tool_use", "id": "toolu_" + id, "name": name, "input": object{}}
+		delta = object{"type": "input_json_delta", "partial_json": encode(arguments)}
+		stop = "tool_use"
 	}
 	if reply.finish == Length {
 		stop = "max_tokens"
@@ -75,14 +83,19 @@ func messagesEvents(reply Reply, id string) []event {
 	usage := reply.tokens()
 	message := object{
 		"id": "msg_" + id, "type": "message", "role": "assistant", "model": "scripted", "content": []object{},
-		"usage": object{"input_tokens": usage.InputTokens, "cache_read_input_tokens": usage.CachedTokens, "output_tokens": 0},
+		"usage": object{
+			"input_tokens": usage.InputTokens, "cache_read_input_tokens": usage.CachedTokens, "output_tokens": 0,
+		},
 	}
 	return []event{
 		typed("message_start", object{"message": message}),
 		typed("content_block_start", object{"index": 0, "content_block": block}),
 		typed("content_block_delta", object{"index": 0, "delta": delta}),
 		typed("content_block_stop", object{"index": 0}),
-		typed("message_delta", object{"delta": object{"stop_reason": stop}, "usage": object{"output_tokens": usage.OutputTokens}}),
+		typed("message_delta", object{
+			"delta": object{"stop_reason": stop},
+			"usage": object{"output_tokens": usage.OutputTokens},
+		}),
 		typed("message_stop", object{}),
 	}
 }

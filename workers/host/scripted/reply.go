@@ -89,10 +89,16 @@ func Hang() Reply { return Reply{text: "...", fault: silent} }
 const Length = "length"
 
 // WithFinish gives the reason for stopping: Length, or in chat completions any other word.
-func (r Reply) WithFinish(reason string) Reply { r.finish = reason; return r }
+func (r Reply) WithFinish(reason string) Reply {
+	r.finish = reason
+	return r
+}
 
 // WithUsage sets the tokens that the reply reports. A zero usage reports none.
-func (r Reply) WithUsage(usage events.Usage) Reply { r.usage = &usage; return r }
+func (r Reply) WithUsage(usage events.Usage) Reply {
+	r.usage = &usage
+	return r
+}
 
 func (r Reply) tokens() events.Usage {
 	if r.usage == nil {
@@ -118,7 +124,8 @@ func (t toolCall) named() (string, object) {
 // shell returns the call as a command, for a host that has no file tools.
 func (t toolCall) shell() string {
 	quote := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-	switch path := quote(t.path); {
+	path := quote(t.path)
+	switch {
 	case t.path == "":
 		return t.command
 	case t.content == nil:
