@@ -12,90 +12,137 @@ import (
 	"loopx/workers/workspace"
 )
 
-func (a *app) auditExport() *cobra.Command {
+type auditExport struct {
+	services
+	file      string
+	withTrees bool
+}
+
+func newAuditExport(s services) *cobra.Command {
+	c := &auditExport{services: s}
 	cmd := &cobra.Command{
-		Use: "export", Short: "Write a goal's events and evidence to one file",
-		Long: `Write a goal's events, envelopes, diffs and outputs to one tar file that only you can read. An isolated goal's
+		Use:   "export",
+		Short: "Write a goal's events and evidence to one file",
+		Long: "Write a goal's events, envelopes, diffs and outputs to one tar file that only you can read. " +
+			`An isolated goal's
 file also holds the trees that it needs to go on. Anyone can check it with verify --file, and import restores it.`,
-		Example: "  loopx audit export --output goal.tar\n  loopx audit export --goal-id g --output goal.tar --with-trees",
+		Example: `  loopx audit export --output goal.tar
+  loopx audit export --goal-id g --output goal.tar --with-trees`,
 	}
-	output := cmd.Flags().StringP("output", "o", "", "the `file` to write")
-	withTrees := cmd.Flags().Bool("with-trees", false, "add the project's files as each verdict saw them, so that recheck works elsewhere")
+	cmd.Flags().StringVarP(&c.file, "output", "o", "", "the `file` to write")
+	cmd.Flags().BoolVar(&c.withTrees, "with-trees", false,
+		"add the project's files as each verdict saw them, so that recheck works elsewhere")
 	required(cmd, "output")
-	return a.onGoal(cmd, func(ctx context.Context, head *store.Head, _ []string) error {
-		exported, err := replay.Export(ctx, a.Store.Bus, head, *output, replay.ExportOptions{
-			WithTrees: *withTrees, ParentOf: workspace.PackParent, Progress: a.err.Counter("writing events"),
-			Copy: func(ctx context.Context, snapshots []replay.Snapshot, blobs replay.Blobs) (replay.Copies, error) {
-				return a.CopySnapshots(ctx, head.Goal, snapshots, blobs)
-			},
-		})
-		if err != nil {
-			return err
+	return s.selector.onGoal(cmd, c.run)
+}
+
+func (c *auditExport) run(ctx context.Context, head *store.Head) error {
+	options := replay.ExportOptions{
+		WithTrees: c.withTrees,
+		ParentOf:  workspace.PackParent,
+		Progress:  c.out.stderr.Counter("writing events"),
+		Copy: func(ctx context.Context, snapshots []replay.Snapshot, blobs replay.Blobs) (replay.Copies, error) {
+			return c.conn.operator.CopySnapshots(ctx, head.Goal, snapshots, blobs)
+		},
+	}
+	exported, err := replay.Export(ctx, c.conn.bus, head, c.file, options)
+	if err != nil {
+		return err
+	}
+	return c.out.print(exported, func() {
+		c.out.Linef("%s: wrote version %d to %s (%s)",
+			c.out.In(render.Strong, head.ID), exported.Version, exported.File, humanize.Bytes(uint64(exported.Bytes)))
+		c.out.Linef("%s %s", c.out.In(render.Faint, "head:"), exported.Head)
+		c.out.Linef("Keep that hash apart from the file: with it, `verify --head` shows a cut tail.")
+		c.out.Warnings(exported.Warnings)
+		if !exported.Sound() {
+			c.out.Warnings([]string{"the goal does not verify, so importing this file takes --keep-faults"})
+			c.out.Faults(exported.Report)
 		}
-		return a.print(exported, func() {
-			a.out.Linef("%s: wrote version %d to %s (%s)", a.out.In(render.Strong, head.ID), exported.Version, exported.File, humanize.Bytes(uint64(exported.Bytes)))
-			a.out.Linef("%s %s", a.out.In(render.Faint, "head:"), exported.Head)
-			a.out.Linef("Keep that hash apart from the file: with it, `verify --head` shows a cut tail.")
-			if a.out.Warnings(exported.Warnings); !exported.Sound() {
-				a.out.Warnings([]string{"the goal does not verify, so importing this file takes --keep-faults"})
-				a.out.Faults(exported.Report)
-			}
-		})
 	})
 }
 
-func (a *app) auditImport() *cobra.Command {
+type auditImport struct {
+	services
+	file       string
+	keepFaults bool
+}
+
+func newAuditImport(s services) *cobra.Command {
+	c := &auditImport{services: s}
 	cmd := &cobra.Command{
-		Use: "import", Short: "Verify an export and restore it, whole, to this bus", Args: cobra.NoArgs,
+		Use:   "import",
+		Short: "Verify an export and restore it, whole, to this bus",
 		Long: `Verify an export and restore it to this bus. It starts no work, and is safe to repeat: an import that was
 interrupted shows no goal, and goes on where it stopped.`,
-		Example: "  loopx audit import --file goal.tar\n  loopx audit import --file goal.tar --server tls://bus:4222 --creds operator.creds",
+		Example: `  loopx audit import --file goal.tar
+  loopx audit import --file goal.tar --server tls://bus:4222 --creds operator.creds`,
+		Args: cobra.NoArgs,
+		RunE: c.run,
 	}
-	file, verification := cmd.Flags().String("file", "", "the export"), headFlag(cmd)
-	keepFaults := cmd.Flags().Bool("keep-faults", false, "restore a goal whose chain is whole, although it broke rules or lost blobs")
+	cmd.Flags().StringVar(&c.file, "file", "", "the export")
+	headFlag(cmd)
+	cmd.Flags().BoolVar(&c.keepFaults, "keep-faults", false,
+		"restore a goal whose chain is whole, although it broke rules or lost blobs")
 	required(cmd, "file")
-	cmd.RunE = a.connected(func(cmd *cobra.Command, _ []string) (err error) {
-		options := replay.ImportOptions{Actor: a.Actor, KeepFaults: *keepFaults, Progress: a.err.Counter("restoring events")}
-		if options.Verification, err = verification(); err != nil {
-			return err
-		}
-		return withArchive(*file, func(archive *replay.Archive) error {
-			imported, err := replay.Import(cmd.Context(), a.Store, archive, options)
-			if err != nil {
-				return err
-			}
-			head, err := a.Store.Load(cmd.Context(), imported.GoalID)
-			if err != nil {
-				return err
-			}
-			return a.print(imported, func() { a.showImported(imported, head) })
-		})
-	})
 	return cmd
 }
 
-func (a *app) showImported(imported replay.Imported, head *store.Head) {
-	goal := a.out.In(render.Strong, head.ID)
+func (c *auditImport) run(cmd *cobra.Command, _ []string) error {
+	ctx := cmd.Context()
+	if err := c.conn.open(ctx); err != nil {
+		return err
+	}
+	verification, err := readVerification(cmd)
+	if err != nil {
+		return err
+	}
+	archive, file, err := replay.Open(c.file)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	imported, err := replay.Import(ctx, c.conn.store, archive, replay.ImportOptions{
+		Verification: verification,
+		Actor:        c.conn.actor,
+		KeepFaults:   c.keepFaults,
+		Progress:     c.out.stderr.Counter("restoring events"),
+	})
+	if err != nil {
+		return err
+	}
+	head, err := c.conn.store.Load(ctx, imported.GoalID)
+	if err != nil {
+		return err
+	}
+	return c.out.print(imported, func() { c.show(imported, head) })
+}
+
+func (c *auditImport) show(imported replay.Imported, head *store.Head) {
+	goal := c.out.In(render.Strong, head.ID)
 	switch {
 	case !imported.Changed:
-		a.out.Linef("%s: this bus has all %d events of the file already, so nothing was changed", goal, imported.Version)
+		c.out.Linef("%s: this bus has all %d events of the file already, so nothing was changed",
+			goal, imported.Version)
 		return
 	case imported.Added == 0:
-		a.out.Linef("%s: this bus had the file's events, and now has the rest of it", goal)
+		c.out.Linef("%s: this bus had the file's events, and now has the rest of it", goal)
 	default:
-		a.out.Linef("%s: restored up to version %d, and started nothing", goal, imported.Version)
+		c.out.Linef("%s: restored up to version %d, and started nothing", goal, imported.Version)
 	}
-	a.out.Faults(imported.Report)
+	c.out.Faults(imported.Report)
 	if head.Finished() {
 		return
 	}
-	a.out.Linef("Running it runs the commands that it came with: `%s` shows them under settings.", head.Command("status --format json"))
-	switch runner := head.Settings.Runner; {
+	c.out.Linef("Running it runs the commands that it came with: `%s` shows them under settings.",
+		head.Command("status --format json"))
+	runner := head.Settings.Runner
+	switch {
 	case head.Settings.Isolated:
-		a.out.Next(head.Command("run") + "  # or, for a fleet: " + head.Command("goal start"))
-	case runner.Place != a.Machine.Place(runner.Project):
-		a.out.Next(head.Command("goal set") + " --project DIR  # it works in place, so bring its directory here first")
+		c.out.Next(head.Command("run") + "  # or, for a fleet: " + head.Command("goal start"))
+	case runner.Place != c.conn.machine.Place(runner.Project):
+		c.out.Next(head.Command("goal set") + " --project DIR  # it works in place, so bring its directory here first")
 	default:
-		a.out.Next(head.Command("run"))
+		c.out.Next(head.Command("run"))
 	}
 }

@@ -4,10 +4,58 @@ import (
 	"github.com/spf13/cobra"
 
 	"loopx/aggregates"
+	"loopx/bus"
 	"loopx/cmd/loopx/render"
 	"loopx/events"
 	"loopx/projections"
 )
+
+// completer offers a shell the ids that are on the bus. A completion that fails offers nothing.
+type completer struct{ conn *connection }
+
+// fromBoard completes from every goal's row.
+func (c completer) fromBoard(offer func(projections.Summary) []cobra.Completion) cobra.CompletionFunc {
+	const directive = cobra.ShellCompDirectiveNoFileComp
+	return func(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		if err := c.conn.open(cmd.Context()); err != nil {
+			return nil, directive
+		}
+		goals, _ := c.conn.allGoals(cmd.Context())
+		var words []cobra.Completion
+		for _, goal := range goals {
+			words = append(words, offer(goal)...)
+		}
+		return words, directive
+	}
+}
+
+// fromGoal completes from the goal that the command line names so far.
+func (c completer) fromGoal(offer func(*aggregates.Goal) []cobra.Completion) cobra.CompletionFunc {
+	const directive = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+	return func(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		head, err := selector{conn: c.conn}.goal(cmd, nil)
+		if err != nil {
+			return nil, directive
+		}
+		return offer(head.Goal), directive
+	}
+}
+
+// fromBucket completes from the names of a bucket's records.
+func (c completer) fromBucket(bucket bus.Bucket) cobra.CompletionFunc {
+	const directive = cobra.ShellCompDirectiveNoFileComp
+	return func(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		if err := c.conn.open(cmd.Context()); err != nil {
+			return nil, directive
+		}
+		records, _ := c.conn.bus.Records(cmd.Context(), bucket)
+		var words []cobra.Completion
+		for _, record := range records {
+			words = append(words, record.Name)
+		}
+		return words, directive
+	}
+}
 
 func completeWith(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, complete))
@@ -26,35 +74,8 @@ func described(id, text string) cobra.Completion {
 	return cobra.CompletionWithDesc(id, string(render.Sprintf("%.60s", text)))
 }
 
-// fromBoard completes from every goal's row. A completion that fails offers nothing.
-func (a *app) fromBoard(offer func(projections.Summary) []cobra.Completion) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, _ []string, _ string) (words []cobra.Completion, _ cobra.ShellCompDirective) {
-		if a.connect(cmd.Context()) == nil {
-			goals, _ := a.allGoals(cmd.Context())
-			for _, goal := range goals {
-				words = append(words, offer(goal)...)
-			}
-		}
-		return words, cobra.ShellCompDirectiveNoFileComp
-	}
-}
-
-// fromGoal completes from the goal that the command line names so far.
-func (a *app) fromGoal(offer func(*aggregates.Goal) []cobra.Completion) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, _ []string, _ string) (words []cobra.Completion, _ cobra.ShellCompDirective) {
-		if a.connect(cmd.Context()) == nil {
-			if head, err := a.goal(cmd, nil); err == nil {
-				words = offer(head.Goal)
-			}
-		}
-		return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
-	}
-}
-
-func (a *app) completeGoals(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	return a.fromBoard(func(goal projections.Summary) []cobra.Completion {
-		return []cobra.Completion{described(goal.GoalID, goal.Objective)}
-	})(cmd, args, typed)
+func goalIDs(goal projections.Summary) []cobra.Completion {
+	return []cobra.Completion{described(goal.GoalID, goal.Objective)}
 }
 
 func gateIDs(goal projections.Summary) (words []cobra.Completion) {

@@ -21,6 +21,8 @@ import (
 
 var update = flag.Bool("update", false, "rewrite docs/commands.md")
 
+func commandTree() *cobra.Command { return newRoot(&output{}, &connection{}).cmd }
+
 // runnable yields the commands under parent that do something themselves.
 func runnable(parent *cobra.Command) iter.Seq[*cobra.Command] {
 	return func(yield func(*cobra.Command) bool) {
@@ -43,14 +45,16 @@ func TestTheCommandsPageIsCurrent(t *testing.T) {
 	intro, _, _ := strings.Cut(string(current), marker)
 	var want strings.Builder
 	want.WriteString(intro + marker + "\n## All commands\n\n| Command | What it does |\n|---|---|\n")
-	for command := range runnable((&app{}).rootCommand()) {
+	for command := range runnable(commandTree()) {
 		fmt.Fprintf(&want, "| `%s` | %s |\n", strings.TrimSuffix(command.UseLine(), " [flags]"), command.Short)
 	}
 
-	all, runner := pflag.NewFlagSet("", pflag.PanicOnError), pflag.NewFlagSet("", pflag.PanicOnError)
+	all := pflag.NewFlagSet("", pflag.PanicOnError)
+	runner := pflag.NewFlagSet("", pflag.PanicOnError)
 	goalspec.Bind(all, new(aggregates.DefaultSettings()), "")
 	goalspec.BindRunner(runner, new(aggregates.DefaultSettings().Runner), "")
-	want.WriteString("\n## Goal flags\n\n`run`, `goal create` and `goal set` take these, and a [goal file](goals.md#a-goal-file) takes them as keys.\n" +
+	want.WriteString("\n## Goal flags\n\n`run`, `goal create` and `goal set` take these, " +
+		"and a [goal file](goals.md#a-goal-file) takes them as keys.\n" +
 		"`turn run-once` takes those marked *, for that turn only. These commands also take `--dsh-home`, which\n" +
 		"is kept on this machine and never in the log.\n\n| Flag | Meaning | Default |\n|---|---|---|\n")
 	all.SortFlags = false
@@ -63,7 +67,11 @@ func TestTheCommandsPageIsCurrent(t *testing.T) {
 		if f.DefValue != "0" && f.DefValue != "[]" && f.DefValue != "false" {
 			otherwise += f.DefValue
 		}
-		fmt.Fprintf(&want, "| `--%s`%s | %s | %s |\n", f.Name, map[bool]string{true: " *"}[runner.Lookup(f.Name) != nil], usage, otherwise)
+		mark := ""
+		if runner.Lookup(f.Name) != nil {
+			mark = " *"
+		}
+		fmt.Fprintf(&want, "| `--%s`%s | %s | %s |\n", f.Name, mark, usage, otherwise)
 	})
 
 	if *update {
@@ -77,7 +85,7 @@ func TestTheCommandsPageIsCurrent(t *testing.T) {
 }
 
 func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
-	for command := range runnable((&app{}).rootCommand()) {
+	for command := range runnable(commandTree()) {
 		if !strings.Contains(command.Example, command.CommandPath()) {
 			t.Errorf("%s has no example", command.CommandPath())
 		}
@@ -122,16 +130,22 @@ func checkCommandLines(t *testing.T, source, script string) (count int) {
 		for _, word := range call.Args[1:] {
 			args = append(args, strings.Trim(script[word.Pos().Offset():word.End().Offset()], `'"`))
 		}
-		command, rest, err := (&app{}).rootCommand().Find(args)
-		if err == nil {
-			err = command.ParseFlags(rest)
-		}
-		if err == nil {
-			err = errors.Join(command.ValidateArgs(command.Flags().Args()), command.ValidateRequiredFlags(), command.ValidateFlagGroups())
-		}
-		if count++; err != nil {
+		count++
+		if err := parseCommandLine(args); err != nil {
 			t.Errorf("%s: loopx %s: %v", source, strings.Join(args, " "), err)
 		}
 	}
 	return count
+}
+
+func parseCommandLine(args []string) error {
+	command, rest, err := commandTree().Find(args)
+	if err != nil {
+		return err
+	}
+	if err := command.ParseFlags(rest); err != nil {
+		return err
+	}
+	badArgs := command.ValidateArgs(command.Flags().Args())
+	return errors.Join(badArgs, command.ValidateRequiredFlags(), command.ValidateFlagGroups())
 }

@@ -20,26 +20,36 @@ import (
 	"loopx/workers/host/dsh"
 )
 
-func (a *app) setupCommand() *cobra.Command {
+type setupCommand struct{ services }
+
+func newSetup(s services) *cobra.Command {
 	return &cobra.Command{
-		Use: "setup", Short: "Install the pinned dsh runtime now, rather than on first use", Args: cobra.NoArgs, Example: "  loopx setup",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			machine, err := a.machine()
-			if err != nil {
-				return err
-			}
-			installed, err := dsh.Install(cmd.Context(), machine.CacheDir, machine.Environ, func(step host.Step) { a.err.Linef("%s", step.Text) })
-			if err != nil {
-				return err
-			}
-			result := struct {
-				Version string `json:"dsh_version"`
-				Dir     string `json:"dir"`
-				Node    string `json:"node"`
-			}{dsh.Version, installed.Dir, installed.Node}
-			return a.print(result, func() { a.out.Linef("dsh %s is ready in %s, on %s", dsh.Version, installed.Dir, installed.Node) })
-		},
+		Use:     "setup",
+		Short:   "Install the pinned dsh runtime now, rather than on first use",
+		Example: "  loopx setup",
+		Args:    cobra.NoArgs,
+		RunE:    setupCommand{s}.run,
 	}
+}
+
+func (c setupCommand) run(cmd *cobra.Command, _ []string) error {
+	machine, err := newMachine(c.conn.creds)
+	if err != nil {
+		return err
+	}
+	progress := func(step host.Step) { c.out.stderr.Linef("%s", step.Text) }
+	installed, err := dsh.Install(cmd.Context(), machine.CacheDir, machine.Environ, progress)
+	if err != nil {
+		return err
+	}
+	result := struct {
+		Version string `json:"dsh_version"`
+		Dir     string `json:"dir"`
+		Node    string `json:"node"`
+	}{dsh.Version, installed.Dir, installed.Node}
+	return c.out.print(result, func() {
+		c.out.Linef("dsh %s is ready in %s, on %s", dsh.Version, installed.Dir, installed.Node)
+	})
 }
 
 type finding struct {
@@ -49,85 +59,110 @@ type finding struct {
 	Fix    string `json:"fix,omitempty"`
 }
 
-func (a *app) doctorCommand() *cobra.Command {
-	runner := aggregates.DefaultSettings().Runner
+type doctorCommand struct {
+	services
+	runner events.Runner
+}
+
+func newDoctor(s services) *cobra.Command {
+	c := &doctorCommand{services: s, runner: aggregates.DefaultSettings().Runner}
 	cmd := &cobra.Command{
-		Use: "doctor", Short: "Say what is missing, and how to get it", Args: cobra.NoArgs, Example: "  loopx doctor",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			machine, err := a.machine()
-			if err != nil {
-				return err
-			}
-			findings := []finding{findGit(cmd.Context())}
-			for _, found := range dsh.Diagnose(cmd.Context(), machine.HostConfig("", runner, nil)) {
-				findings = append(findings, finding(found))
-			}
-			findings = append(findings, a.findBus(cmd.Context()))
-			healthy := !slices.ContainsFunc(findings, func(f finding) bool { return !f.OK })
-			result := struct {
-				Checks []finding `json:"checks"`
-			}{findings}
-			return a.conclude(healthy, exitFailed, result, func() { a.showFindings(findings) })
-		},
+		Use:     "doctor",
+		Short:   "Say what is missing, and how to get it",
+		Example: "  loopx doctor",
+		Args:    cobra.NoArgs,
+		RunE:    c.run,
 	}
-	goalspec.BindDsh(cmd.Flags(), &runner.Host.Dsh, "dsh-", "")
+	goalspec.BindDsh(cmd.Flags(), &c.runner.Host.Dsh, "dsh-", "")
 	return cmd
 }
 
-func (a *app) showFindings(findings []finding) {
+func (c *doctorCommand) run(cmd *cobra.Command, _ []string) error {
+	ctx := cmd.Context()
+	machine, err := newMachine(c.conn.creds)
+	if err != nil {
+		return err
+	}
+	findings := []finding{findGit(ctx)}
+	for _, found := range dsh.Diagnose(ctx, machine.HostConfig("", c.runner, nil)) {
+		findings = append(findings, finding(found))
+	}
+	findings = append(findings, findBus(ctx, c.conn))
+	healthy := !slices.ContainsFunc(findings, func(f finding) bool { return !f.OK })
+	result := struct {
+		Checks []finding `json:"checks"`
+	}{findings}
+	return c.out.conclude(healthy, exitFailed, result, func() { c.show(findings) })
+}
+
+func (c *doctorCommand) show(findings []finding) {
 	for _, f := range findings {
-		mark := a.out.In(render.Good, "ok     ")
+		mark := c.out.In(render.Good, "ok     ")
 		if !f.OK {
-			mark = a.out.In(render.Bad, "missing")
+			mark = c.out.In(render.Bad, "missing")
 		}
-		a.out.Linef("%s  %-8s %s", mark, f.Name, f.Detail)
-		a.out.Block(strings.Repeat(" ", 18), f.Fix)
+		c.out.Linef("%s  %-8s %s", mark, f.Name, f.Detail)
+		c.out.Block(strings.Repeat(" ", 18), f.Fix)
 	}
 }
 
 func findGit(ctx context.Context) finding {
 	version, err := exec.CommandContext(ctx, "git", "--version").Output()
 	if err != nil {
-		return finding{Name: "git", Detail: err.Error(), Fix: "Install git 2.39 or later with your system's package manager."}
+		const fix = "Install git 2.39 or later with your system's package manager."
+		return finding{Name: "git", Detail: err.Error(), Fix: fix}
 	}
 	return finding{Name: "git", OK: true, Detail: strings.TrimSpace(string(version))}
 }
 
-func (a *app) findBus(ctx context.Context) finding {
-	if err := a.connect(ctx); err != nil {
+func findBus(ctx context.Context, conn *connection) finding {
+	if err := conn.open(ctx); err != nil {
 		return finding{Name: "bus", Detail: err.Error(), Fix: "Check LOOPX_HOME, or --server and --creds."}
 	}
-	health, err := a.Store.Bus.Inspect(ctx)
+	health, err := conn.bus.Inspect(ctx)
 	if err != nil {
 		return finding{Name: "bus", Detail: err.Error()}
 	}
 	where := fmt.Sprintf("at %s, %s", health.URL, english.Plural(health.Replicas, "replica", ""))
 	if health.Embedded {
-		where = "embedded, in " + a.Machine.Home
+		where = "embedded, in " + conn.machine.Home
 	}
-	return finding{Name: "bus", OK: len(health.Problems) == 0, Detail: "NATS " + health.Version + ", " + where, Fix: strings.Join(health.Problems, "\n")}
+	return finding{
+		Name:   "bus",
+		OK:     len(health.Problems) == 0,
+		Detail: "NATS " + health.Version + ", " + where,
+		Fix:    strings.Join(health.Problems, "\n"),
+	}
 }
 
 func version() string {
-	if info, known := debug.ReadBuildInfo(); known && info.Main.Version != "(devel)" && info.Main.Version != "" {
-		return info.Main.Version
+	info, known := debug.ReadBuildInfo()
+	if !known || info.Main.Version == "(devel)" || info.Main.Version == "" {
+		return "devel"
 	}
-	return "devel"
+	return info.Main.Version
 }
 
-func (a *app) versionCommand() *cobra.Command {
+type versionCommand struct{ services }
+
+func newVersion(s services) *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Show the versions of loopx, its event schema and its dsh", Args: cobra.NoArgs, Example: "  loopx version",
-		RunE: func(*cobra.Command, []string) error {
-			result := struct {
-				Version string `json:"version"`
-				Schema  int    `json:"event_schema"`
-				Dsh     string `json:"dsh_version"`
-				Go      string `json:"go"`
-			}{version(), events.Schema, dsh.Version, runtime.Version()}
-			return a.print(result, func() {
-				a.out.Linef("loopx %s (event schema %d, dsh %s, %s)", result.Version, result.Schema, result.Dsh, result.Go)
-			})
-		},
+		Use:     "version",
+		Short:   "Show the versions of loopx, its event schema and its dsh",
+		Example: "  loopx version",
+		Args:    cobra.NoArgs,
+		RunE:    versionCommand{s}.run,
 	}
+}
+
+func (c versionCommand) run(*cobra.Command, []string) error {
+	result := struct {
+		Version string `json:"version"`
+		Schema  int    `json:"event_schema"`
+		Dsh     string `json:"dsh_version"`
+		Go      string `json:"go"`
+	}{version(), events.Schema, dsh.Version, runtime.Version()}
+	return c.out.print(result, func() {
+		c.out.Linef("loopx %s (event schema %d, dsh %s, %s)", result.Version, result.Schema, result.Dsh, result.Go)
+	})
 }

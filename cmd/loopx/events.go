@@ -18,18 +18,19 @@ import (
 	"loopx/projections/feed"
 )
 
-// subscription holds the flags of `loopx events`.
-type subscription struct {
-	feed.Selection
+type eventsCommand struct {
+	services
+	types   []string
 	after   uint64
 	follow  bool
 	durable string
 }
 
-func (a *app) eventsCommand() *cobra.Command {
-	var s subscription
+func newEvents(s services) *cobra.Command {
+	c := &eventsCommand{services: s}
 	cmd := &cobra.Command{
-		Use: "events", Short: "Print the log's events, or follow them", Args: cobra.NoArgs,
+		Use:   "events",
+		Short: "Print the log's events, or follow them",
 		Long: `Print the log's events in order. With --format json, each is one line.
 
 A message that is not the next link of its goal's chain, or that breaks a rule, is reported on stderr
@@ -38,66 +39,41 @@ written: after kill -9, some events come again and none is missed.`,
 		Example: `  loopx events --goal-id g
   loopx events --follow --type GateOpened --type GoalCompleted
   loopx events --follow --durable warehouse --format json`,
-		RunE: a.connected(func(cmd *cobra.Command, _ []string) error { return a.printEvents(cmd.Context(), s) }),
+		Args: cobra.NoArgs,
+		RunE: c.run,
 	}
-	selection := a.selectionFlags(cmd)
+	s.selector.goalFlag(cmd, "the goal (default: every goal)")
+	typeFlag(cmd, &c.types)
 	flags := cmd.Flags()
-	flags.Uint64Var(&s.after, "after", 0, "begin after the event with this `sequence`")
-	flags.BoolVarP(&s.follow, "follow", "f", false, "go on with each new event")
-	flags.StringVar(&s.durable, "durable", "", "begin where the last command with this `name` stopped")
-	completeWith(cmd, "durable", a.completeRecords(bus.Cursors))
-	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
-		if s.Selection, err = selection(); err == nil && flags.Changed("durable") {
-			err = checkRecordName("durable", s.durable)
-		}
-		return err
-	}
-	cmd.AddCommand(a.eventsAccess(), group("durable", "See and remove the names that --durable keeps", a.durableList(), a.durableRemove()))
+	flags.Uint64Var(&c.after, "after", 0, "begin after the event with this `sequence`")
+	flags.BoolVarP(&c.follow, "follow", "f", false, "go on with each new event")
+	flags.StringVar(&c.durable, "durable", "", "begin where the last command with this `name` stopped")
+	completeWith(cmd, "durable", s.complete.fromBucket(bus.Cursors))
+	cmd.AddCommand(newEventsAccess(s), newDurable(s))
 	return cmd
 }
 
-// selectionFlags adds --goal-id and --type, and returns the function that reads them.
-func (a *app) selectionFlags(cmd *cobra.Command) func() (feed.Selection, error) {
-	a.goalFlag(cmd, "the goal (default: every goal)")
-	types := cmd.Flags().StringSlice("type", nil, "an event `type`; repeatable (default: all)")
-	completeWith(cmd, "type", oneOf(events.TypesOf(events.All...)...))
-	return func() (feed.Selection, error) {
-		selection, err := feed.Select(a.goalID, *types)
-		if err != nil {
-			return selection, usageError{err}
+func (c *eventsCommand) run(cmd *cobra.Command, _ []string) error {
+	selection, err := feed.Select(flagText(cmd, "goal-id"), c.types)
+	if err != nil {
+		return usageError{err}
+	}
+	if cmd.Flags().Changed("durable") {
+		if err := checkRecordName("durable", c.durable); err != nil {
+			return err
 		}
-		return selection, nil
 	}
-}
-
-func checkRecordName(kind, name string) error {
-	if !events.ValidID(name) {
-		return usagef("%.80q cannot be a %s name: use up to 64 letters, digits, - and _", name, kind)
+	if err := expectGoal(c.services, cmd, c.follow); err != nil {
+		return err
 	}
-	return nil
-}
-
-// expectGoal refuses an unknown --goal-id, unless the command can wait for the goal.
-func (a *app) expectGoal(ctx context.Context, canWait bool) error {
-	if a.goalID == "" {
-		return nil
-	}
-	_, err := a.Store.Load(ctx, a.goalID)
-	if canWait && errors.Is(err, aggregates.ErrNoGoal) {
-		a.err.Linef("There is no goal %s yet. Its events will come once there is.", a.goalID)
-		return nil
-	}
-	return err
-}
-
-func (a *app) printEvents(ctx context.Context, s subscription) error {
-	f, err := a.openFeed(ctx, s)
+	ctx := cmd.Context()
+	f, err := c.openFeed(ctx, selection)
 	if err != nil {
 		return err
 	}
 	// With this, a write to a closed pipe fails instead of ending the process before its checkpoint.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if s.follow {
+	if c.follow {
 		err = f.Follow(whileStdoutIsRead(ctx))
 	} else {
 		err = f.Read(ctx)
@@ -108,40 +84,67 @@ func (a *app) printEvents(ctx context.Context, s subscription) error {
 	return err
 }
 
-func (a *app) openFeed(ctx context.Context, s subscription) (*feed.Feed, error) {
-	if err := a.expectGoal(ctx, s.follow); err != nil {
-		return nil, err
-	}
-	position, err := feed.PositionAfter(ctx, a.Store.Bus, s.after)
+func (c *eventsCommand) openFeed(ctx context.Context, selection feed.Selection) (*feed.Feed, error) {
+	position, err := feed.PositionAfter(ctx, c.conn.bus, c.after)
 	if err != nil {
 		return nil, err
 	}
+	stderr := c.out.stderr
 	f := &feed.Feed{
-		Store: a.Store, Selection: s.Selection, Position: position, Deliver: a.printEvent,
-		Report: func(err error) { a.err.Linef("%s %s", a.err.In(render.Warn, "loopx:"), err) },
+		Store:     c.conn.store,
+		Selection: selection,
+		Position:  position,
+		Deliver:   c.print,
+		Report:    func(err error) { stderr.Linef("%s %s", stderr.In(render.Warn, "loopx:"), err) },
 	}
-	if s.durable == "" {
+	if c.durable == "" {
 		return f, nil
 	}
-	resumed, err := f.Resume(ctx, s.durable)
-	if resumed && s.after != 0 {
-		a.err.Linef("%s goes on after sequence %d. --after counts only when a name is new.", s.durable, f.After)
+	resumed, err := f.Resume(ctx, c.durable)
+	if resumed && c.after != 0 {
+		stderr.Linef("%s goes on after sequence %d. --after counts only when a name is new.", c.durable, f.After)
 	}
 	return f, err
 }
 
-// printEvent writes an event at once and in one piece, so that a kill leaves no half line.
-func (a *app) printEvent(_ context.Context, e events.Event) (err error) {
-	var line []byte
-	if !a.json() {
-		text, terminal := new(bytes.Buffer), *a.out
-		terminal.Writer = text
-		terminal.Event(e)
-		line = text.Bytes()
-	} else if line, err = feed.JSON(e); err != nil {
+// print writes an event at once and in one piece, so that a kill leaves no half line.
+func (c *eventsCommand) print(_ context.Context, e events.Event) error {
+	line, err := c.line(e)
+	if err != nil {
 		return err
 	}
-	_, err = a.out.Write(line)
+	_, err = c.out.Write(line)
+	return err
+}
+
+func (c *eventsCommand) line(e events.Event) ([]byte, error) {
+	if c.out.json() {
+		return feed.JSON(e)
+	}
+	var text bytes.Buffer
+	terminal := *c.out.Terminal
+	terminal.Writer = &text
+	terminal.Event(e)
+	return text.Bytes(), nil
+}
+
+// typeFlag adds --type.
+func typeFlag(cmd *cobra.Command, types *[]string) {
+	cmd.Flags().StringSliceVar(types, "type", nil, "an event `type`; repeatable (default: all)")
+	completeWith(cmd, "type", oneOf(events.TypesOf(events.All...)...))
+}
+
+// expectGoal joins the bus, and refuses an unknown --goal-id unless the command can wait for the goal.
+func expectGoal(s services, cmd *cobra.Command, canWait bool) error {
+	goalID, err := s.selector.connect(cmd)
+	if err != nil || goalID == "" {
+		return err
+	}
+	_, err = s.conn.store.Load(cmd.Context(), goalID)
+	if canWait && errors.Is(err, aggregates.ErrNoGoal) {
+		s.out.stderr.Linef("There is no goal %s yet. Its events will come once there is.", goalID)
+		return nil
+	}
 	return err
 }
 

@@ -10,8 +10,8 @@ import (
 	"loopx/projections"
 )
 
-func (a *app) gateCommand() *cobra.Command {
-	return group("gate", "See and answer what a goal is asking you", a.gateList(), a.gateAnswer())
+func newGate(s services) *cobra.Command {
+	return group("gate", "See and answer what a goal is asking you", newGateList(s), newGateAnswer(s))
 }
 
 func gatesOf(goals []projections.Summary) []projections.Gate {
@@ -22,53 +22,75 @@ func gatesOf(goals []projections.Summary) []projections.Gate {
 	return gates
 }
 
-func (a *app) gateList() *cobra.Command {
+type gateList struct{ services }
+
+func newGateList(s services) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the open gates", Args: cobra.NoArgs, Example: "  loopx gate list",
-		RunE: a.connected(func(cmd *cobra.Command, _ []string) error {
-			gates, err := a.openGates(cmd.Context())
-			if err != nil {
-				return err
-			}
-			result := struct {
-				Gates []projections.Gate `json:"gates"`
-			}{gates}
-			return a.print(result, func() {
-				if a.out.Gates(gates); len(gates) == 0 {
-					a.out.Linef("No gate is open.")
-				}
-			})
-		}),
+		Use:     "list",
+		Short:   "List the open gates",
+		Example: "  loopx gate list",
+		Args:    cobra.NoArgs,
+		RunE:    gateList{s}.run,
 	}
-	a.goalFlag(cmd, "the goal (default: every goal)")
+	s.selector.goalFlag(cmd, "the goal (default: every goal)")
 	return cmd
 }
 
-func (a *app) openGates(ctx context.Context) ([]projections.Gate, error) {
-	if a.goalID == "" {
-		goals, err := a.allGoals(ctx)
+func (c gateList) run(cmd *cobra.Command, _ []string) error {
+	goalID, err := c.selector.connect(cmd)
+	if err != nil {
+		return err
+	}
+	gates, err := c.openGates(cmd.Context(), goalID)
+	if err != nil {
+		return err
+	}
+	result := struct {
+		Gates []projections.Gate `json:"gates"`
+	}{gates}
+	return c.out.print(result, func() {
+		c.out.Gates(gates)
+		if len(gates) == 0 {
+			c.out.Linef("No gate is open.")
+		}
+	})
+}
+
+func (c gateList) openGates(ctx context.Context, goalID string) ([]projections.Gate, error) {
+	if goalID == "" {
+		goals, err := c.conn.allGoals(ctx)
 		return gatesOf(goals), err
 	}
-	head, err := a.Store.Load(ctx, a.goalID)
+	head, err := c.conn.store.Load(ctx, goalID)
 	if err != nil {
 		return nil, err
 	}
-	return projections.SummaryOf(head.Goal, a.Store.Time()).Gates, nil
+	return projections.SummaryOf(head.Goal, c.conn.store.Time()).Gates, nil
 }
 
-func (a *app) gateAnswer() *cobra.Command {
-	var answer events.GateAnswered
+type gateAnswer struct {
+	services
+	answer events.GateAnswered
+}
+
+func newGateAnswer(s services) *cobra.Command {
+	c := &gateAnswer{services: s}
 	cmd := &cobra.Command{
-		Use: "answer GATE", Short: "Answer a gate, so that the goal can go on",
-		Example: "  loopx gate answer g-gate-1 --text \"Use PostgreSQL\"\n  loopx gate answer g-gate-2 --accept-changes",
+		Use:   "answer GATE",
+		Short: "Answer a gate, so that the goal can go on",
+		Example: `  loopx gate answer g-gate-1 --text "Use PostgreSQL"
+  loopx gate answer g-gate-2 --accept-changes`,
 	}
-	cmd.Flags().StringVar(&answer.Text, "text", "", "your answer, which later turns are shown")
-	cmd.Flags().BoolVar(&answer.AcceptChanges, "accept-changes", false, "keep the changes behind a violation as the new base")
-	named := a.idArgument(cmd, "gate-id", a.fromBoard(gateIDs))
-	return a.onGoal(cmd, func(ctx context.Context, head *store.Head, args []string) error {
-		if answer.GateID = head.FullID("gate", named(args)); answer.GateID == "" {
-			return usagef("name the gate: `loopx gate list` shows them")
-		}
-		return a.reportAndGoOn(a.Answer(ctx, head, answer))
-	})
+	cmd.Flags().StringVar(&c.answer.Text, "text", "", "your answer, which later turns are shown")
+	cmd.Flags().BoolVar(&c.answer.AcceptChanges, "accept-changes", false,
+		"keep the changes behind a violation as the new base")
+	return s.selector.onPart(cmd, "gate-id", s.complete.fromBoard(gateIDs), c.run)
+}
+
+func (c *gateAnswer) run(ctx context.Context, head *store.Head, named string) error {
+	c.answer.GateID = head.FullID("gate", named)
+	if c.answer.GateID == "" {
+		return usagef("name the gate: `loopx gate list` shows them")
+	}
+	return c.reporter.reportAndGoOn(c.conn.operator.Answer(ctx, head, c.answer))
 }

@@ -4,41 +4,19 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
-	"slices"
-	"strings"
 	"syscall"
 
-	"loopx/aggregates"
 	"loopx/bus"
-	"loopx/cmd/loopx/detach"
 	"loopx/cmd/loopx/render"
 	"loopx/workers/proc"
 )
 
-// The exit statuses, besides 0.
-const (
-	exitFailed  = 1
-	exitUsage   = 2
-	exitStopped = detach.ExitStopped
-)
-
-// exitStatus ends a command that has already said all there is to say.
-type exitStatus int
-
-func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
-
-// usageError marks a command line that cannot be right, whatever the state of the bus.
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
 func main() {
 	proc.RunHelper()
 	bus.RunHelper()
-	os.Exit(run(os.Args[1:]))
+	os.Exit(execute(untilSignal(), os.Args[1:]))
 }
 
 // untilSignal returns a context that the first signal ends. A second one ends the process at once.
@@ -58,13 +36,14 @@ func untilSignal() context.Context {
 	return ctx
 }
 
-func run(args []string) int {
-	ctx := untilSignal()
-	a := &app{out: render.NewTerminal(os.Stdout), err: render.NewTerminal(os.Stderr)}
-	defer a.close()
-	root := a.rootCommand()
-	root.SetArgs(args)
-	command, err := root.ExecuteContextC(ctx)
+// execute runs a command line, and returns its exit status.
+func execute(ctx context.Context, args []string) int {
+	out := &output{Terminal: render.NewTerminal(os.Stdout), stderr: render.NewTerminal(os.Stderr)}
+	conn := &connection{out: out}
+	defer conn.close()
+	root := newRoot(out, conn)
+	root.cmd.SetArgs(args)
+	cmd, err := root.cmd.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
@@ -72,22 +51,14 @@ func run(args []string) int {
 		return int(status)
 	}
 
-	_, badSetting := errors.AsType[*aggregates.SettingError](err)
-	_, badUsage := errors.AsType[usageError](err)
-	badUsage = badUsage || badSetting || !a.parsed
+	badUsage := !root.parsed || isUsageError(err)
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
-	if a.json() || !a.parsed && asksForJSON(args) {
-		_ = a.printJSON(false, struct {
-			Error string `json:"error"`
-		}{err.Error()})
-	} else {
-		fmt.Fprintln(a.err, a.err.In(render.Bad, "loopx:"), render.Escape(err.Error()))
-		if badUsage {
-			a.err.Linef("See `%s --help`.", command.CommandPath())
-		}
+	if !root.parsed && asksForJSON(args) {
+		out.format = formatJSON
 	}
+	writeError(out, cmd, err, badUsage)
 	if badUsage {
 		return exitUsage
 	}
@@ -96,5 +67,10 @@ func run(args []string) int {
 
 // asksForJSON finds --format json on a command line that did not parse.
 func asksForJSON(args []string) bool {
-	return slices.Contains(args, "--format=json") || strings.Contains(strings.Join(args, "\x00")+"\x00", "--format\x00json\x00")
+	for i, arg := range args {
+		if arg == "--format=json" || arg == formatJSON && i > 0 && args[i-1] == "--format" {
+			return true
+		}
+	}
+	return false
 }

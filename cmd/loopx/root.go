@@ -9,46 +9,82 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// longLived names the commands that stay, and so should stay small.
-var longLived = []string{"serve", "scheduler", "worker", "validator", "ui", "mcp", "events", "deliver"}
+// services is what commands work with. Each command embeds it, and adds its own flags.
+type services struct {
+	out        *output
+	conn       *connection
+	selector   selector
+	complete   completer
+	reporter   reporter
+	foreground foreground
+}
 
-func (a *app) rootCommand() *cobra.Command {
-	root := &cobra.Command{
+// rootCommand is `loopx` itself, with the global flags.
+type rootCommand struct {
+	cmd *cobra.Command
+	out *output
+	// parsed is set once the command line is known to be well-formed.
+	parsed bool
+}
+
+func newRoot(out *output, conn *connection) *rootCommand {
+	root := &rootCommand{out: out}
+	cmd := &cobra.Command{
 		Use:   "loopx",
 		Short: "Run coding agents unattended: short turns, a budget, an independent validator and a log of why",
 		Example: `  loopx demo
   loopx run "Make the tests pass" --validate "go test ./..."`,
-		SilenceErrors: true, SilenceUsage: true, Version: version(),
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			if a.format != "text" && !a.json() {
-				return usagef("--format must be text or json, not %q", a.format)
-			}
-			if !slices.Contains(longLived, cmd.Name()) && os.Getenv("GOGC") == "" {
-				// A command's heap is a few megabytes, which the default would collect every few milliseconds.
-				debug.SetGCPercent(300)
-			}
-			err := cmd.ValidateRequiredFlags()
-			if err == nil {
-				err = cmd.ValidateFlagGroups()
-			}
-			a.parsed = err == nil
-			return err
-		},
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		Version:           version(),
+		PersistentPreRunE: root.prepare,
 	}
-	flags := root.PersistentFlags()
-	flags.StringVar(&a.format, "format", "text", "text or json")
-	flags.StringVar(&a.server, "server", "", "`URL`s of an external NATS bus (default: $LOOPX_SERVER, else the embedded bus)")
-	flags.StringVar(&a.creds, "creds", "", "credentials `file` for that bus (default: $LOOPX_CREDS)")
-	completeWith(root, "format", oneOf("text", "json"))
+	root.cmd = cmd
+	flags := cmd.PersistentFlags()
+	flags.StringVar(&out.format, "format", formatText, "text or json")
+	flags.StringVar(&conn.server, "server", "",
+		"`URL`s of an external NATS bus (default: $LOOPX_SERVER, else the embedded bus)")
+	flags.StringVar(&conn.creds, "creds", "", "credentials `file` for that bus (default: $LOOPX_CREDS)")
+	completeWith(cmd, "format", oneOf(formatText, formatJSON))
 
-	section(root, "Get work done:", a.demoCommand(), a.runCommand(), a.statusCommand(), a.gateCommand(), a.replanCommand())
-	section(root, "Goals, todos and turns:", a.goalCommand(), a.todoCommand(), a.turnCommand(), a.quotaCommand(), a.decisionCommand())
-	section(root, "What happened, and why:",
-		a.uiCommand(), a.evidenceCommand(), a.whyCommand(), a.replayCommand(), a.auditCommand(), a.eventsCommand(), a.webhookCommand())
-	section(root, "A fleet:", a.fleetCommand(), a.serveCommand(), a.schedulerCommand(), a.workerCommand(), a.validatorCommand())
-	section(root, "Inside an agent:", a.skillCommand(), a.mcpCommand(), a.adapterCommand())
-	section(root, "This machine:", a.setupCommand(), a.doctorCommand(), a.gcCommand(), a.versionCommand())
+	s := services{
+		out:        out,
+		conn:       conn,
+		selector:   selector{conn, completer{conn}},
+		complete:   completer{conn},
+		reporter:   reporter{out, conn},
+		foreground: foreground{out, conn},
+	}
+	section(cmd, "Get work done:", newDemo(s), newRun(s), newStatus(s), newGate(s), newReplan(s))
+	section(cmd, "Goals, todos and turns:", newGoal(s), newTodo(s), newTurn(s), newQuota(s), newDecision(s))
+	section(cmd, "What happened, and why:",
+		newUI(s), newEvidence(s), newWhy(s), newReplay(s), newAudit(s), newEvents(s), newWebhook(s))
+	section(cmd, "A fleet:", newFleet(s), newServe(s), newScheduler(s), newWorker(s), newValidator(s))
+	section(cmd, "Inside an agent:", newSkill(s), newMCP(s), newAdapter(s))
+	section(cmd, "This machine:", newSetup(s), newDoctor(s), newGC(s), newVersion(s))
 	return root
+}
+
+// longLived names the commands that stay, and so should stay small.
+var longLived = []string{"serve", "scheduler", "worker", "validator", "ui", "mcp", "events", "deliver"}
+
+// prepare comes before every command.
+func (r *rootCommand) prepare(cmd *cobra.Command, _ []string) error {
+	if r.out.format != formatText && r.out.format != formatJSON {
+		return usagef("--format must be text or json, not %q", r.out.format)
+	}
+	if !slices.Contains(longLived, cmd.Name()) && os.Getenv("GOGC") == "" {
+		// A command's heap is a few megabytes, which the default would collect every few milliseconds.
+		debug.SetGCPercent(300)
+	}
+	if err := cmd.ValidateRequiredFlags(); err != nil {
+		return err
+	}
+	if err := cmd.ValidateFlagGroups(); err != nil {
+		return err
+	}
+	r.parsed = true
+	return nil
 }
 
 func init() { cobra.EnableCommandSorting = false }

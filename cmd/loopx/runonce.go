@@ -8,9 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"loopx/aggregates"
 	"loopx/aggregates/store"
-	"loopx/cmd/loopx/goalspec"
 	"loopx/cmd/loopx/render"
 	"loopx/events"
 	"loopx/projections"
@@ -57,43 +55,57 @@ type effects struct {
 
 const notRequired events.Status = "not_required"
 
-func (a *app) turnRunOnce() *cobra.Command {
-	var request workers.TurnRequest
+type turnRunOnce struct {
+	services
+	execute  bool
+	mode     string
+	request  workers.TurnRequest
+	settings settingsFlags
+}
+
+func newTurnRunOnce(s services) *cobra.Command {
+	c := &turnRunOnce{services: s}
 	cmd := &cobra.Command{
-		Use: "run-once", Short: "Run one governed turn; without --execute, say what it would be",
+		Use:   "run-once",
+		Short: "Run one governed turn; without --execute, say what it would be",
 		Long: `Run one governed turn: check the quota, run the host, validate, and spend a slot only if that passes.
 The host and validator flags override the goal's for this turn. An interrupted turn is finished first.`,
-		Example: "  loopx turn run-once --execute\n  loopx turn run-once --goal-id g --validation-command-json '[\"go\",\"test\",\"./...\"]' --execute",
+		Example: `  loopx turn run-once --execute
+  loopx turn run-once --goal-id g --validation-command-json '["go","test","./..."]' --execute`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	execute := flags.Bool("execute", false, "really run the turn")
-	mode := flags.String("execution-mode", "isolated-headless", "the only mode: a fresh session with nobody at the keyboard")
-	flags.StringVar(&request.AgentID, "agent-id", "", "a name for the agent, for the log")
-	flags.StringVar(&request.InstanceID, "turn-instance-id", "", "a `key` that runs and spends at most once")
-	a.onGoal(cmd, func(ctx context.Context, head *store.Head, _ []string) error {
-		if *mode != "isolated-headless" {
-			return usagef("--execution-mode must be isolated-headless, not %q", *mode)
-		}
-		if err := cmp.Or(checkName("agent-id", request.AgentID), checkName("turn-instance-id", request.InstanceID)); err != nil {
-			return err
-		}
-		settings, err := goalspec.Apply(flags, head.Settings, a.Machine)
-		if err != nil {
-			return err
-		}
-		if !reflect.DeepEqual(settings.Runner, head.Settings.Runner) {
-			request.Runner = &settings.Runner
-		}
-		if !*execute {
-			return a.preview(ctx, head, request)
-		}
-		return a.runOnce(ctx, head, request)
-	})
-	goalspec.BindRunner(flags, new(aggregates.DefaultSettings().Runner), "")
-	a.dshHomeFlag(cmd)
-	runnerCompletions(cmd)
+	flags.BoolVar(&c.execute, "execute", false, "really run the turn")
+	flags.StringVar(&c.mode, "execution-mode", "isolated-headless",
+		"the only mode: a fresh session with nobody at the keyboard")
+	flags.StringVar(&c.request.AgentID, "agent-id", "", "a name for the agent, for the log")
+	flags.StringVar(&c.request.InstanceID, "turn-instance-id", "", "a `key` that runs and spends at most once")
+	s.selector.onGoal(cmd, c.run)
+	c.settings.bindRunner(cmd)
 	return cmd
+}
+
+func (c *turnRunOnce) run(ctx context.Context, head *store.Head) error {
+	if c.mode != "isolated-headless" {
+		return usagef("--execution-mode must be isolated-headless, not %q", c.mode)
+	}
+	if err := checkName("agent-id", c.request.AgentID); err != nil {
+		return err
+	}
+	if err := checkName("turn-instance-id", c.request.InstanceID); err != nil {
+		return err
+	}
+	settings, err := c.settings.apply(head.Settings, c.conn.machine)
+	if err != nil {
+		return err
+	}
+	if !reflect.DeepEqual(settings.Runner, head.Settings.Runner) {
+		c.request.Runner = &settings.Runner
+	}
+	if !c.execute {
+		return c.preview(ctx, head, settings.Runner)
+	}
+	return c.runTurn(ctx, head)
 }
 
 func checkName(flag, name string) error {
@@ -103,69 +115,85 @@ func checkName(flag, name string) error {
 	return usagef("--%s takes up to 128 letters, digits and ._:@/-, starting with a letter or digit", flag)
 }
 
-func (a *app) preview(ctx context.Context, head *store.Head, request workers.TurnRequest) error {
-	next, err := a.shouldRun(ctx, head)
+func (c *turnRunOnce) preview(ctx context.Context, head *store.Head, runner events.Runner) error {
+	next, err := c.conn.node.ShouldRun(ctx, head.Goal)
 	if err != nil {
 		return err
 	}
-	result := execution{Status: "preview", GoalID: head.ID, TodoID: next.TodoID, Reason: next.Reason, Validation: validation{Status: notRequired}, Next: next}
-	if request.InstanceID != "" {
-		result.TurnID = head.TurnByKey(request.InstanceID)
+	result := execution{
+		Status:     "preview",
+		GoalID:     head.ID,
+		TodoID:     next.TodoID,
+		Reason:     next.Reason,
+		Validation: validation{Status: notRequired},
+		Next:       shouldRunOf(c.conn, head, next),
 	}
-	return a.print(result, func() {
+	if c.request.InstanceID != "" {
+		result.TurnID = head.TurnByKey(c.request.InstanceID)
+	}
+	return c.out.print(result, func() {
 		if result.TurnID != "" {
-			a.out.Linef("This key has had its turn, %s, so --execute would run no other.", result.TurnID)
+			c.out.Linef("This key has had its turn, %s, so --execute would run no other.", result.TurnID)
 			return
 		}
 		if !next.ShouldRun {
-			a.showShouldRun(next)
+			result.Next.show(c.out)
 			return
 		}
-		runner := *cmp.Or(request.Runner, &head.Settings.Runner)
-		a.out.Linef("Would run %s with %s, in %s", projections.DescribePurpose(next.Purpose, next.TodoID), runner.Host.Kind, runner.Project)
-		a.out.Linef("%s %s", a.out.In(render.Faint, "validator:"), cmp.Or(runner.Validator.Command.String(), "none yet: give --validate"))
-		showProtected(a.out, workers.Protected(head.Goal, request))
-		a.out.Linef("Nothing was run: add --execute.")
+		purpose := projections.DescribePurpose(next.Purpose, next.TodoID)
+		validator := cmp.Or(runner.Validator.Command.String(), "none yet: give --validate")
+		c.out.Linef("Would run %s with %s, in %s", purpose, runner.Host.Kind, runner.Project)
+		c.out.Linef("%s %s", c.out.In(render.Faint, "validator:"), validator)
+		showProtected(c.out.Terminal, workers.Protected(head.Goal, c.request))
+		c.out.Linef("Nothing was run: add --execute.")
 	})
 }
 
-func (a *app) runOnce(ctx context.Context, before *store.Head, request workers.TurnRequest) error {
+func (c *turnRunOnce) runTurn(ctx context.Context, before *store.Head) error {
 	var once workers.Once
-	if err := a.inSession(ctx, before, func(s *workers.Session, _ *render.Progress) (err error) {
-		once, err = s.RunOnce(request)
+	err := c.foreground.session(ctx, before, func(s *workers.Session, _ *render.Progress) (err error) {
+		once, err = s.RunOnce(c.request)
 		return err
-	}); err != nil {
-		return err
-	}
-	head := once.Head
-	result := execution{Status: "failed", GoalID: head.ID, Replayed: once.Replayed, Validation: validation{Status: notRequired}}
-	if once.TurnID == "" {
-		result.Next, result.Reason, result.Error = a.assessed(head, once.Refusal), once.Refusal.Reason, "no turn may run: "+once.Refusal.Reason
-		return a.conclude(false, exitFailed, result, func() { a.showShouldRun(result.Next) })
-	}
-
-	turn, err := projections.FindTurnSince(ctx, a.Store, head, once.From, once.TurnID)
+	})
 	if err != nil {
 		return err
 	}
-	result.Next = a.assessed(head, head.Assess(a.Store.Time()))
-	result.describe(turn, a.ID)
-	return a.conclude(result.Error == "", exitFailed, result, func() {
+	head := once.Head
+	result := execution{
+		Status: "failed", GoalID: head.ID, Replayed: once.Replayed, Validation: validation{Status: notRequired},
+	}
+	if once.TurnID == "" {
+		result.Next = shouldRunOf(c.conn, head, once.Refusal)
+		result.Reason = once.Refusal.Reason
+		result.Error = "no turn may run: " + once.Refusal.Reason
+		return c.out.conclude(false, exitFailed, result, func() { result.Next.show(c.out) })
+	}
+
+	turn, err := projections.FindTurnSince(ctx, c.conn.store, head, once.From, once.TurnID)
+	if err != nil {
+		return err
+	}
+	result.Next = shouldRunOf(c.conn, head, head.Assess(c.conn.store.Time()))
+	result.describe(turn, c.conn.node.ID)
+	return c.out.conclude(result.Error == "", exitFailed, result, func() {
 		if once.Replayed {
-			a.out.Linef("This key has had its turn, and nothing ran again:")
+			c.out.Linef("This key has had its turn, and nothing ran again:")
 		}
-		a.out.Ending(turn)
-		a.showFailedCheck(ctx, turn.Verdict)
+		c.foreground.showEnding(ctx, turn)
 		if !result.Next.ShouldRun {
-			a.showShouldRun(result.Next)
+			result.Next.show(c.out)
 		}
 	})
 }
 
 // describe fills in how a turn ended, and what the process called self did to that end.
 func (e *execution) describe(turn *projections.Turn, self string) {
-	e.TurnID, e.TodoID, e.Outcome, e.Reason = turn.TurnID, turn.TodoID, turn.Outcome, turn.Reason
-	e.TodoCompleted, e.Violations = turn.CompletedTodo, turn.Violations()
+	e.TurnID = turn.TurnID
+	e.TodoID = turn.TodoID
+	e.Outcome = turn.Outcome
+	e.Reason = turn.Reason
+	e.TodoCompleted = turn.CompletedTodo
+	e.Violations = turn.Violations()
 	switch turn.Outcome {
 	case events.Accepted:
 		e.Status = "committed"
@@ -178,10 +206,12 @@ func (e *execution) describe(turn *projections.Turn, self string) {
 		e.ResultKind = turn.Result.Kind
 	}
 	if failure := turn.Failure(); failure != nil {
-		e.ResultKind, e.HostFailure = "host_failure", &hostFailure{*failure, failure.Kind.Retryable(), len(turn.Attempts)}
+		e.ResultKind = "host_failure"
+		e.HostFailure = &hostFailure{*failure, failure.Kind.Retryable(), len(turn.Attempts)}
 	}
 	if verdict := turn.Verdict; verdict != nil {
-		if e.Validation.Status = verdict.Status; verdict.Run != nil {
+		e.Validation.Status = verdict.Status
+		if verdict.Run != nil {
 			e.Validation.ExitCode = &verdict.Run.ExitCode
 		}
 	} else if len(e.Violations) > 0 {
@@ -190,13 +220,6 @@ func (e *execution) describe(turn *projections.Turn, self string) {
 	for _, attempt := range turn.Attempts {
 		e.Effects.HostInvoked = e.Effects.HostInvoked || attempt.Worker == self
 	}
-	e.Effects.StateWritten, e.Effects.QuotaSpent = turn.Outcome == events.Accepted && !e.Replayed, turn.Debited && !e.Replayed
-}
-
-// showFailedCheck prints the end of the output of a check that did not pass.
-func (a *app) showFailedCheck(ctx context.Context, verdict *events.Verdict) {
-	if run := verdict.FailedRun(); run != nil && run.Output != "" {
-		output, _ := a.Store.Bus.Blob(ctx, run.Output) // a purged blob shows as nothing
-		a.out.Block("    ", workers.LastLines(output, 20))
-	}
+	e.Effects.StateWritten = turn.Outcome == events.Accepted && !e.Replayed
+	e.Effects.QuotaSpent = turn.Debited && !e.Replayed
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 
 	"github.com/spf13/cobra"
 
@@ -12,9 +11,11 @@ import (
 	"loopx/workers/webhooks"
 )
 
-func (a *app) webhookCommand() *cobra.Command {
-	return group("webhook", "Have events posted to a URL, as when a gate opens", a.webhookAdd(), a.webhookList(),
-		a.removeCommand(bus.Webhooks, "webhook", "Remove a webhook, with whatever it has not delivered", "loopx webhook", "pager"), a.webhookDeliver())
+func newWebhook(s services) *cobra.Command {
+	remove := recordRemove{services: s, bucket: bus.Webhooks, kind: "webhook", group: "loopx webhook"}
+	return group("webhook", "Have events posted to a URL, as when a gate opens",
+		newWebhookAdd(s), newWebhookList(s),
+		remove.command("Remove a webhook, with whatever it has not delivered", "pager"), newWebhookDeliver(s))
 }
 
 // addedWebhook is the result of `webhook add`, and the only place where a secret is shown.
@@ -25,39 +26,57 @@ type addedWebhook struct {
 	Secret string `json:"secret"`
 }
 
-func (a *app) webhookAdd() *cobra.Command {
+type webhookAdd struct {
+	services
+	name  string
+	types []string
+}
+
+func newWebhookAdd(s services) *cobra.Command {
+	c := &webhookAdd{services: s}
 	cmd := &cobra.Command{
-		Use: "add URL", Short: "Post events to a URL from now on", Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		Use:   "add URL",
+		Short: "Post events to a URL from now on",
 		Long: `Post events to a URL from now on: as CloudEvents, signed as Standard Webhooks specifies, in order
 and at least once. The signing secret is printed once.`,
-		Example: "  loopx webhook add https://example.com/loopx --name pager --type GateOpened\n  loopx webhook add http://127.0.0.1:8080/events --goal-id g",
+		Example: `  loopx webhook add https://example.com/loopx --name pager --type GateOpened
+  loopx webhook add http://127.0.0.1:8080/events --goal-id g`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              c.run,
 	}
-	var added addedWebhook
-	var to webhooks.Receiver
-	cmd.Flags().StringVar(&added.Name, "name", "", "the webhook's `name` (default: from the URL's host)")
-	selection := a.selectionFlags(cmd)
-	cmd.PreRunE = func(_ *cobra.Command, args []string) (err error) {
-		if to, err = webhooks.ParseReceiver(args[0]); err != nil {
-			return usageError{err}
-		}
-		added.Name, added.Receiver = cmp.Or(added.Name, to.Name()), to.String()
-		added.Selection, err = selection()
-		return cmp.Or(err, checkRecordName("webhook", added.Name))
-	}
-	cmd.RunE = a.connected(func(cmd *cobra.Command, _ []string) (err error) {
-		if err := a.expectGoal(cmd.Context(), true); err != nil {
-			return err
-		}
-		if added.Secret, err = webhooks.Add(cmd.Context(), a.Store.Bus, added.Name, to, added.Selection); err != nil {
-			return err
-		}
-		a.wakeWebhooks(cmd.Context()) // for a run that began before there was a webhook
-		return a.print(added, func() {
-			a.out.Linef("Webhook %s posts %s to %s.", a.out.In(render.Strong, added.Name), added.Selection, added.Receiver)
-			a.out.Linef("Its signing secret is shown only now:\n\n  %s", added.Secret)
-		})
-	})
+	cmd.Flags().StringVar(&c.name, "name", "", "the webhook's `name` (default: from the URL's host)")
+	s.selector.goalFlag(cmd, "the goal (default: every goal)")
+	typeFlag(cmd, &c.types)
 	return cmd
+}
+
+func (c *webhookAdd) run(cmd *cobra.Command, args []string) error {
+	receiver, err := webhooks.ParseReceiver(args[0])
+	if err != nil {
+		return usageError{err}
+	}
+	selection, err := feed.Select(flagText(cmd, "goal-id"), c.types)
+	if err != nil {
+		return usageError{err}
+	}
+	name := cmp.Or(c.name, receiver.Name())
+	if err := checkRecordName("webhook", name); err != nil {
+		return err
+	}
+	if err := expectGoal(c.services, cmd, true); err != nil {
+		return err
+	}
+	secret, err := webhooks.Add(cmd.Context(), c.conn.bus, name, receiver, selection)
+	if err != nil {
+		return err
+	}
+	c.conn.waker.wake(cmd.Context()) // for a run that began before there was a webhook
+	added := addedWebhook{Name: name, Receiver: receiver.String(), Selection: selection, Secret: secret}
+	return c.out.print(added, func() {
+		c.out.Linef("Webhook %s posts %s to %s.", c.out.In(render.Strong, name), selection, added.Receiver)
+		c.out.Linef("Its signing secret is shown only now:\n\n  %s", secret)
+	})
 }
 
 // webhookRow is a webhook as `webhook list` shows it.
@@ -66,52 +85,64 @@ type webhookRow struct {
 	State webhooks.State `json:"state"`
 }
 
-func (a *app) webhookList() *cobra.Command {
+type webhookList struct{ services }
+
+func newWebhookList(s services) *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "List the webhooks, with the lag and last error of each", Args: cobra.NoArgs, Example: "  loopx webhook list",
-		RunE: a.connected(func(cmd *cobra.Command, _ []string) error {
-			rows, err := a.webhookRows(cmd.Context())
-			if err != nil {
-				return err
-			}
-			result := struct {
-				Webhooks []webhookRow `json:"webhooks"`
-			}{rows}
-			return a.print(result, func() { a.showWebhooks(rows) })
-		}),
+		Use:     "list",
+		Short:   "List the webhooks, with the lag and last error of each",
+		Example: "  loopx webhook list",
+		Args:    cobra.NoArgs,
+		RunE:    webhookList{s}.run,
 	}
 }
 
-func (a *app) webhookRows(ctx context.Context) ([]webhookRow, error) {
-	list, err := webhooks.List(ctx, a.Store.Bus)
-	rows := make([]webhookRow, len(list))
-	for i := 0; err == nil && i < len(list); i++ {
-		rows[i].Status = list[i]
-		rows[i].State, err = list[i].State(ctx, a.Store.Bus)
+func (c webhookList) run(cmd *cobra.Command, _ []string) error {
+	ctx := cmd.Context()
+	if err := c.conn.open(ctx); err != nil {
+		return err
 	}
-	return rows, err
+	statuses, err := webhooks.List(ctx, c.conn.bus)
+	if err != nil {
+		return err
+	}
+	rows := make([]webhookRow, len(statuses))
+	for i, status := range statuses {
+		state, err := status.State(ctx, c.conn.bus)
+		if err != nil {
+			return err
+		}
+		rows[i] = webhookRow{status, state}
+	}
+	result := struct {
+		Webhooks []webhookRow `json:"webhooks"`
+	}{rows}
+	return c.out.print(result, func() { c.show(rows) })
 }
 
-func (a *app) showWebhooks(hooks []webhookRow) {
+func (c webhookList) show(hooks []webhookRow) {
 	if len(hooks) == 0 {
-		a.out.Linef("There is no webhook. `loopx webhook add URL` makes one.")
+		c.out.Linef("There is no webhook. `loopx webhook add URL` makes one.")
 		return
 	}
-	tones := map[webhooks.State]render.Tone{webhooks.CaughtUp: render.Good, webhooks.Failing: render.Bad, webhooks.Unattended: render.Warn}
-	rows := a.out.Header("NAME", "STATE", "LAG", "RECEIVER", "EVENTS")
+	tones := map[webhooks.State]render.Tone{
+		webhooks.CaughtUp: render.Good, webhooks.Failing: render.Bad, webhooks.Unattended: render.Warn,
+	}
+	rows := c.out.Header("NAME", "STATE", "LAG", "RECEIVER", "EVENTS")
 	for _, hook := range hooks {
 		rows = append(rows, []render.Styled{
-			a.out.In(render.Strong, hook.Name), a.out.In(tones[hook.State], string(hook.State)), lagCell(hook.Lag),
+			c.out.In(render.Strong, hook.Name), c.out.In(tones[hook.State], string(hook.State)), lagCell(hook.Lag),
 			render.Sprintf("%s", hook.Receiver), render.Sprintf("%s", hook.Selection),
 		})
 	}
-	a.out.Table("", rows)
+	c.out.Table("", rows)
 	for _, hook := range hooks {
 		if hook.LastError != "" {
-			a.out.Wrapped(render.Sprintf("%s last failed at %s: ", hook.Name, render.Clock(hook.LastErrorAt)), "  ", hook.LastError)
+			lead := render.Sprintf("%s last failed at %s: ", hook.Name, render.Clock(hook.LastErrorAt))
+			c.out.Wrapped(lead, "  ", hook.LastError)
 		}
 		if hook.State == webhooks.Unattended {
-			a.out.Linef("Nothing is delivering %s: run `loopx webhook deliver`, or a scheduler.", hook.Name)
+			c.out.Linef("Nothing is delivering %s: run `loopx webhook deliver`, or a scheduler.", hook.Name)
 		}
 	}
 }

@@ -42,28 +42,32 @@ type Story struct {
 func Introduce(out *render.Terminal, live bool) {
 	out.Linef("%s", out.In(render.Strong, "loopx demo: an agent adds logging to a small Node program"))
 	if live {
-		out.Wrapped("", "", "The model is live: it spends your tokens, for at most "+liveTurns+" turns, and may choose differently each time.")
+		out.Wrapped("", "", "The model is live: it spends your tokens, for at most "+liveTurns+" turns, "+
+			"and may choose differently each time.")
 	} else {
-		out.Wrapped("", "", "The model is scripted, so no key is needed, and its token counts are made up. All else is real: the agent (dsh), its sandbox, npm, the tests and the log.")
+		out.Wrapped("", "", "The model is scripted, so no key is needed, and its token counts are made up. "+
+			"All else is real: the agent (dsh), its sandbox, npm, the tests and the log.")
 	}
 }
 
 // Tell plays the story in a new folder, which becomes the current directory.
 func (s *Story) Tell(ctx context.Context) (Outcome, error) {
 	goalID, dir, err := newProject(ctx, s.Node.Store, s.Node.Machine)
-	if err == nil {
-		err = os.Chdir(dir)
-	}
 	if err != nil {
+		return Outcome{}, fmt.Errorf("make the demo's project: %w", err)
+	}
+	if err := os.Chdir(dir); err != nil {
 		return Outcome{}, fmt.Errorf("make the demo's project: %w", err)
 	}
 	s.goalID = goalID
 	for _, act := range []func(context.Context) error{s.work, s.changeCourse, s.showEvidence} {
 		if err := act(ctx); err != nil {
-			return Outcome{}, fmt.Errorf("the demo did not go as told: %w\nSee `loopx status --goal-id %s`, and `loopx doctor` for what this machine lacks", err, goalID)
+			return Outcome{}, fmt.Errorf("the demo did not go as told: %w\n"+
+				"See `loopx status --goal-id %s`, and `loopx doctor` for what this machine lacks", err, goalID)
 		}
 	}
-	if s.outcome.Model = "scripted"; s.Live {
+	s.outcome.Model = "scripted"
+	if s.Live {
 		s.outcome.Model = "live"
 	}
 	return s.outcome, nil
@@ -97,7 +101,8 @@ func (s *Story) play(ctx context.Context, point check, commands ...[]string) (er
 			return err
 		}
 	}
-	if s.outcome, err = readOutcome(ctx, s.Node.Store, s.goalID); err != nil {
+	s.outcome, err = readOutcome(ctx, s.Node.Store, s.goalID)
+	if err != nil {
 		return err
 	}
 	checks := []check{point, workAccepted}

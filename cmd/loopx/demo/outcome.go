@@ -33,14 +33,17 @@ type TestRun struct {
 
 func (r TestRun) String() string { return fmt.Sprintf("%d of %d tests", r.Passed, r.Total) }
 
-var testCount = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)ℹ tests (\d+).*?ℹ pass (\d+)`) })
+var testCount = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)ℹ tests (\d+).*?ℹ pass (\d+)`)
+})
 
 func readOutcome(ctx context.Context, s *store.Store, goalID string) (outcome Outcome, err error) {
 	head, err := s.Load(ctx, goalID)
 	if err != nil {
 		return outcome, err
 	}
-	if outcome.Evidence, err = projections.EvidenceOf(ctx, s, head); err != nil {
+	outcome.Evidence, err = projections.EvidenceOf(ctx, s, head)
+	if err != nil {
 		return outcome, err
 	}
 	for _, turn := range outcome.Turns {
@@ -63,14 +66,17 @@ type check func(Outcome) (string, error)
 func falseClaimRefused(o Outcome) (string, error) {
 	turn := o.Turns[0]
 	claimed := turn.Result != nil && turn.Result.TodoComplete
-	if !claimed || turn.Outcome != events.Refused || turn.Debited || len(o.Tests) == 0 || o.Tests[0].TurnID != turn.TurnID {
-		return "", fmt.Errorf("the tests should have refused the claim of %s, which ended as %s", turn.TurnID, turn.Outcome)
+	tested := len(o.Tests) > 0 && o.Tests[0].TurnID == turn.TurnID
+	if !claimed || !tested || turn.Outcome != events.Refused || turn.Debited {
+		return "", fmt.Errorf("the tests should have refused the claim of %s, which ended as %s",
+			turn.TurnID, turn.Outcome)
 	}
 	return fmt.Sprintf("The false claim was refused (%s passed) and cost no budget slot.", o.Tests[0]), nil
 }
 
 func decisionKept(o Outcome) (string, error) {
-	at := slices.IndexFunc(o.Decisions, func(d projections.DecisionEvidence) bool { return d.Status == projections.Superseded })
+	superseded := func(d projections.DecisionEvidence) bool { return d.Status == projections.Superseded }
+	at := slices.IndexFunc(o.Decisions, superseded)
 	if at < 0 || len(o.Decisions[at].Evidence) == 0 || len(o.Decisions[at].Successors) == 0 {
 		return "", errors.New("a plan should have superseded the first decision, and kept its evidence")
 	}

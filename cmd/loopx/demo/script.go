@@ -69,7 +69,8 @@ type scriptedTurn struct {
 }
 
 func turnFor(brief string) scriptedTurn {
-	recall, test := scripted.Bash("cat footprint.txt"), scripted.Bash(validator)
+	recall := scripted.Bash("cat footprint.txt")
+	test := scripted.Bash(validator)
 	look := scripted.Read("log.js")
 	switch {
 	case strings.Contains(brief, successor):
@@ -81,7 +82,8 @@ func turnFor(brief string) scriptedTurn {
 		return scriptedTurn{[]scripted.Reply{recall, look, scripted.Write("log.js", pinoLog), test}, choosePino}
 	default:
 		return scriptedTurn{[]scripted.Reply{
-			scripted.Write("weigh.sh", weighScript), scripted.Bash(strings.Join([]string{"sh weigh.sh", pino, consola, roarr}, " ")),
+			scripted.Write("weigh.sh", weighScript),
+			scripted.Bash(strings.Join([]string{"sh weigh.sh", pino, consola, roarr}, " ")),
 			scripted.Bash("npm install " + pino), look, scripted.Write("log.js", carelessPinoLog),
 		}, func(footprints) events.Result { return events.Result{Summary: falseClaim, TodoComplete: true} }}
 	}
@@ -96,8 +98,9 @@ func choosePino(measured footprints) events.Result {
 }
 
 func replan(measured footprints) events.Result {
+	ratio := measured.ratio(pino, roarr)
 	return events.Result{Summary: "Pino no longer fits.", Plan: &events.Plan{
-		Reason:    fmt.Sprintf("Size comes first, and Pino is %.1f times the size of Roarr", measured.ratio(pino, roarr)),
+		Reason:    fmt.Sprintf("Size comes first, and Pino is %.1f times the size of Roarr", ratio),
 		Supersede: []string{"decision-1"},
 		Todos:     []events.PlannedTodo{{TodoID: "todo-2", Text: successor}},
 	}}
@@ -128,13 +131,15 @@ func readFootprints(output string) (footprints, error) {
 		measured[library] = size
 	}
 	if measured.ratio(pino, roarr) <= 1 {
-		return nil, fmt.Errorf("the story needs Roarr to be smaller than Pino, and it is not (%s; %s)", measured.of(roarr), measured.of(pino))
+		return nil, fmt.Errorf("the story needs Roarr to be smaller than Pino, and it is not (%s; %s)",
+			measured.of(roarr), measured.of(pino))
 	}
 	return measured, nil
 }
 
 func (f footprints) of(library string) string {
-	return fmt.Sprintf("%s: %s, %d KB on disk", library, english.Plural(f[library].packages, "package", ""), f[library].kilobytes)
+	return fmt.Sprintf("%s: %s, %d KB on disk",
+		library, english.Plural(f[library].packages, "package", ""), f[library].kilobytes)
 }
 
 func (f footprints) ratio(a, b string) float64 {

@@ -10,7 +10,9 @@ import (
 )
 
 func weighed(pinoKB, roarrKB string) string {
-	return pino + " packages=7 kilobytes=" + pinoKB + "\n" + consola + " packages=1 kilobytes=5\n" + roarr + " packages=2 kilobytes=" + roarrKB + "\n"
+	return pino + " packages=7 kilobytes=" + pinoKB + "\n" +
+		consola + " packages=1 kilobytes=5\n" +
+		roarr + " packages=2 kilobytes=" + roarrKB + "\n"
 }
 
 func TestEvidenceIsWhatTheToolsPrinted(t *testing.T) {
@@ -18,7 +20,11 @@ func TestEvidenceIsWhatTheToolsPrinted(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []string{pino + ": 7 packages, 900 KB on disk", consola + ": 1 package, 5 KB on disk", roarr + ": 2 packages, 300 KB on disk"}
+	want := []string{
+		pino + ": 7 packages, 900 KB on disk",
+		consola + ": 1 package, 5 KB on disk",
+		roarr + ": 2 packages, 300 KB on disk",
+	}
 	if got := choosePino(measured).Decisions[0].Evidence; !slices.Equal(got, want) {
 		t.Errorf("evidence = %q, want %q", got, want)
 	}

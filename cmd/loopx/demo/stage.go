@@ -37,22 +37,30 @@ const (
 // Environment returns the variables that the demo's turns run under: the caller's, with dsh's Node
 // first on PATH and, unless live is set, a scripted model in place of the provider and its key.
 // It refuses a machine on which the story could not happen. stop ends the model.
-func Environment(ctx context.Context, machine *workers.Machine, live bool, progress func(host.Step)) (env []string, stop func(), err error) {
+func Environment(
+	ctx context.Context, machine *workers.Machine, live bool, progress func(host.Step),
+) (env []string, stop func(), err error) {
 	if live && strings.TrimSpace(machine.Getenv(keyVariable)) == "" {
-		return nil, nil, fmt.Errorf("--live needs a key: export your DeepSeek API key in %s, or leave --live out to use the scripted model", keyVariable)
+		return nil, nil, fmt.Errorf("--live needs a key: export your DeepSeek API key in %s, "+
+			"or leave --live out to use the scripted model", keyVariable)
 	}
 	if _, err := proc.LookPath("git", "/", machine.Environ); err != nil {
-		return nil, nil, errors.New("the demo needs git, which is not on PATH: install it with your system's package manager")
+		return nil, nil, errors.New("the demo needs git, which is not on PATH: " +
+			"install it with your system's package manager")
 	}
 	runtime, err := dsh.Install(ctx, machine.CacheDir, machine.Environ, progress)
-	if err == nil {
-		env, err = runtimes.WithNode(machine.Environ, runtime.Node)
+	if err != nil {
+		return nil, nil, err
 	}
-	if err == nil {
-		err = checkRegistry(ctx, env)
+	env, err = runtimes.WithNode(machine.Environ, runtime.Node)
+	if err != nil {
+		return nil, nil, err
 	}
-	if err != nil || live {
-		return env, func() {}, err
+	if err := checkRegistry(ctx, env); err != nil {
+		return nil, nil, err
+	}
+	if live {
+		return env, func() {}, nil
 	}
 
 	model, err := scripted.Start(func(call scripted.Call) scripted.Reply {
@@ -77,10 +85,11 @@ func checkRegistry(ctx context.Context, env []string) error {
 		return err
 	}
 	defer os.RemoveAll(cache)
-	err = run(ctx, cache, env, "npm", "view", roarr, "version", "--cache", cache, "--fetch-retries=0", "--fetch-timeout=20000",
-		"--loglevel=error", "--logs-max=0", "--no-update-notifier")
+	err = run(ctx, cache, env, "npm", "view", roarr, "version", "--cache", cache, "--fetch-retries=0",
+		"--fetch-timeout=20000", "--loglevel=error", "--logs-max=0", "--no-update-notifier")
 	if err != nil {
-		return fmt.Errorf("the demo installs packages, and npm cannot get them from its registry: check the network and `npm config get registry`. "+
+		return fmt.Errorf("the demo installs packages, and npm cannot get them from its registry: "+
+			"check the network and `npm config get registry`. "+
 			"A token must be in your .npmrc itself, since agents get no secret variables.\n%w", err)
 	}
 	return nil
@@ -88,7 +97,8 @@ func checkRegistry(ctx context.Context, env []string) error {
 
 // newProject writes the sample project as a git repository, in a folder named after a goal id that is free.
 func newProject(ctx context.Context, s *store.Store, machine *workers.Machine) (goalID, dir string, err error) {
-	if goalID, dir, err = claimFolder(ctx, s, filepath.Join(machine.Home, "demos")); err != nil {
+	goalID, dir, err = claimFolder(ctx, s, filepath.Join(machine.Home, "demos"))
+	if err != nil {
 		return "", "", err
 	}
 	files, _ := fs.Sub(sample, "project") // the name is valid
@@ -99,7 +109,8 @@ func newProject(ctx context.Context, s *store.Store, machine *workers.Machine) (
 	env := []string{"PATH=" + machine.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
 	for _, args := range [][]string{
 		{"init", "--initial-branch=main"}, {"add", "--all"},
-		{"-c", "user.name=loopx demo", "-c", "user.email=demo@loopx.invalid", "commit", "--message", "Add a command line that logs plain text"},
+		{"-c", "user.name=loopx demo", "-c", "user.email=demo@loopx.invalid",
+			"commit", "--message", "Add a command line that logs plain text"},
 	} {
 		if err := run(ctx, dir, env, "git", args...); err != nil {
 			return "", "", err
@@ -114,7 +125,8 @@ func claimFolder(ctx context.Context, s *store.Store, parent string) (goalID, di
 		return "", "", err
 	}
 	for n := 1; ; n++ {
-		if goalID = "demo"; n > 1 {
+		goalID = "demo"
+		if n > 1 {
 			goalID += "-" + strconv.Itoa(n)
 		}
 		head, err := s.Peek(ctx, goalID, 0)
@@ -139,7 +151,9 @@ func run(ctx context.Context, dir string, env []string, program string, args ...
 	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
 	defer cancel()
 	command := exec.CommandContext(ctx, path, args...)
-	command.Dir, command.Env, command.WaitDelay = dir, env, time.Second
+	command.Dir = dir
+	command.Env = env
+	command.WaitDelay = time.Second
 	if output, err := command.CombinedOutput(); err != nil {
 		lines := strings.Split(strings.TrimSpace(string(output)), "\n")
 		return fmt.Errorf("%s failed (%w): %s", program, err, strings.Join(lines[:min(len(lines), 4)], "\n"))

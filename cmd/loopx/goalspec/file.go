@@ -94,7 +94,8 @@ func (f *File) readTodos(e entry) error {
 		if line, twice := f.todoLines[todo.TodoID]; twice {
 			return f.errorAt(item.Line, "todo %s is declared on line %d already", todo.TodoID, line)
 		}
-		f.todoLines[todo.TodoID], f.Todos = item.Line, append(f.Todos, todo)
+		f.todoLines[todo.TodoID] = item.Line
+		f.Todos = append(f.Todos, todo)
 	}
 	return nil
 }
@@ -103,7 +104,8 @@ func (f *File) readTodos(e entry) error {
 func (f *File) readTodo(item *yaml.Node) (todo events.TodoSpec, err error) {
 	entries := []entry{{"text", &yaml.Node{Value: "a todo"}, item}}
 	if item.Kind != yaml.ScalarNode {
-		if entries, err = f.entries(item, "a todo"); err != nil {
+		entries, err = f.entries(item, "a todo")
+		if err != nil {
 			return todo, err
 		}
 	}
@@ -125,7 +127,8 @@ func (f *File) readTodo(item *yaml.Node) (todo events.TodoSpec, err error) {
 				err = f.errorAt(e.value.Line, "%s", strings.TrimPrefix(bad.Error(), "--"))
 			}
 		default:
-			err = f.errorAt(e.key.Line, "a todo has no key %q: it takes id, text, priority, after and accept", e.key.Value)
+			err = f.errorAt(e.key.Line, "a todo has no key %q: it takes id, text, priority, after and accept",
+				e.key.Value)
 		}
 		if err != nil {
 			return todo, err
@@ -143,7 +146,8 @@ func (f *File) bind(settings *events.Settings) error {
 		// A key that takes a list reads well in the plural too.
 		flag := cmp.Or(flags.Lookup(e.name), flags.Lookup(strings.TrimSuffix(e.name, "s")))
 		if flag == nil {
-			return f.errorAt(e.key.Line, "unknown key %q: the keys are goal_id, objective, plan, todos and the flags of `loopx goal create`", e.key.Value)
+			return f.errorAt(e.key.Line, "unknown key %q: "+
+				"the keys are goal_id, objective, plan, todos and the flags of `loopx goal create`", e.key.Value)
 		}
 		f.lines[flag.Name] = e.key.Line
 		if err := f.set(flag, e); err != nil {
@@ -189,7 +193,9 @@ func (f *File) set(flag *pflag.Flag, e entry) error {
 // that of current, the goal's runner, and for a new goal takes the working directory.
 func (f *File) Settings(current events.Runner, machine *workers.Machine) (events.Settings, error) {
 	base := aggregates.DefaultSettings()
-	base.Runner.Project, base.Runner.Place, base.GoalFile = current.Project, current.Place, f.path
+	base.Runner.Project = current.Project
+	base.Runner.Place = current.Place
+	base.GoalFile = f.path
 	settings := base
 	if err := f.bind(&settings); err != nil {
 		return settings, err
@@ -201,7 +207,8 @@ func (f *File) Settings(current events.Runner, machine *workers.Machine) (events
 // Locate adds the line to an error about one of the file's settings or todos.
 func (f *File) Locate(err error) error {
 	if setting, is := errors.AsType[*aggregates.SettingError](err); is {
-		return f.errorAt(max(1, f.lines[setting.Flag]), "%s %s", strings.ReplaceAll(setting.Flag, "-", "_"), setting.Problem)
+		key := strings.ReplaceAll(setting.Flag, "-", "_")
+		return f.errorAt(max(1, f.lines[setting.Flag]), "%s %s", key, setting.Problem)
 	}
 	if todo, is := errors.AsType[*aggregates.TodoError](err); is {
 		return f.errorAt(f.todoLines[todo.TodoID], "%w", todo.Err)

@@ -47,8 +47,10 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 			t.Fatalf("%s: %v", name, err)
 		}
 		settings, err := file.Settings(events.Runner{}, &workers.Machine{})
-		if err != nil || file.GoalID != "g" || file.Objective != "Make the café 通过" || settings.Budget.MaxTurns != 20 ||
-			settings.Runner.Validator.Command.Shell != "make check" || !reflect.DeepEqual(file.Todos, []events.TodoSpec{{TodoID: "a", Text: "Two\nlines"}}) {
+		if err != nil || file.GoalID != "g" || file.Objective != "Make the café 通过" ||
+			settings.Budget.MaxTurns != 20 ||
+			settings.Runner.Validator.Command.Shell != "make check" ||
+			!reflect.DeepEqual(file.Todos, []events.TodoSpec{{TodoID: "a", Text: "Two\nlines"}}) {
 			t.Errorf("%s: %+v, %+v, %v", name, file, settings, err)
 		}
 	}

@@ -24,15 +24,18 @@ func BindRunner(flags *pflag.FlagSet, r *events.Runner, dir string) {
 	seconds(flags, &r.Validator.Timeout, "validation-timeout-seconds", "time allowed for each check")
 
 	text(flags, &r.Host.Kind, "host", "the agent harness: dsh, generic-cli, codex-cli or claude-code")
-	flags.Var(argvValue{&r.Host.Command}, "host-adapter-command-json", "the host's program, as a JSON `argv` (needed for generic-cli)")
+	flags.Var(argvValue{&r.Host.Command}, "host-adapter-command-json",
+		"the host's program, as a JSON `argv` (needed for generic-cli)")
 	text(flags, &r.Host.Model, "model", "the model of codex-cli or claude-code")
 	BindDsh(flags, &r.Host.Dsh, "dsh-", dir)
 
 	seconds(flags, &r.Limits.Timeout, "timeout-seconds", "time allowed for a turn's host")
 	flags.IntVar(&r.Limits.MaxSteps, "max-turn-steps", r.Limits.MaxSteps, "model steps allowed in a turn")
 	flags.Int64Var(&r.Limits.MaxTokens, "max-turn-tokens", r.Limits.MaxTokens, "tokens allowed in a turn")
-	flags.IntVar(&r.Limits.MaxAttempts, "max-attempts", r.Limits.MaxAttempts, "attempts within a turn (default: 2 or 3, by kind of failure)")
-	flags.Var(delayValue{&r.Limits.RetryDelay}, "retry-delay", "first wait of every back-off, in `seconds` or as 500ms (default: by kind of failure)")
+	flags.IntVar(&r.Limits.MaxAttempts, "max-attempts", r.Limits.MaxAttempts,
+		"attempts within a turn (default: 2 or 3, by kind of failure)")
+	flags.Var(delayValue{&r.Limits.RetryDelay}, "retry-delay",
+		"first wait of every back-off, in `seconds` or as 500ms (default: by kind of failure)")
 }
 
 // BindDsh adds dsh's flags, each name after prefix.
@@ -42,21 +45,26 @@ func BindDsh(flags *pflag.FlagSet, dsh *events.Dsh, prefix, dir string) {
 	text(flags, &dsh.ReasoningEffort, prefix+"reasoning-effort", "off, low, high or max (default: high)")
 	flags.IntVar(&dsh.MaxTokens, prefix+"max-tokens", dsh.MaxTokens, "output tokens allowed in each model request")
 	flags.Var(pathValue{&dsh.Cordis, dir}, prefix+"cordis", "a cordis `file` that replaces the built-in plugin list")
-	flags.Var(programValue{pathValue{&dsh.RuntimeBin, dir}}, prefix+"runtime-bin", "your own dsh `launcher`, run with --profile sdk")
+	flags.Var(programValue{pathValue{&dsh.RuntimeBin, dir}}, prefix+"runtime-bin",
+		"your own dsh `launcher`, run with --profile sdk")
 }
 
 // Bind adds all the goal flags.
 func Bind(flags *pflag.FlagSet, s *events.Settings, dir string) {
 	BindRunner(flags, &s.Runner, dir)
 	text(flags, &s.DoneWhen, "done-when", "a shell `line` that must pass before the goal is done")
-	flags.StringArrayVar(&s.WriteScope, "write-scope", s.WriteScope, "a `glob` that turns may change; repeatable (default: the whole project)")
+	flags.StringArrayVar(&s.WriteScope, "write-scope", s.WriteScope,
+		"a `glob` that turns may change; repeatable (default: the whole project)")
 	flags.StringArrayVar(&s.Protect, "protect", s.Protect, "a `glob` that turns must not change; repeatable")
-	flags.StringArrayVar(&s.Unprotect, "unprotect", s.Unprotect, "a protected `path` that turns may change after all; repeatable")
-	flags.StringArrayVar(&s.RequiredReads, "required-read", s.RequiredReads, "a `file` that every turn must read first; repeatable")
+	flags.StringArrayVar(&s.Unprotect, "unprotect", s.Unprotect,
+		"a protected `path` that turns may change after all; repeatable")
+	flags.StringArrayVar(&s.RequiredReads, "required-read", s.RequiredReads,
+		"a `file` that every turn must read first; repeatable")
 	flags.StringArrayVar(&s.Env, "env", s.Env, "the `name` of a secret-looking variable to let through; repeatable")
 	text(flags, &s.OnStuck, "on-stuck", "what a gated todo's edits do: wait, or shelve so that other todos go on")
 
-	flags.IntVar(&s.Budget.AllowedSlots, "allowed-slots", s.Budget.AllowedSlots, "validated turns allowed in the window")
+	flags.IntVar(&s.Budget.AllowedSlots, "allowed-slots", s.Budget.AllowedSlots,
+		"validated turns allowed in the window")
 	flags.Float64Var(&s.Budget.WindowHours, "window-hours", s.Budget.WindowHours, "length of the rolling window")
 	flags.IntVar(&s.Budget.MaxTurns, "max-turns", s.Budget.MaxTurns, "turns allowed in all, validated or not")
 	flags.Int64Var(&s.Budget.MaxTotalTokens, "max-total-tokens", s.Budget.MaxTotalTokens, "tokens allowed in all")
@@ -79,9 +87,13 @@ func seconds(flags *pflag.FlagSet, value *events.Seconds, name, usage string) {
 // only if it is new or was given.
 func Apply(given *pflag.FlagSet, base events.Settings, machine *workers.Machine) (events.Settings, error) {
 	if given.Changed("validate") && given.Changed("validation-command-json") {
-		return base, &aggregates.SettingError{Flag: "validate", Problem: "and --validation-command-json both name the validator: give one"}
+		return base, &aggregates.SettingError{
+			Flag:    "validate",
+			Problem: "and --validation-command-json both name the validator: give one",
+		}
 	}
-	settings, target := base, pflag.NewFlagSet("", pflag.ContinueOnError)
+	settings := base
+	target := pflag.NewFlagSet("", pflag.ContinueOnError)
 	Bind(target, &settings, "")
 	var err error
 	given.Visit(func(flag *pflag.Flag) {
@@ -119,12 +131,16 @@ func finish(s, base events.Settings, machine *workers.Machine, given func(flag s
 		}
 	}
 	if given("host-adapter-command-json") && s.Runner.Host.Kind == events.HostDsh {
-		return s, &aggregates.SettingError{Flag: "host-adapter-command-json", Problem: "is not for dsh: add --host generic-cli, or use --dsh-runtime-bin"}
+		return s, &aggregates.SettingError{
+			Flag:    "host-adapter-command-json",
+			Problem: "is not for dsh: add --host generic-cli, or use --dsh-runtime-bin",
+		}
 	}
 	for _, globs := range []*[]string{&s.WriteScope, &s.Protect, &s.Unprotect} {
 		*globs = relativeGlobs(*globs, s.Runner.Project)
 	}
-	s.RequiredReads, s.Env = withoutBlanks(s.RequiredReads), withoutBlanks(s.Env)
+	s.RequiredReads = withoutBlanks(s.RequiredReads)
+	s.Env = withoutBlanks(s.Env)
 	if err := aggregates.CheckSettings(s); err != nil {
 		return s, err
 	}
@@ -138,7 +154,8 @@ func relativeGlobs(globs []string, project string) []string {
 		if relative, err := filepath.Rel(project, glob); err == nil && filepath.IsLocal(relative) {
 			glob = relative
 		}
-		if globs[i] = path.Clean(glob); globs[i] == "." {
+		globs[i] = path.Clean(glob)
+		if globs[i] == "." {
 			globs[i] = "**"
 		}
 	}
@@ -148,7 +165,8 @@ func relativeGlobs(globs []string, project string) []string {
 // withoutBlanks returns a trimmed copy, so that an empty value clears a list.
 func withoutBlanks(values []string) (kept []string) {
 	for _, value := range values {
-		if value = strings.TrimSpace(value); value != "" && !slices.Contains(kept, value) {
+		value = strings.TrimSpace(value)
+		if value != "" && !slices.Contains(kept, value) {
 			kept = append(kept, value)
 		}
 	}

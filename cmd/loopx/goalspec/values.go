@@ -31,7 +31,8 @@ type pathValue struct {
 func (v pathValue) Type() string   { return "path" }
 func (v pathValue) String() string { return *v.path }
 func (v pathValue) Set(path string) (err error) {
-	if *v.path = path; path != "" && !filepath.IsAbs(path) {
+	*v.path = path
+	if path != "" && !filepath.IsAbs(path) {
 		*v.path, err = filepath.Abs(filepath.Join(v.dir, path))
 	}
 	return err
@@ -41,7 +42,8 @@ func (v pathValue) Set(path string) (err error) {
 type programValue struct{ pathValue }
 
 func (v programValue) Set(program string) error {
-	if *v.path = program; strings.Contains(program, "/") {
+	*v.path = program
+	if strings.Contains(program, "/") {
 		return v.pathValue.Set(program)
 	}
 	return nil
@@ -52,7 +54,8 @@ type shellValue struct{ command *events.Command }
 func (v shellValue) Type() string   { return "line" }
 func (v shellValue) String() string { return v.command.Shell }
 func (v shellValue) Set(line string) error {
-	if *v.command = (events.Command{Shell: strings.TrimSpace(line)}); v.command.IsZero() {
+	*v.command = events.Command{Shell: strings.TrimSpace(line)}
+	if v.command.IsZero() {
 		return errors.New("the command is empty")
 	}
 	return nil
@@ -80,8 +83,10 @@ func (v argvValue) String() string {
 
 func (v argvValue) Set(text string) error {
 	var argv []string
-	if json.Unmarshal([]byte(text), &argv) != nil || len(argv) == 0 || argv[0] == "" || strings.Contains(strings.Join(argv, ""), "\x00") {
-		return errors.New(`it must be a JSON array of strings that starts with a program, such as '["go","test","./..."]'`)
+	err := json.Unmarshal([]byte(text), &argv)
+	if err != nil || len(argv) == 0 || argv[0] == "" || strings.Contains(strings.Join(argv, ""), "\x00") {
+		return errors.New("it must be a JSON array of strings that starts with a program, " +
+			`such as '["go","test","./..."]'`)
 	}
 	*v.argv = argv
 	return nil

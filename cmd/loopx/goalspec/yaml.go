@@ -30,11 +30,13 @@ func (f *File) parse() (*yaml.Node, error) {
 	if len(content) > maxFileBytes {
 		return nil, fmt.Errorf("%s is over %d MiB: split it into several goals", f.name, maxFileBytes>>20)
 	}
-	if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil {
+	content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.name, err)
 	}
 	f.source = strings.Split(string(content), "\n")
-	if f.path, err = filepath.Abs(f.name); err != nil {
+	f.path, err = filepath.Abs(f.name)
+	if err != nil {
 		return nil, err
 	}
 	if resolved, err := filepath.EvalSymlinks(f.path); err == nil {
@@ -43,12 +45,15 @@ func (f *File) parse() (*yaml.Node, error) {
 
 	var document, another yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+	err = decoder.Decode(&document)
+	if errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s is empty: it needs goal_id and objective", f.name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, f.syntaxError(err)
 	}
-	if err := decoder.Decode(&another); !errors.Is(err, io.EOF) && (err != nil || another.Content[0].Tag != "!!null") {
+	err = decoder.Decode(&another)
+	if !errors.Is(err, io.EOF) && (err != nil || another.Content[0].Tag != "!!null") {
 		return nil, fmt.Errorf("%s holds more than one YAML document: give each goal a file", f.name)
 	}
 	return document.Content[0], nil
@@ -86,7 +91,8 @@ func (f *File) entries(mapping *yaml.Node, what string) (entries []entry, err er
 			return nil, f.errorAt(key.Line, "%s is given on line %d already", key.Value, line)
 		}
 		seen[name] = key.Line
-		if value = cmp.Or(value.Alias, value); value.Tag != "!!null" {
+		value = cmp.Or(value.Alias, value)
+		if value.Tag != "!!null" {
 			entries = append(entries, entry{name, key, value})
 		}
 	}
@@ -111,7 +117,8 @@ func (f *File) startsWithBang(value *yaml.Node) bool {
 	}
 	column := 0
 	for _, r := range f.source[value.Line-1] {
-		if column++; column == value.Column {
+		column++
+		if column == value.Column {
 			return r == '!'
 		}
 	}
@@ -120,14 +127,17 @@ func (f *File) startsWithBang(value *yaml.Node) bool {
 
 func (f *File) id(e entry, kind string) (string, error) {
 	id, err := f.scalar(e)
-	if bad := aggregates.CheckID(kind, id); err == nil && bad != nil {
-		err = f.errorAt(e.value.Line, "%w", bad)
+	if err != nil {
+		return "", err
 	}
-	return id, err
+	if err := aggregates.CheckID(kind, id); err != nil {
+		return "", f.errorAt(e.value.Line, "%w", err)
+	}
+	return id, nil
 }
 
 func (f *File) boolean(e entry) (value bool, err error) {
-	if e.value.Decode(&value) != nil {
+	if err := e.value.Decode(&value); err != nil {
 		return false, f.errorAt(e.value.Line, "%s must be true or false", e.key.Value)
 	}
 	return value, nil

@@ -1,0 +1,84 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"time"
+
+	"loopx/aggregates/store"
+	"loopx/bus"
+	"loopx/projections"
+	"loopx/workers"
+	"loopx/workers/host"
+)
+
+// connection is the process's one link to the bus. It is opened when a command first needs it.
+type connection struct {
+	out *output
+	// server and creds are the global flags that name the bus.
+	server, creds string
+
+	// The rest is set by open.
+	machine  *workers.Machine
+	bus      *bus.Bus
+	store    *store.Store
+	node     *workers.Node
+	operator workers.Operator
+	waker    *webhookWaker
+	// actor names the person in events.
+	actor string
+}
+
+// open joins the bus, unless that has been done.
+func (c *connection) open(ctx context.Context) error { return c.openWithLease(ctx, bus.DefaultLease) }
+
+// openWithLease is open for a role, which says how long a silent process keeps a turn.
+func (c *connection) openWithLease(ctx context.Context, lease time.Duration) error {
+	if c.bus != nil {
+		return nil
+	}
+	machine, err := newMachine(c.creds)
+	if err != nil {
+		return err
+	}
+	server := cmp.Or(c.server, os.Getenv("LOOPX_SERVER"))
+	options := bus.Options{Home: machine.Home, Server: server, Creds: machine.Creds, Name: "loopx", Lease: lease}
+	joined, err := bus.Connect(ctx, options)
+	if err != nil {
+		return err
+	}
+
+	c.machine = machine
+	c.bus = joined
+	c.actor = "person:" + cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME"), "unknown")
+	c.waker = &webhookWaker{stderr: c.out.stderr, bus: joined, home: machine.Home, external: server != ""}
+	c.store = store.New(joined, machine.Home)
+	c.store.Vet = machine.RefuseModelKeys
+	c.store.Appended = func() { c.waker.wakeSoon(ctx) }
+	c.node = workers.NewNode(c.store, machine)
+	c.node.OnStep = func(_ string, step host.Step) { c.out.step(step) }
+	c.operator = workers.Operator{Node: c.node, Actor: c.actor}
+	return nil
+}
+
+func (c *connection) close() {
+	if c.bus == nil {
+		return
+	}
+	c.waker.wait()
+	c.store.Close()
+	c.bus.Close()
+}
+
+// busFlags returns the flags that make another loopx, in another directory, join this one's bus.
+func (c *connection) busFlags() []string {
+	return []string{"--server=" + c.server, "--creds=" + c.machine.Creds}
+}
+
+// allGoals returns every goal's row, the last changed first.
+func (c *connection) allGoals(ctx context.Context) ([]projections.Summary, error) {
+	board := projections.NewBoard(c.store)
+	defer board.Save()
+	return board.Goals(ctx, c.out.stderr.Counter("reading goals"))
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"loopx/aggregates"
+	"loopx/cmd/loopx/detach"
+	"loopx/cmd/loopx/render"
+)
+
+// The exit statuses, besides 0.
+const (
+	exitFailed  = 1
+	exitUsage   = 2
+	exitStopped = detach.ExitStopped
+)
+
+// exitStatus ends a command that has already said all there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// usageError marks a command line that cannot be right, whatever the state of the bus.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func isUsageError(err error) bool {
+	_, badSetting := errors.AsType[*aggregates.SettingError](err)
+	_, badUsage := errors.AsType[usageError](err)
+	return badSetting || badUsage
+}
+
+// writeError writes a failed command's error: as JSON on stdout, or as text on stderr.
+func writeError(out *output, cmd *cobra.Command, err error, badUsage bool) {
+	if out.json() {
+		result := struct {
+			Error string `json:"error"`
+		}{err.Error()}
+		_ = out.printJSON(false, result) // there is nowhere left to report to
+		return
+	}
+	fmt.Fprintln(out.stderr, out.stderr.In(render.Bad, "loopx:"), render.Escape(err.Error()))
+	if badUsage {
+		out.stderr.Linef("See `%s --help`.", cmd.CommandPath())
+	}
+}
+
+// unlessSignalled drops the error of a server that a signal ended, which is the way to end it.
+func unlessSignalled(ctx context.Context, err error) error {
+	if ctx.Err() == nil {
+		return err
+	}
+	return nil
+}

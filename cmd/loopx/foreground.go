@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"loopx/aggregates"
+	"loopx/aggregates/store"
+	"loopx/cmd/loopx/render"
+	"loopx/events"
+	"loopx/projections"
+	"loopx/workers"
+)
+
+// foreground runs the roles for one goal in this process, with their progress on stderr.
+type foreground struct {
+	out  *output
+	conn *connection
+}
+
+// session runs the roles for as long as use does.
+func (f foreground) session(
+	ctx context.Context, head *store.Head, use func(*workers.Session, *render.Progress) error,
+) error {
+	progress := render.NewProgress(f.out.stderr, f.conn.store, head)
+	defer progress.Close()
+	f.conn.node.OnStep = progress.Step
+	session, err := f.conn.node.Open(ctx, head, progress.Change)
+	if err != nil {
+		return err
+	}
+	err = use(session, progress)
+	return errors.Join(err, session.Close())
+}
+
+// cancel appends commands that may cancel turns, and returns once those have ended.
+func (f foreground) cancel(ctx context.Context, goalID string, commands ...aggregates.Command) (store.Change, error) {
+	change, err := f.conn.operator.Do(ctx, goalID, commands...)
+	if err != nil || !change.HasCancelledTurn() {
+		return change, err
+	}
+	err = f.session(ctx, change.Head, func(s *workers.Session, _ *render.Progress) error {
+		return s.AwaitCancelled()
+	})
+	return change, err
+}
+
+// check has the validator judge a person's claim, and fails unless it is accepted.
+func (f foreground) check(ctx context.Context, head *store.Head, check events.CheckStarted) error {
+	var checkID string
+	err := f.session(ctx, head, func(s *workers.Session, _ *render.Progress) (err error) {
+		checkID, err = s.RunCheck(f.conn.actor, check)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	head, err = f.conn.store.Load(ctx, head.ID)
+	if err != nil {
+		return err
+	}
+	detail, err := workers.Detail(ctx, f.conn.store, head, checkID)
+	if err != nil {
+		return err
+	}
+	result := struct {
+		workers.TurnDetail
+		Error string `json:"error,omitempty"`
+	}{detail, detail.Reason}
+	accepted := detail.Outcome == events.Accepted
+	return f.out.conclude(accepted, exitFailed, result, func() { f.showEnding(ctx, detail.Turn) })
+}
+
+// showEnding prints how a turn ended, with the last output of a check that did not pass.
+func (f foreground) showEnding(ctx context.Context, turn *projections.Turn) {
+	f.out.Ending(turn)
+	if run := turn.Verdict.FailedRun(); run != nil && run.Output != "" {
+		text, _ := f.conn.bus.Blob(ctx, run.Output) // a purged blob shows as nothing
+		f.out.Block("    ", workers.LastLines(text, 20))
+	}
+}

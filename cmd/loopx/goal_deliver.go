@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"loopx/aggregates/store"
+	"loopx/events"
+	"loopx/workers"
+	"loopx/workers/workspace"
+)
+
+func printDiff(out *output, change events.Change, patch string) error {
+	result := struct {
+		Files     []events.FileChange `json:"files"`
+		FileCount int                 `json:"file_count"`
+		Diff      string              `json:"diff"`
+	}{append([]events.FileChange{}, change.Files...), change.FileCount, patch}
+	return out.print(result, func() {
+		out.Patch(patch)
+		if patch == "" {
+			out.stderr.Linef("No file changed.")
+		}
+	})
+}
+
+type goalDiff struct{ services }
+
+func newGoalDiff(s services) *cobra.Command {
+	cmd := &cobra.Command{Use: "diff", Short: "Show all that a goal has changed", Example: "  loopx goal diff"}
+	return s.selector.onGoal(cmd, goalDiff{s}.run)
+}
+
+func (c goalDiff) run(ctx context.Context, head *store.Head) error {
+	change, err := c.conn.operator.Diff(ctx, head.Goal)
+	if err != nil {
+		return err
+	}
+	return printDiff(c.out, change.Change, string(change.Patch))
+}
+
+// repositoryFlag is the --project of the commands that use a person's repository.
+type repositoryFlag struct{ dir string }
+
+func (f *repositoryFlag) bind(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.dir, "project", "", "your repository's `directory` (default: where the goal was made)")
+}
+
+// runner returns the goal's runner, with that directory in it.
+func (f *repositoryFlag) runner(machine *workers.Machine, head *store.Head) (events.Runner, error) {
+	runner := head.Settings.Runner
+	if f.dir == "" {
+		return runner, nil
+	}
+	err := machine.Locate(&runner, f.dir)
+	return runner, err
+}
+
+type goalPull struct {
+	services
+	repository repositoryFlag
+}
+
+func newGoalPull(s services) *cobra.Command {
+	c := &goalPull{services: s}
+	cmd := &cobra.Command{
+		Use:     "pull",
+		Short:   "Write the branch loopx/GOAL in your repository, one commit per accepted turn",
+		Example: "  loopx goal pull --goal-id g && git log loopx/g",
+	}
+	c.repository.bind(cmd)
+	return s.selector.onGoal(cmd, c.run)
+}
+
+func (c *goalPull) run(ctx context.Context, head *store.Head) error {
+	runner, err := c.repository.runner(c.conn.machine, head)
+	if err != nil {
+		return err
+	}
+	pulled, err := c.conn.operator.Pull(ctx, head, runner)
+	if err != nil {
+		return err
+	}
+	result := struct {
+		Branch string `json:"branch"`
+		Head   string `json:"head"`
+		Added  int    `json:"commits_added"`
+	}(pulled)
+	return c.out.print(result, func() {
+		added := english.Plural(result.Added, "new commit", "")
+		c.out.Linef("%s is at %.12s, with %s", result.Branch, result.Head, added)
+	})
+}
+
+type goalSync struct {
+	services
+	repository repositoryFlag
+}
+
+func newGoalSync(s services) *cobra.Command {
+	c := &goalSync{services: s}
+	cmd := &cobra.Command{
+		Use:   "sync [REF]",
+		Short: "Merge your newer commits into an isolated goal, and validate again",
+		Long: `Merge your commits up to REF (default: HEAD) into an isolated goal's head, and validate again.
+If they conflict with the goal's work, or fail with it, the head stays and a todo to merge them is added.`,
+		Example: "  loopx goal sync main",
+		Args:    cobra.MaximumNArgs(1),
+		RunE:    c.run,
+	}
+	c.repository.bind(cmd)
+	s.selector.goalFlag(cmd, usualGoal)
+	return cmd
+}
+
+func (c *goalSync) run(cmd *cobra.Command, args []string) error {
+	ctx := cmd.Context()
+	head, err := c.selector.goal(cmd, args)
+	if err != nil {
+		return err
+	}
+	runner, err := c.repository.runner(c.conn.machine, head)
+	if err != nil {
+		return err
+	}
+	ref := "HEAD"
+	if len(args) > 0 {
+		ref = args[0]
+	}
+	incoming, err := c.conn.operator.Incoming(ctx, head.Goal, runner, ref)
+	if errors.Is(err, workspace.ErrUpToDate) {
+		return c.reporter.reportUnchanged(head)
+	}
+	if err != nil {
+		return err
+	}
+	check := events.CheckStarted{Opening: events.Opening{Purpose: events.CheckSync}, Sync: incoming}
+	return c.foreground.check(ctx, head, check)
+}
