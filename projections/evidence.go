@@ -83,25 +83,12 @@ type TodoEvidence struct {
 
 // EvidenceOf reads a goal's whole log.
 func EvidenceOf(ctx context.Context, s *store.Store, head *store.Head) (Evidence, error) {
-	evidence := Evidence{
-		Summary: SummaryOf(head.Goal, s.Time()), Hash: head.Hash, Chain: []Link{},
-		Constraints: []ConstraintEvidence{}, Plans: []PlanEvidence{}, Decisions: []DecisionEvidence{},
-	}
-	var log turnLog
-	for e, err := range s.Events(ctx, head, store.Mark{}) {
-		if err != nil {
-			return Evidence{}, err
-		}
-		log.add(e)
-		evidence.add(e, head.Goal)
-	}
-	evidence.Turns = log.records(head.Goal)
-	evidence.crossLink(head.Goal)
-	return evidence, nil
+	return new(History).Evidence(ctx, s, head, s.Time())
 }
 
+// add takes an event that shapes the chain.
 func (v *Evidence) add(e events.Event, g *aggregates.Goal) {
-	switch data := e.Data.(type) {
+	switch data := AsTurn(e).(type) {
 	case *events.ConstraintAdded:
 		v.Constraints = append(v.Constraints, ConstraintEvidence{ConstraintAdded: *data, Time: e.Time, Actor: e.Actor})
 		v.Chain = append(v.Chain, Link{LinkConstraint, data.ConstraintID})
@@ -122,22 +109,13 @@ func (v *Evidence) add(e events.Event, g *aggregates.Goal) {
 			v.Chain = append(v.Chain, Link{LinkDecision, data.DecisionID})
 		}
 	case *events.TurnStarted:
-		v.addLooseTurn(e, data.Opening)
-	case *events.CheckStarted:
-		v.addLooseTurn(e, data.Opening)
+		v.Chain = append(v.Chain, Link{LinkTurn, e.TurnID})
 	}
 }
 
 func (v *Evidence) addPlan(e events.Event, revision events.Revision, replan bool) {
 	v.Plans = append(v.Plans, PlanEvidence{Revision: revision, Time: e.Time, TurnID: e.TurnID, Replan: replan})
 	v.Chain = append(v.Chain, Link{LinkPlan, revision.PlanID})
-}
-
-// addLooseTurn chains the turns that no todo holds: planning, and checks of the whole goal.
-func (v *Evidence) addLooseTurn(e events.Event, opening events.Opening) {
-	if opening.TodoID == "" {
-		v.Chain = append(v.Chain, Link{LinkTurn, e.TurnID})
-	}
 }
 
 // crossLink gives each link its other end.

@@ -100,7 +100,8 @@ type drawing struct {
 
 func (d *drawing) add(link Link, node Node, parent string) string {
 	node.Key, node.Kind = link.Key(), link.Kind
-	d.Nodes, d.drawn[link] = append(d.Nodes, node), node.Key
+	d.Nodes = append(d.Nodes, node)
+	d.drawn[link] = node.Key
 	d.Edges = append(d.Edges, Edge{cmp.Or(parent, objectiveKey), node.Key, LedTo})
 	return node.Key
 }

@@ -25,6 +25,8 @@ type outline struct {
 	// decidedIn holds the decisions that turns made, by todo, and plannedBy the plans, by turn.
 	decidedIn map[string][]*DecisionEvidence
 	plannedBy map[string]*PlanEvidence
+	// lastWorked is the todo of the last turn that had one.
+	lastWorked Link
 }
 
 func byID[T any](items []T, id func(*T) string) map[string]*T {
@@ -47,6 +49,9 @@ func outlineOf(v Evidence) outline {
 	delete(o.plannedBy, "")
 	for _, turn := range v.Turns {
 		o.turns[turn.TurnID] = turn
+		if turn.TodoID != "" {
+			o.lastWorked = Link{LinkTodo, turn.TodoID}
+		}
 	}
 	ofPlanning := map[string][]string{}
 	for i, decision := range v.Decisions {
@@ -86,19 +91,15 @@ func (o *outline) addStep(link Link) {
 
 // present returns the place of the todo that was last worked on, or else the end.
 func (o *outline) present() int {
-	var latest events.Time
-	place := slices.IndexFunc(o.steps, func(s step) bool { return s.Kind == LinkTodo && o.todos[s.ID].Status == aggregates.TodoOpen })
-	if place < 0 {
+	isOpen := func(s step) bool { return s.Kind == LinkTodo && o.todos[s.ID].Status == aggregates.TodoOpen }
+	open := slices.IndexFunc(o.steps, isOpen)
+	if open < 0 {
 		return len(o.steps)
 	}
-	for i, s := range o.steps {
-		if todo := o.todos[s.ID]; s.Kind == LinkTodo && len(todo.Turns) > 0 {
-			if started := o.turns[todo.Turns[len(todo.Turns)-1]].StartedAt; started > latest {
-				place, latest = i, started
-			}
-		}
+	if worked := slices.IndexFunc(o.steps, func(s step) bool { return s.Link == o.lastWorked }); worked >= 0 {
+		return worked
 	}
-	return place
+	return open
 }
 
 // withContext adds to some steps the plans of their todos, and what those plans answered and replaced.
@@ -123,7 +124,8 @@ func (o *outline) withContext(steps []step) map[Link]bool {
 			if decision := o.decisions[link.ID]; link.Kind == LinkDecision && decision.TurnID != "" && decision.TodoID != "" {
 				link = Link{LinkTodo, decision.TodoID}
 			}
-			if shown[link] = true; link.Kind == LinkTodo {
+			shown[link] = true
+			if link.Kind == LinkTodo {
 				shown[Link{LinkPlan, o.todos[link.ID].PlanID}] = true
 			}
 		}

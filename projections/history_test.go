@@ -1,10 +1,12 @@
 package projections_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"loopx/aggregates"
 	"loopx/aggregates/goaltest"
@@ -165,5 +167,27 @@ func TestGraphFoldsTurnsAndKeepsWhatAPlanSuperseded(t *testing.T) {
 	}
 	if graph.Total != 33 || graph.Offset != 27 || len(graph.Nodes) > 40 || slices.Contains(edges, "objective led_to todo:t1") {
 		t.Errorf("%d nodes from step %d of %d", len(graph.Nodes), graph.Offset, graph.Total)
+	}
+}
+
+func TestSpendRunsForwardThoughAClockWasAhead(t *testing.T) {
+	t.Parallel()
+	s, h := store.New(bustest.Connect(t), t.TempDir()), goaltest.New(t, "g", goaltest.Settings())
+	h.AddTodo("todo-1")
+	for n := range 40 {
+		right := h.Now
+		if n == 10 {
+			h.Now = right.Add(30 * 24 * time.Hour)
+		}
+		h.Turn(goaltest.Progress(false), events.Passed)
+		h.Now = right.Add(time.Minute)
+		h.Goal.Updated = h.Now
+	}
+	h.Forge("", &events.GoalPaused{})
+	head := savedHead(t, s, h)
+	series, err := new(projections.History).Spend(t.Context(), s, head, 20)
+	byTime := func(a, b projections.Spend) int { return cmp.Compare(a.Time, b.Time) }
+	if err != nil || len(series) > 20 || !slices.IsSortedFunc(series, byTime) || series[len(series)-1].Slots != 40 {
+		t.Errorf("got %+v, %v", series, err)
 	}
 }

@@ -2,6 +2,7 @@ package projections
 
 import (
 	"context"
+	"slices"
 	"sort"
 
 	"loopx/aggregates"
@@ -22,21 +23,26 @@ func spendOf(g *aggregates.Goal) Spend {
 }
 
 // Spend returns the goal's spending from its first event to head's last, in at most so many points.
-// Every point is exact: thinning only leaves some out.
+// Every amount is exact: thinning only leaves some out. Times never run backwards: one that a clock put
+// after a later decision's takes that decision's.
 func (h *History) Spend(ctx context.Context, s *store.Store, head *store.Head, points int) ([]Spend, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if err := h.catchUp(ctx, s, head); err != nil {
 		return nil, err
 	}
-	changes := h.spend[:sort.Search(len(h.spend), func(i int) bool { return h.spend[i].Version >= head.Version })]
-	return append(thin(changes, points-1), spendOf(head.Goal)), nil
+	earlier := sort.Search(len(h.spend), func(i int) bool { return h.spend[i].Version >= head.Version })
+	series := append(slices.Clone(h.spend[:earlier]), spendOf(head.Goal))
+	for i := earlier - 1; i >= 0; i-- {
+		series[i].Time = min(series[i].Time, series[i+1].Time)
+	}
+	return append(thin(series[:earlier], points-1), series[earlier]), nil
 }
 
 // thin keeps the first change, and the last in each equal stretch of time, so that a pause stays flat.
 func thin(changes []Spend, most int) []Spend {
 	if len(changes) <= most {
-		return append([]Spend{}, changes...)
+		return changes
 	}
 	first, last := changes[0], len(changes)-1
 	stretch := (changes[last].Time-first.Time)/events.Time(most-1) + 1

@@ -71,35 +71,39 @@ func (t *Turn) Span() events.Span {
 // turnLog folds events into the records of the turns whose start it has seen.
 type turnLog struct {
 	turns []*Turn
-	open  map[string]*Turn
+	// starts holds the version at which each of turns began.
+	starts []uint64
+	open   map[string]*Turn
 }
 
 func (l *turnLog) add(e events.Event) {
-	switch data := e.Data.(type) {
-	case *events.TurnStarted:
-		turn := l.start(e, data.Opening)
-		turn.AgentID, turn.InstanceID, turn.Envelope = data.AgentID, data.InstanceID, data.Envelope
-	case *events.CheckStarted:
-		l.start(e, data.Opening)
-	default:
-		if turn := l.open[e.TurnID]; turn != nil {
-			if turn.add(e); turn.Outcome != "" {
-				delete(l.open, e.TurnID)
-			}
-		}
+	e.Data = AsTurn(e)
+	if started, starts := e.Data.(*events.TurnStarted); starts {
+		l.start(e, started)
+		return
+	}
+	turn := l.open[e.TurnID]
+	if turn == nil {
+		return
+	}
+	turn.add(e)
+	if turn.Outcome != "" {
+		delete(l.open, e.TurnID)
 	}
 }
 
-func (l *turnLog) start(e events.Event, opening events.Opening) *Turn {
+func (l *turnLog) start(e events.Event, data *events.TurnStarted) {
 	turn := &Turn{
-		TurnID: e.TurnID, Purpose: opening.Purpose, TodoID: opening.TodoID, Protected: opening.Protected,
-		Runner: opening.Runner, StartedAt: e.Time, Attempts: []Attempt{},
+		TurnID: e.TurnID, Purpose: data.Purpose, TodoID: data.TodoID, Protected: data.Protected,
+		AgentID: data.AgentID, InstanceID: data.InstanceID, Envelope: data.Envelope,
+		Runner: data.Runner, StartedAt: e.Time, Attempts: []Attempt{},
 	}
 	if l.open == nil {
 		l.open = map[string]*Turn{}
 	}
-	l.open[e.TurnID], l.turns = turn, append(l.turns, turn)
-	return turn
+	l.open[e.TurnID] = turn
+	l.turns = append(l.turns, turn)
+	l.starts = append(l.starts, e.Version)
 }
 
 func (t *Turn) add(e events.Event) {
@@ -113,16 +117,13 @@ func (t *Turn) add(e events.Event) {
 		t.report(data.Report, nil, &data.Failure)
 	case *events.Validated:
 		t.Verdict = &data.Verdict
-	case *events.Checked:
-		t.Verdict = &data.Verdict
 	case *events.TodoCompleted:
 		t.CompletedTodo = true
 	case *events.QuotaDebited:
 		t.Debited = true
 	case *events.TurnEnded:
-		t.EndedAt, t.Outcome, t.Reason = e.Time, data.Outcome, data.Reason
-	case *events.CheckEnded:
-		t.EndedAt, t.Outcome, t.Reason = e.Time, data.Outcome, data.Reason
+		t.EndedAt = e.Time
+		t.Outcome, t.Reason = data.Outcome, data.Reason
 	}
 }
 
@@ -131,49 +132,66 @@ func (t *Turn) report(report events.Report, result *events.Result, failure *even
 		return
 	}
 	attempt := &t.Attempts[len(t.Attempts)-1]
-	attempt.HostVersion, attempt.Usage, attempt.Failure = report.HostVersion, report.Usage, failure
-	t.Change, t.Result = report.Change, result
+	attempt.HostVersion = report.HostVersion
+	attempt.Usage = report.Usage
+	attempt.Failure = failure
+	t.Change = report.Change
+	t.Result = result
 	t.Tokens += report.Usage.Tokens()
 }
 
-// Turns returns the goal's turns from number first to last, with the checks among them.
-// It reads only that part of the log.
-func Turns(ctx context.Context, s *store.Store, head *store.Head, first, last int) ([]*Turn, error) {
+// readTurns reads the turns and checks that started after a mark: all of them, or only the one that is named.
+func readTurns(ctx context.Context, s *store.Store, head *store.Head, mark store.Mark, only string) (turnLog, error) {
 	var log turnLog
-	started := head.MarkBeforeTurn(first).Turns
-	for e, err := range s.Events(ctx, head, head.MarkBeforeTurn(first)) {
+	for e, err := range s.Events(ctx, head, mark) {
 		if err != nil {
-			return nil, err
+			return turnLog{}, err
 		}
-		if _, starts := e.Data.(*events.TurnStarted); starts {
-			started++
-		}
-		if wanted := started <= last && (started >= first || first <= 1); wanted || log.open[e.TurnID] != nil {
+		if only == "" || e.TurnID == only {
 			log.add(e)
-		} else if started > last && len(log.open) == 0 {
+		}
+		if only != "" && len(log.turns) > 0 && len(log.open) == 0 {
 			break
 		}
 	}
-	return log.records(head.Goal), nil
+	log.turns = withUndos(log.turns, head.Goal)
+	return log, nil
+}
+
+// withUndos returns the records with those marked that g has undone. It changes none, since they may be shared.
+func withUndos(turns []*Turn, g *aggregates.Goal) []*Turn {
+	marked := append([]*Turn{}, turns...)
+	for i, turn := range turns {
+		if g.Undone(turn.TurnID) {
+			marked[i] = new(*turn)
+			marked[i].Undone = true
+		}
+	}
+	return marked
 }
 
 // TurnsSince returns the turns and checks that started after a mark.
 func TurnsSince(ctx context.Context, s *store.Store, head *store.Head, mark store.Mark) ([]*Turn, error) {
-	var log turnLog
-	for e, err := range s.Events(ctx, head, mark) {
-		if err != nil {
-			return nil, err
-		}
-		log.add(e)
-	}
-	return log.records(head.Goal), nil
+	log, err := readTurns(ctx, s, head, mark, "")
+	return log.turns, err
 }
 
-func (l *turnLog) records(g *aggregates.Goal) []*Turn {
-	for _, turn := range l.turns {
-		turn.Undone = g.Undone(turn.TurnID)
+// Turns returns the goal's turns from number first to last, with the checks among them.
+// It does not read the log before them.
+func Turns(ctx context.Context, s *store.Store, head *store.Head, first, last int) ([]*Turn, error) {
+	mark := head.MarkBeforeTurn(first)
+	since, err := TurnsSince(ctx, s, head, mark)
+	turns := []*Turn{}
+	number := mark.Turns
+	for _, turn := range since {
+		if !turn.Purpose.IsCheck() {
+			number++
+		}
+		if number <= last && (number >= first || first <= 1) {
+			turns = append(turns, turn)
+		}
 	}
-	return append([]*Turn{}, l.turns...)
+	return turns, err
 }
 
 // FindTurn returns the record of a turn or a check.
@@ -186,21 +204,14 @@ func FindTurnSince(ctx context.Context, s *store.Store, head *store.Head, mark s
 	if nearer := head.MarkBefore(turnID); nearer.Version > mark.Version {
 		mark = nearer
 	}
-	var log turnLog
-	for e, err := range s.Events(ctx, head, mark) {
-		if err != nil {
-			return nil, err
-		}
-		if e.TurnID == turnID {
-			if log.add(e); len(log.turns) > 0 && len(log.open) == 0 {
-				break
-			}
-		}
+	log, err := readTurns(ctx, s, head, mark, turnID)
+	if err != nil {
+		return nil, err
 	}
-	if len(log.turns) == 0 {
+	if len(log.turns) == 0 || turnID == "" {
 		return nil, fmt.Errorf("goal %s has no turn %.100q: `%s` shows them", head.ID, turnID, head.Command("turn list"))
 	}
-	return log.records(head.Goal)[0], nil
+	return log.turns[0], nil
 }
 
 // NewestFirst returns a reversed copy of a list that is in the order of the log.

@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 
+	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
 )
@@ -86,16 +87,24 @@ func NewArchive(file io.ReaderAt, size int64) (*Archive, error) {
 		return nil, fmt.Errorf("it holds %d GiB, and an export holds %d GiB at most", size>>30, maxExport>>30)
 	}
 	a := &Archive{shelf: shelf{file, map[events.Digest]place{}}, size: size}
-	entries := tar.NewReader(io.NewSectionReader(file, 0, min(size, maxManifest)))
-	header, err := entries.Next()
-	if err != nil || header.Name != manifestEntry || !plain(header) || json.NewDecoder(entries).Decode(&a.Manifest) != nil ||
-		a.Format != formatName || a.FormatVersion < 1 || !events.ValidID(a.GoalID) {
+	if !a.readManifest() {
 		return nil, errors.New("it is not a loopx export, or its start is damaged (if it was compressed, unpack it first)")
 	}
 	if a.FormatVersion > formatVersion {
 		return nil, fmt.Errorf("it has format %d, and was %w", a.FormatVersion, events.ErrNewer)
 	}
 	return a, nil
+}
+
+// readManifest reports whether the file begins as an export does.
+func (a *Archive) readManifest() bool {
+	entries := tar.NewReader(io.NewSectionReader(a.file, 0, min(a.size, maxManifest)))
+	header, err := entries.Next()
+	if err != nil || header.Name != manifestEntry || !plain(header) {
+		return false
+	}
+	err = json.NewDecoder(entries).Decode(&a.Manifest)
+	return err == nil && a.Format == formatName && a.FormatVersion >= 1 && events.ValidID(a.GoalID)
 }
 
 // plain is false of links, folders and sparse files, which can stand for more bytes than they take.
@@ -119,7 +128,7 @@ func (t *tally) Write(p []byte) (int, error) {
 func (t *tally) digest() events.Digest { return events.Digest(hex.EncodeToString(t.hash.Sum(nil))) }
 
 // Log yields the export's events. Their sequences are their places in the file.
-func (a *Archive) Log(ctx context.Context) Log {
+func (a *Archive) Log(ctx context.Context) store.Log {
 	return a.log(ctx, func(blobEntry) error { return nil })
 }
 
@@ -130,18 +139,17 @@ type blobEntry struct {
 	size   int64
 }
 
-// errEnough ends a pass over a file early.
-var errEnough = errors.New("enough was read")
-
-func (a *Archive) log(ctx context.Context, onBlob func(blobEntry) error) Log {
+func (a *Archive) log(ctx context.Context, onBlob func(blobEntry) error) store.Log {
 	return func(yield func(bus.Message, error) bool) {
-		p := pass{Archive: a, seen: newTally(), onBlob: onBlob, onMessage: func(message bus.Message) bool { return yield(message, nil) }}
-		if err := p.run(ctx); err != nil && !errors.Is(err, errEnough) {
+		onMessage := func(message bus.Message) bool { return yield(message, nil) }
+		p := pass{Archive: a, seen: newTally(), onBlob: onBlob, onMessage: onMessage}
+		if err := p.run(ctx); err != nil && !errors.Is(err, store.ErrStop) {
 			yield(bus.Message{}, err)
 		}
 	}
 }
 
 func (a *Archive) eachBlob(ctx context.Context, onBlob func(blobEntry) error) error {
-	return (&pass{Archive: a, seen: newTally(), onBlob: onBlob, onMessage: func(bus.Message) bool { return true }}).run(ctx)
+	p := pass{Archive: a, seen: newTally(), onBlob: onBlob, onMessage: func(bus.Message) bool { return true }}
+	return p.run(ctx)
 }

@@ -15,6 +15,7 @@ func (b *batch) fits(decision []bus.Message) bool {
 
 func (b *batch) add(decision []bus.Message) {
 	for _, message := range decision {
-		b.messages, b.bytes = append(b.messages, message), b.bytes+len(message.Body)
+		b.messages = append(b.messages, message)
+		b.bytes += len(message.Body)
 	}
 }

@@ -41,9 +41,9 @@ func BenchmarkLongGoal(b *testing.B) {
 	whole("import", func() { must(replay.Import(ctx, newStore(b), archive, replay.ImportOptions{Verification: checks})) })
 	b.Run("scrub", func(b *testing.B) {
 		var scrubber replay.Scrubber
-		must(scrubber.StateAt(ctx, s, head, replay.Point{Version: head.Version - 1}))
+		must(scrubber.HeadAt(ctx, s, head, replay.Point{Version: head.Version - 1}))
 		for b.Loop() {
-			must(scrubber.StateAt(ctx, s, head, replay.Point{Version: 1 + rand.Uint64N(head.Version-1)}))
+			must(scrubber.HeadAt(ctx, s, head, replay.Point{Version: 1 + rand.Uint64N(head.Version-1)}))
 		}
 	})
 }

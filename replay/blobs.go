@@ -64,14 +64,13 @@ func blobsOf(e events.Event) (named []Blob) {
 		change = data.Change
 	case *events.TurnFailed:
 		change = data.Change
-	case *events.Validated:
-		verdict = data.Verdict
-	case *events.Checked:
-		verdict = data.Verdict
 	case *events.CheckStarted:
 		sync = data.Sync
 	case *events.TodoAdded:
 		sync = data.Sync
+	}
+	if judged := verdictOf(e); judged != nil {
+		verdict = *judged
 	}
 	add(Diff, change.Diff)
 	add(Tree, change.Tree.Pack, verdict.Tree.Pack, verdict.Head.Pack, verdict.Left.Pack)
@@ -159,7 +158,8 @@ func (seen trail) follow(trees []Blob, visit func(pack Blob) (parent events.Dige
 	for _, pack := range trees {
 		for pack.Digest != "" && !seen[pack.Digest] {
 			seen[pack.Digest] = true
-			if pack.Digest, err = visit(pack); err != nil {
+			pack.Digest, err = visit(pack)
+			if err != nil {
 				return err
 			}
 		}

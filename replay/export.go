@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -68,7 +67,10 @@ func Export(ctx context.Context, b *bus.Bus, head *store.Head, name string, opti
 		return Exported{}, fmt.Errorf("%s: %w", name, err)
 	}
 	report, err := archive.Verify(ctx, Verification{ParentOf: options.ParentOf})
-	if err = cmp.Or(err, file.Sync()); err != nil {
+	if err != nil {
+		return Exported{}, err
+	}
+	if err := file.Sync(); err != nil {
 		return Exported{}, err
 	}
 	report.Warnings = x.warnings
@@ -92,15 +94,17 @@ type exporter struct {
 }
 
 func (x *exporter) write(ctx context.Context) (err error) {
-	if x.purged, err = purgedOn(ctx, x.bus, x.head.ID); err != nil {
+	x.purged, err = purgedOn(ctx, x.bus, x.head.ID)
+	if err != nil {
 		return err
 	}
-	if err := x.addManifest(Manifest{formatName, formatVersion, x.head.ID, x.head.Version, x.head.Hash, x.WithTrees}); err != nil {
+	manifest := Manifest{formatName, formatVersion, x.head.ID, x.head.Version, x.head.Hash, x.WithTrees}
+	if err := x.addManifest(manifest); err != nil {
 		return err
 	}
 	strays := 0
 	_, err = Walk(ctx, x.bus, x.head, Point{}, func(step Step) error {
-		if len(step.Faults) > 0 && step.Faults[0].Kind == BrokenChain {
+		if len(step.Faults) > 0 && step.Faults[0].Kind == store.BrokenChain {
 			strays++
 		}
 		return x.take(ctx, step)
@@ -111,10 +115,11 @@ func (x *exporter) write(ctx context.Context) (err error) {
 	if strays > 0 {
 		x.warnf("stray messages on the bus are no part of the chain, and were left out (%d): `%s` names them", strays, x.head.Command("audit verify"))
 	}
-	for _, part := range []func(context.Context) error{x.flush, x.addTrees} {
-		if err := part(ctx); err != nil {
-			return err
-		}
+	if err := x.flush(ctx); err != nil {
+		return err
+	}
+	if err := x.addTrees(ctx); err != nil {
+		return err
 	}
 	return x.finish()
 }
@@ -135,7 +140,7 @@ func (x *exporter) take(ctx context.Context, step Step) error {
 			x.texts = append(x.texts, blob.Digest)
 		}
 		if x.WithTrees && !x.head.Settings.Isolated {
-			x.judged.note(e, step.Goal, x.purged)
+			x.judged.note(e, step.Head.Goal, x.purged)
 		}
 	}
 	return nil
@@ -150,16 +155,21 @@ func (x *exporter) flush(ctx context.Context) error {
 	texts := slices.DeleteFunc(slices.Compact(x.texts), func(digest events.Digest) bool { return x.purged[digest] })
 	for digests := range slices.Chunk(texts, parallelFetches) {
 		contents, err := fetchAll(ctx, x.bus, digests)
-		for i, content := range contents {
-			if err == nil && content != nil {
-				err = x.add(blobsFolder+string(digests[i]), content)
-			}
-		}
 		if err != nil {
 			return err
 		}
+		for i, content := range contents {
+			if content == nil {
+				continue
+			}
+			if err := x.add(blobsFolder+string(digests[i]), content); err != nil {
+				return err
+			}
+		}
 	}
-	x.done, x.batch, x.texts = x.done+uint64(len(x.batch.messages)), batch{}, nil
+	x.done += uint64(len(x.batch.messages))
+	x.batch = batch{}
+	x.texts = nil
 	if x.Progress != nil {
 		x.Progress(int(x.done), int(x.head.Version))
 	}
@@ -172,7 +182,8 @@ func fetchAll(ctx context.Context, b *bus.Bus, digests []events.Digest) ([][]byt
 	fetches, ctx := errgroup.WithContext(ctx)
 	for i, digest := range digests {
 		fetches.Go(func() (err error) {
-			if contents[i], err = b.Blob(ctx, digest); gone(err) {
+			contents[i], err = b.Blob(ctx, digest)
+			if gone(err) {
 				return nil
 			}
 			return err
@@ -185,7 +196,8 @@ func (x *exporter) addTrees(ctx context.Context) (err error) {
 	trees, rest := x.split(x.head.Goal)
 	var copies Copies
 	if x.WithTrees {
-		if copies, err = CopiesOn(ctx, x.bus, x.head.ID); err != nil {
+		copies, err = CopiesOn(ctx, x.bus, x.head.ID)
+		if err != nil {
 			return err
 		}
 		trees = slices.Concat(trees, rest, copies.blobs())
@@ -195,9 +207,10 @@ func (x *exporter) addTrees(ctx context.Context) (err error) {
 		if gone(err) || x.purged[pack.Digest] {
 			return "", nil
 		}
-		if err == nil {
-			_, err = x.PutBlob(ctx, content)
+		if err != nil {
+			return "", err
 		}
+		_, err = x.PutBlob(ctx, content)
 		return x.ParentOf(content), err
 	})
 	if err != nil {
@@ -212,12 +225,14 @@ func (x *exporter) addCopies(ctx context.Context, copies Copies) error {
 		x.warnf("judged trees that may hold a secret, which a turn wrote or which was purged, were left out (%d)", n)
 	}
 	have := copies.snapshots()
-	if wanted := slices.DeleteFunc(x.judged.snapshots, func(s Snapshot) bool { return have[s.Tree.ID] }); len(wanted) > 0 {
+	wanted := slices.DeleteFunc(x.judged.snapshots, func(s Snapshot) bool { return have[s.Tree.ID] })
+	if len(wanted) > 0 {
 		made, err := x.Copy(ctx, wanted, x.writer)
 		if err != nil {
 			return err
 		}
-		if copies = append(copies, made...); len(made) < len(wanted) {
+		copies = append(copies, made...)
+		if len(made) < len(wanted) {
 			x.warnf("%d of %d judged trees are not on this machine, or were freed by `loopx gc`", len(wanted)-len(made), len(wanted))
 		}
 	}
@@ -225,5 +240,8 @@ func (x *exporter) addCopies(ctx context.Context, copies Copies) error {
 		return nil
 	}
 	list, err := json.Marshal(copies)
-	return cmp.Or(err, x.add(copiesEntry, list))
+	if err != nil {
+		return err
+	}
+	return x.add(copiesEntry, list)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"loopx/aggregates/goaltest"
+	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
 	"loopx/replay"
@@ -87,7 +88,7 @@ func TestEveryChangeToAnExportsEventsIsFound(t *testing.T) {
 		}
 		for how, messages := range edits {
 			t.Run(fmt.Sprint(how, i+1), func(t *testing.T) {
-				wantFirstFault(t, must(verifyFile(t, withEvents(file, messages))), replay.BrokenChain, uint64(i+1), "")
+				wantFirstFault(t, must(verifyFile(t, withEvents(file, messages))), store.BrokenChain, uint64(i+1), "")
 			})
 		}
 	}

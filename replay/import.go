@@ -53,7 +53,8 @@ func Import(ctx context.Context, s *store.Store, a *Archive, options ImportOptio
 	}
 	m := importer{ImportOptions: options, store: s, archive: a, result: Imported{Report: report}}
 	for range importTries {
-		if err = m.restore(ctx); !errors.Is(err, bus.ErrConflict) && !errors.Is(err, bus.ErrUncertain) {
+		err = m.restore(ctx)
+		if !errors.Is(err, bus.ErrConflict) && !errors.Is(err, bus.ErrUncertain) {
 			break
 		}
 	}
@@ -67,7 +68,8 @@ func (o ImportOptions) refusal(report Report) error {
 	case report.unreadable:
 		return fmt.Errorf("nothing was imported, because the export does not verify: %s", report.Faults[0].Message)
 	default:
-		return fmt.Errorf("nothing was imported, because the goal does not verify: %s (--keep-faults restores it as it is)", report.Faults[0].Message)
+		return fmt.Errorf("nothing was imported, because the goal does not verify: %s "+
+			"(--keep-faults restores it as it is)", report.Faults[0].Message)
 	}
 }
 
@@ -124,33 +126,35 @@ func (m *importer) checkSameLog(ctx context.Context, head *store.Head) error {
 	case shared == head.Version || shared == a.Version && !head.Importing:
 		return nil
 	case head.Importing:
-		return fmt.Errorf("the import of another export of goal %s has not finished here: run it again with that file first", a.GoalID)
+		return fmt.Errorf("the import of another export of goal %s has not finished here: "+
+			"run it again with that file first", a.GoalID)
 	case shared == 0:
-		return fmt.Errorf("this bus has a different goal called %s; an id is part of every event's hash and cannot be changed, so %s", a.GoalID, elsewhere)
+		return fmt.Errorf("this bus has a different goal called %s; "+
+			"an id is part of every event's hash and cannot be changed, so %s", a.GoalID, elsewhere)
 	default:
-		return fmt.Errorf("goal %s has gone two ways since version %d: here to version %d (an import is an event too), and in the file to %d; "+
+		return fmt.Errorf("goal %s has gone two ways since version %d: "+
+			"here to version %d (an import is an event too), and in the file to %d; "+
 			"a log is never rewritten, so %s", a.GoalID, shared, head.Version, a.Version, elsewhere)
 	}
 }
 
 // sharedEvents returns how many events the bus's log has in common with the file's, which has no strays.
-func sharedEvents(onBus, inFile Log, goalID string) (shared uint64, err error) {
+func sharedEvents(onBus, inFile store.Log, goalID string) (shared uint64, err error) {
 	next, stop := iter.Pull2(inFile)
 	defer stop()
-	c := start(goalID)
-	err = c.advance(onBus, Point{}, func(step Step) error {
+	_, err = store.Start(goalID).Fold(onBus, store.ToEnd, func(step Step) error {
 		for _, ours := range step.Messages {
 			theirs, err, _ := next()
-			if err != nil || !slices.Equal(ours.Body, theirs.Body) {
-				return cmp.Or(err, errEnough)
+			if err != nil {
+				return err
+			}
+			if !slices.Equal(ours.Body, theirs.Body) {
+				return store.ErrStop
 			}
 			shared++
 		}
 		return nil
 	})
-	if errors.Is(err, errEnough) {
-		return shared, nil
-	}
 	return shared, err
 }
 
@@ -180,14 +184,16 @@ func (m *importer) putBlobs(ctx context.Context) error {
 		}
 		puts.Go(func() (err error) {
 			defer room.Release(weight)
-			if _, err = b.Blob(ctx, entry.digest); gone(err) {
+			_, err = b.Blob(ctx, entry.digest)
+			if gone(err) {
 				_, err = b.PutBlob(ctx, content)
 			}
 			return err
 		})
 		return nil
 	})
-	return cmp.Or(puts.Wait(), err)
+	failedPut := puts.Wait()
+	return cmp.Or(failedPut, err)
 }
 
 // putCopies stores the list of the file's copies, and returns "" if the bus knows them all.
@@ -206,7 +212,8 @@ func (m *importer) putCopies(ctx context.Context) (events.Digest, error) {
 
 // stage appends the events that follow head, byte for byte, in batches of whole decisions.
 func (m *importer) stage(ctx context.Context, head *store.Head) error {
-	a, guard, done := m.archive, head.Guard, head.Version
+	a := m.archive
+	guard, done := head.Guard, head.Version
 	var next batch
 	flush := func() (err error) {
 		if len(next.messages) == 0 {
@@ -215,30 +222,36 @@ func (m *importer) stage(ctx context.Context, head *store.Head) error {
 		for i := range next.messages {
 			next.messages[i].Staged = true
 		}
-		if guard, err = m.store.Bus.Append(ctx, a.GoalID, guard, next.messages); err != nil {
+		guard, err = m.store.Bus.Append(ctx, a.GoalID, guard, next.messages)
+		if err != nil {
 			return err
 		}
 		added := uint64(len(next.messages))
-		if m.result.Added, done, next = m.result.Added+added, done+added, (batch{}); m.Progress != nil {
+		m.result.Added += added
+		done += added
+		next = batch{}
+		if m.Progress != nil {
 			m.Progress(int(done), int(a.Version))
 		}
 		return nil
 	}
-	c := start(a.GoalID)
-	err := c.advance(a.Log(ctx), Point{}, func(step Step) (err error) {
-		if step.Goal.Version > head.Version {
-			if !next.fits(step.Messages) {
-				err = flush()
-			}
-			next.add(step.Messages)
+	end, err := store.Start(a.GoalID).Fold(a.Log(ctx), store.ToEnd, func(step Step) error {
+		if step.Head.Version <= head.Version {
+			return nil
 		}
-		return err
+		if !next.fits(step.Messages) {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+		next.add(step.Messages)
+		return nil
 	})
-	if err == nil && c.hash != a.Head {
-		err = errors.New("the file changed while it was being imported")
-	}
 	if err != nil {
 		return err
+	}
+	if end.Hash != a.Head {
+		return errors.New("the file changed while it was being imported")
 	}
 	return flush()
 }

@@ -7,19 +7,17 @@ import (
 	"slices"
 
 	"loopx/aggregates"
+	"loopx/aggregates/store"
 	"loopx/events"
+	"loopx/projections"
 )
 
 // verdictOf returns the verdict that an event records, or nil.
 func verdictOf(e events.Event) *events.Verdict {
-	switch data := e.Data.(type) {
-	case *events.Validated:
-		return &data.Verdict
-	case *events.Checked:
-		return &data.Verdict
-	default:
-		return nil
+	if validated, is := projections.AsTurn(e).(*events.Validated); is {
+		return &validated.Verdict
 	}
+	return nil
 }
 
 // judgedTrees gathers the in-place snapshots on which a validator ran, less those that may hold a secret.
@@ -69,17 +67,20 @@ type Judgement struct {
 }
 
 // JudgementOf finds a turn or a check on which a command was run. An empty id asks for the last.
-func JudgementOf(log Log, goalID, turnID string) (found Judgement, err error) {
-	c := start(goalID)
-	turnID = c.goal.FullID("turn", turnID)
-	err = c.advance(log, Point{}, func(step Step) error {
+func JudgementOf(log store.Log, goalID, turnID string) (found Judgement, err error) {
+	start := store.Start(goalID)
+	turnID = start.FullID("turn", turnID)
+	_, err = start.Fold(log, store.ToEnd, func(step Step) error {
 		for _, e := range step.Events {
 			if _, imported := e.Data.(*events.GoalImported); imported {
 				found.Imported = true
 			}
-			verdict, turn := verdictOf(e), c.goal.Turn(e.TurnID)
-			if verdict != nil && turn != nil && turn.Verdict == verdict && (e.TurnID == turnID || turnID == "" && verdict.Run != nil) {
-				found.Goal, found.Turn = &aggregates.Goal{ID: goalID, Settings: c.goal.Settings}, new(*turn)
+		}
+		for e := range step.Applied() {
+			verdict, turn := verdictOf(e), step.Head.Turn(e.TurnID)
+			if verdict != nil && turn != nil && (e.TurnID == turnID || turnID == "" && verdict.Run != nil) {
+				found.Goal = &aggregates.Goal{ID: goalID, Settings: step.Head.Settings}
+				found.Turn = new(*turn)
 			}
 		}
 		return nil
@@ -90,7 +91,8 @@ func JudgementOf(log Log, goalID, turnID string) (found Judgement, err error) {
 	case found.Turn == nil:
 		return found, fmt.Errorf("goal %s has no verdict on %.100s, so there is nothing to recheck", goalID, cmp.Or(turnID, "any turn"))
 	case found.Turn.Verdict.Run == nil:
-		return found, fmt.Errorf("no command was run on %s, so there is nothing to recheck: %s", turnID, cmp.Or(found.Turn.Verdict.Reason, "a plan is judged by its structure"))
+		return found, fmt.Errorf("no command was run on %s, so there is nothing to recheck: %s",
+			turnID, cmp.Or(found.Turn.Verdict.Reason, "a plan is judged by its structure"))
 	default:
 		return found, nil
 	}

@@ -3,19 +3,23 @@
 package replay
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"loopx/aggregates"
+	"loopx/aggregates/store"
+	"loopx/bus"
 	"loopx/events"
 )
 
-// Point is a place in a goal's history. A field that is zero sets no bound, so the zero Point is the end.
+// Point is a place in a goal's history. At most one field is set, and the zero Point is the end.
 //
 // There is no state in the middle of a decision. A version there stands for the end of the decision
-// before, or of the first one.
+// before, or of the first one. A time stands for the last decision that was made at or before it.
 type Point struct {
 	Version uint64
 	Time    events.Time
@@ -36,12 +40,38 @@ func ParsePoint(text string, local *time.Location) (Point, error) {
 			return Point{Time: events.At(at)}, nil
 		}
 	}
-	return Point{}, fmt.Errorf(`%.80q is neither a version nor a time: give a number from 1, "2026-03-01 14:30" or 2026-03-01T14:30:00Z`, text)
+	return Point{}, fmt.Errorf(`%.80q is neither a version nor a time: `+
+		`give a number from 1, "2026-03-01 14:30" or 2026-03-01T14:30:00Z`, text)
 }
 
-// includes reports whether a decision that ends at this version and time had been made by then.
-func (p Point) includes(version uint64, at events.Time) bool {
-	return (p.Version == 0 || version <= p.Version) && (p.Time == 0 || at <= p.Time)
+// resolve returns the version up to which a fold goes to reach p.
+func (p Point) resolve(ctx context.Context, b *bus.Bus, head *store.Head) (uint64, error) {
+	switch {
+	case p.Version != 0:
+		return p.Version, nil
+	case p.Time == 0:
+		return store.ToEnd, nil
+	}
+	// Clocks can be wrong, so times are in no order. The search goes back from the end, a mark at a time.
+	end := head.Version
+	for _, mark := range slices.Backward(append([]store.Mark{{}}, head.Marks...)) {
+		var found uint64
+		err := head.Revisit(ctx, b, mark, func(step Step) error {
+			if n := len(step.Events); n > 0 && step.Events[n-1].Time <= p.Time {
+				found = step.Head.Version
+			}
+			if step.Head.Version >= end {
+				return store.ErrStop
+			}
+			return nil
+		})
+		if err != nil || found != 0 {
+			return found, err
+		}
+		end = mark.Version
+	}
+	return 0, fmt.Errorf("goal %s did not exist yet at %s: `%s` shows when it began",
+		head.ID, p.Time, head.Command("replay"))
 }
 
 // Moment returns the time at which to assess g, the state at p: quota and back-off depend on it.

@@ -54,26 +54,32 @@ func Purge(ctx context.Context, s *store.Store, prefix string, options PurgeOpti
 	result := Purged{Digest: digest, Goals: []PurgedGoal{}}
 	for _, u := range users {
 		goal := PurgedGoal{GoalID: u.head.ID, Blob: u.first, Recorded: !u.purged}
-		if goal.Needed, err = needs(ctx, s.Bus, u.head.Goal, digest, options.ParentOf); err != nil {
+		goal.Needed, err = needs(ctx, s.Bus, u.head.Goal, digest, options.ParentOf)
+		if err != nil {
 			return Purged{}, err
 		}
 		if goal.Needed && goal.Recorded && !u.head.Finished() && !options.Force {
-			return Purged{}, fmt.Errorf("goal %s cannot go on without the %s in blob %s: pull its work and stop it with `%s` first, or give --force",
+			return Purged{}, fmt.Errorf("goal %s cannot go on without the %s in blob %s: "+
+				"pull its work and stop it with `%s` first, or give --force",
 				goal.GoalID, goal.Blob.Kind, digest.Short(), u.head.Command("goal cancel"))
 		}
-		if goal.Related, err = u.related(ctx, s.Bus, digest); err != nil {
+		goal.Related, err = u.related(ctx, s.Bus, digest)
+		if err != nil {
 			return Purged{}, err
 		}
 		result.Goals = append(result.Goals, goal)
 	}
 
 	_, err = s.Bus.Blob(ctx, digest)
-	if result.Erased = !errors.Is(err, bus.ErrNoBlob); !result.Erased && len(users) == 0 {
-		return Purged{}, fmt.Errorf("no goal names a blob that starts with %s: `loopx turn show --format json` shows a turn's blobs", prefix)
+	result.Erased = !errors.Is(err, bus.ErrNoBlob)
+	if !result.Erased && len(users) == 0 {
+		return Purged{}, fmt.Errorf("no goal names a blob that starts with %s: "+
+			"`loopx turn show --format json` shows a turn's blobs", prefix)
 	}
 	for _, goal := range result.Goals {
 		if goal.Recorded {
-			if _, err := s.Do(ctx, goal.GoalID, options.Actor, aggregates.PurgeBlob{Digest: digest, Reason: options.Reason}); err != nil {
+			purge := aggregates.PurgeBlob{Digest: digest, Reason: options.Reason}
+			if _, err := s.Do(ctx, goal.GoalID, options.Actor, purge); err != nil {
 				return Purged{}, err
 			}
 		}
@@ -98,7 +104,8 @@ func findUsers(ctx context.Context, s *store.Store, prefix string) (events.Diges
 		if err != nil {
 			return "", nil, err
 		}
-		if events.ValidID(message.GoalID) && (bytes.Contains(message.Body, text) || message.Type == events.TypeOf(&events.GoalImported{})) {
+		imports := message.Type == events.TypeOf(&events.GoalImported{})
+		if events.ValidID(message.GoalID) && (imports || bytes.Contains(message.Body, text)) {
 			suspects[message.GoalID] = true
 		}
 	}
@@ -136,7 +143,8 @@ func usesIn(ctx context.Context, s *store.Store, goalID, prefix string) (map[eve
 			if uses[blob.Digest] == nil {
 				uses[blob.Digest] = &user{head: head, first: blob, turns: map[string]bool{}}
 			}
-			uses[blob.Digest].turns[blob.TurnID], uses[blob.Digest].purged = true, false
+			uses[blob.Digest].turns[blob.TurnID] = true
+			uses[blob.Digest].purged = false
 		}
 	}
 	copies, err := CopiesOn(ctx, s.Bus, goalID)
@@ -173,7 +181,8 @@ func needs(ctx context.Context, b *bus.Bus, g *aggregates.Goal, digest events.Di
 		}
 		return parentOf(content), err
 	})
-	return seen[digest] || slices.ContainsFunc(g.Turns, func(turn aggregates.Turn) bool { return turn.Envelope == digest }), err
+	briefs := slices.ContainsFunc(g.Turns, func(turn aggregates.Turn) bool { return turn.Envelope == digest })
+	return seen[digest] || briefs, err
 }
 
 // related returns the other blobs of the turns that name a blob, the envelopes that told later turns
@@ -187,13 +196,14 @@ func (u *user) related(ctx context.Context, b *bus.Bus, digest events.Digest) ([
 	related := []Blob{}
 	add := func(blob Blob) {
 		if !skip[blob.Digest] {
-			skip[blob.Digest], related = true, append(related, blob)
+			skip[blob.Digest] = true
+			related = append(related, blob)
 		}
 	}
 	_, err = Walk(ctx, b, u.head, Point{}, func(step Step) error {
 		for _, e := range step.Events {
-			if started, is := e.Data.(*events.TurnStarted); is {
-				for _, past := range step.Goal.History(started.TodoID) {
+			if started, is := e.Data.(*events.TurnStarted); is && !started.Purpose.IsCheck() {
+				for _, past := range step.Head.History(started.TodoID) {
 					if started.Envelope == digest {
 						add(Blob{Digest: past.Output, Kind: Output, TurnID: past.TurnID})
 					} else if u.turns[past.TurnID] && past.Output != "" {

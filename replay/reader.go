@@ -14,6 +14,7 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
+	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
 )
@@ -67,27 +68,33 @@ func (p *pass) readEvents(run *bufio.Reader) error {
 		p.messages++
 		var fields [3][]byte
 		for i := range fields {
-			size, err := decoder.DecodeBytesLen()
-			if err == nil && (size < 0 || size > events.MaxSize) {
-				err = events.ErrTooLarge
-			}
-			if err == nil {
-				fields[i] = make([]byte, size)
-				err = decoder.ReadFull(fields[i])
-			}
+			field, err := readField(decoder)
 			if err != nil {
 				return damaged("event %d cannot be read (%v)", p.messages, err)
 			}
+			fields[i] = field
 		}
 		subject := bus.Subject{GoalID: p.GoalID, Type: events.Type(fields[0]), Queue: string(fields[1])}
 		if !isQueue(subject.Queue) {
 			return damaged("event %d has a queue that no bus would take", p.messages)
 		}
 		if !p.onMessage(bus.Message{Subject: subject, Body: fields[2], Sequence: p.messages}) {
-			return errEnough
+			return store.ErrStop
 		}
 	}
 	return nil
+}
+
+func readField(decoder *msgpack.Decoder) ([]byte, error) {
+	size, err := decoder.DecodeBytesLen()
+	if err != nil {
+		return nil, err
+	}
+	if size < 0 || size > events.MaxSize {
+		return nil, events.ErrTooLarge
+	}
+	field := make([]byte, size)
+	return field, decoder.ReadFull(field)
 }
 
 func isQueue(queue string) bool {
@@ -101,7 +108,8 @@ func (p *pass) readCopies(entry io.Reader) error {
 	_, err := decoder.Token()
 	for err == nil && decoder.More() {
 		var one Copy
-		if err = decoder.Decode(&one); err == nil && (len(one.Proof) != 2*sha256.Size || len(one.Tree.Pack) != 2*sha256.Size) {
+		err = decoder.Decode(&one)
+		if err == nil && (len(one.Proof) != 2*sha256.Size || len(one.Tree.Pack) != 2*sha256.Size) {
 			err = errors.New("an entry names no blob")
 		}
 		p.Copies = append(p.Copies, one)

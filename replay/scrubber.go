@@ -3,9 +3,9 @@ package replay
 import (
 	"context"
 	"slices"
+	"sort"
 	"sync"
 
-	"loopx/aggregates"
 	"loopx/aggregates/store"
 )
 
@@ -23,53 +23,44 @@ const (
 type Scrubber struct {
 	mu sync.Mutex
 	// checkpoints is in order, and begins with the goal before its first event. None is ever changed.
-	checkpoints []cursor
+	checkpoints []*store.Head
 	// stride is the least number of events between two checkpoints.
 	stride uint64
 }
 
-// StateAt returns the goal as it stood at a point. Its Version says where that really is.
-func (sc *Scrubber) StateAt(ctx context.Context, s *store.Store, head *store.Head, at Point) (*aggregates.Goal, error) {
-	if at.includes(head.Version, head.Updated) {
-		return head.Goal, nil
-	}
-	sc.mu.Lock()
-	defer sc.mu.Unlock()
-	if len(sc.checkpoints) == 0 || sc.checkpoints[0].goal.ID != head.ID {
-		sc.checkpoints, sc.stride = []cursor{start(head.ID)}, firstStride
-	}
-	c := sc.nearest(at, head.Version)
-	c.goal = c.goal.Clone()
-	err := c.advance(stored(ctx, s.Bus, head, c.sequence), at, func(Step) error {
-		if c.goal.Version >= sc.checkpoints[len(sc.checkpoints)-1].goal.Version+sc.stride {
-			sc.keep(c)
-			c.goal = c.goal.Clone()
-		}
-		return nil
-	})
+// HeadAt returns the goal as it stood at a point, which is where Walk ends. Its Version says where that really is.
+func (sc *Scrubber) HeadAt(ctx context.Context, s *store.Store, head *store.Head, at Point) (*store.Head, error) {
+	until, err := at.resolve(ctx, s.Bus, head)
 	if err != nil {
 		return nil, err
 	}
-	return c.state(at)
-}
-
-func (sc *Scrubber) nearest(at Point, lastVersion uint64) cursor {
-	for _, c := range slices.Backward(sc.checkpoints) {
-		if c.goal.Version <= lastVersion && at.includes(c.goal.Version, c.goal.Updated) {
-			return c
-		}
+	if until >= head.Version {
+		return head, nil
 	}
-	return sc.checkpoints[0]
+	sc.mu.Lock()
+	defer sc.mu.Unlock()
+	if len(sc.checkpoints) == 0 || sc.checkpoints[0].ID != head.ID {
+		sc.checkpoints = []*store.Head{store.Start(head.ID)}
+		sc.stride = firstStride
+	}
+	later := sort.Search(len(sc.checkpoints), func(i int) bool { return sc.checkpoints[i].Version > until })
+	from := sc.checkpoints[later-1]
+	return from.Fold(head.Log(ctx, s.Bus, from.Sequence), until, sc.take)
 }
 
-// keep adds a checkpoint. When there are too many, every second one goes.
-func (sc *Scrubber) keep(c cursor) {
-	sc.checkpoints = append(sc.checkpoints, c)
-	if n := len(sc.checkpoints); n > maxCheckpoints || n*len(c.goal.Todos) > checkpointTodos {
-		var kept []cursor
+// take adds a checkpoint if one is due. When there are too many, every second one goes.
+func (sc *Scrubber) take(step Step) error {
+	if step.Head.Version < sc.checkpoints[len(sc.checkpoints)-1].Version+sc.stride {
+		return nil
+	}
+	sc.checkpoints = append(sc.checkpoints, step.Keep())
+	if n := len(sc.checkpoints); n > maxCheckpoints || n*len(step.Head.Todos) > checkpointTodos {
+		var kept []*store.Head
 		for pair := range slices.Chunk(sc.checkpoints, 2) {
 			kept = append(kept, pair[0])
 		}
-		sc.checkpoints, sc.stride = kept, 2*sc.stride
+		sc.checkpoints = kept
+		sc.stride *= 2
 	}
+	return nil
 }

@@ -32,8 +32,8 @@ func TestReplayedStateIsTheStateThatWasLive(t *testing.T) {
 			// Inside a decision, the state that was live is the one before it.
 			want := live[slices.IndexFunc(append(live[1:], &aggregates.Goal{Version: 1 << 60}), func(next *aggregates.Goal) bool { return next.Version > version })]
 			sameState(t, must(stateAt(t.Context(), s, head, replay.Point{Version: version})), want)
-			sameState(t, must(scrubber.StateAt(t.Context(), s, head, replay.Point{Version: version})), want)
-			sameState(t, must(scrubber.StateAt(t.Context(), s, head, replay.Point{Time: want.Updated})), want)
+			sameState(t, must(scrubber.HeadAt(t.Context(), s, head, replay.Point{Version: version})).Goal, want)
+			sameState(t, must(scrubber.HeadAt(t.Context(), s, head, replay.Point{Time: want.Updated})).Goal, want)
 		}
 		if report := must(replay.Verify(t.Context(), s.Bus, head.ID, checks)); !report.Sound() || report.Debits == 0 {
 			t.Errorf("seed %d: %+v", seed, report)
@@ -57,7 +57,7 @@ func TestScrubberStaysRightAfterThinningItsCheckpoints(t *testing.T) {
 	head := save(t, s, h)
 	var scrubber replay.Scrubber
 	for _, decisions := range []int{49, 3, 48, 20, 1, 35} {
-		g := must(scrubber.StateAt(t.Context(), s, head, replay.Point{Version: uint64(150*decisions + 7)}))
+		g := must(scrubber.HeadAt(t.Context(), s, head, replay.Point{Version: uint64(150*decisions + 7)}))
 		if next := fmt.Sprint("todo-", 150*decisions+1); len(g.Todos) != 150*decisions || g.Todo(next) != nil {
 			t.Errorf("after %d decisions there are %d todos", decisions, len(g.Todos))
 		}
@@ -102,5 +102,29 @@ func TestParsePoint(t *testing.T) {
 	for _, text := range []string{"", "0", "-3", "yesterday", "2026-13-01"} {
 		_, err := replay.ParsePoint(text, east)
 		wantError(t, err, "neither a version nor a time")
+	}
+}
+
+func TestATimeMeansTheLastDecisionMadeByThen(t *testing.T) {
+	t.Parallel()
+	s, h := newStore(t), goaltest.New(t, "g", goaltest.Settings())
+	times := []events.Time{h.Goal.Created}
+	for n := range 600 { // enough for a mark
+		at := h.Now
+		if n == 3 || n == 550 {
+			at = at.Add(30 * 24 * time.Hour)
+		}
+		h.Forge("", &events.GoalPaused{}, func(e *events.Event) { e.Time = at })
+		times = append(times, at)
+	}
+	head := save(t, s, h)
+	var scrubber replay.Scrubber
+	for version, want := range map[int]uint64{1: 1, 4: 4, 5: 601, 6: 6, 512: 512, 513: 513, 551: 551, 553: 553} {
+		at := replay.Point{Time: times[version-1]}
+		walked := must(stateAt(t.Context(), s, head, at))
+		scrubbed := must(scrubber.HeadAt(t.Context(), s, head, at))
+		if walked.Version != want || scrubbed.Version != want {
+			t.Errorf("the time of event %d gives %d and %d, want %d", version, walked.Version, scrubbed.Version, want)
+		}
 	}
 }

@@ -18,14 +18,12 @@ type tracer struct {
 }
 
 func (t tracer) take(step Step) error {
-	for _, e := range step.Events {
-		if !slices.ContainsFunc(step.Faults, func(fault Fault) bool { return fault.Kind == BrokenRule && fault.Version == e.Version }) {
-			t.note(e, step.Goal)
-		}
+	for e := range step.Applied() {
+		t.note(e, step.Head.Goal)
 	}
 	// Only now, since what follows an ending in its decision still names the turn's events.
 	for turnID := range t.inTurn {
-		if step.Goal.Turn(turnID) == nil {
+		if step.Head.Turn(turnID) == nil {
 			delete(t.inTurn, turnID)
 			delete(t.todoOf, turnID)
 		}
@@ -36,14 +34,10 @@ func (t tracer) take(step Step) error {
 func (t tracer) note(e events.Event, g *aggregates.Goal) {
 	cause := t.inTurn[e.TurnID][e.CausationID]
 	reason := &Reason{Text: sentence(e), Event: new(Cite(e)), Because: known(cause)}
-	switch data := e.Data.(type) {
+	switch data := projections.AsTurn(e).(type) {
 	case *events.TurnStarted:
 		t.begin(e, data.Opening, reason, g)
-	case *events.CheckStarted:
-		t.begin(e, data.Opening, reason, g)
 	case *events.TurnEnded:
-		t.end(e, data.Ending, reason)
-	case *events.CheckEnded:
 		t.end(e, data.Ending, reason)
 	case *events.QuotaDebited:
 		t.debit = reason
@@ -61,7 +55,8 @@ func (t tracer) note(e events.Event, g *aggregates.Goal) {
 
 // begin gives a start its causes from the state: its causation id names only the event before it.
 func (t tracer) begin(e events.Event, opening events.Opening, reason *Reason, g *aggregates.Goal) {
-	t.inTurn[e.TurnID], t.todoOf[e.TurnID] = map[string]*Reason{}, opening.TodoID
+	t.inTurn[e.TurnID] = map[string]*Reason{}
+	t.todoOf[e.TurnID] = opening.TodoID
 	todo := t.todo(opening.TodoID)
 	switch {
 	case opening.Purpose == events.Planning:
@@ -81,7 +76,8 @@ func (t tracer) end(e events.Event, ending events.Ending, reason *Reason) {
 		reason.Because = reason.Because[0].Because // the ending repeats its verdict
 	}
 	todo := t.todo(t.todoOf[e.TurnID])
-	t.ending, todo.endings = reason, append(todo.endings[max(0, len(todo.endings)+1-endingsKept):], reason)
+	t.ending = reason
+	todo.endings = append(todo.endings[max(0, len(todo.endings)+1-endingsKept):], reason)
 	if ending.Outcome == events.Outage {
 		t.outage = reason
 	}
@@ -90,7 +86,8 @@ func (t tracer) end(e events.Event, ending events.Ending, reason *Reason) {
 func (t tracer) noteGoal(e events.Event, reason *Reason) {
 	switch data := e.Data.(type) {
 	case *events.GoalCreated:
-		t.created, t.budget = reason, budgetSet(reason, data.Settings.Budget)
+		t.created = reason
+		t.budget = budgetSet(reason, data.Settings.Budget)
 	case *events.GoalConfigured:
 		if slices.ContainsFunc(data.Changed, func(name string) bool { return strings.HasPrefix(name, "budget.") }) {
 			t.budget = budgetSet(reason, data.Settings.Budget)
@@ -100,7 +97,8 @@ func (t tracer) noteGoal(e events.Event, reason *Reason) {
 	case *events.GoalCancelled, *events.GoalCompleted:
 		t.closed = reason
 	case *events.GateOpened:
-		t.gates[data.GateID], t.todoOf[data.GateID] = reason, data.TodoID
+		t.gates[data.GateID] = reason
+		t.todoOf[data.GateID] = data.TodoID
 	case *events.GateAnswered:
 		reason.Because = known(t.gates[data.GateID].alone())
 		t.todo(t.todoOf[data.GateID]).answer = reason
@@ -133,7 +131,8 @@ func (t tracer) closeGate(id string) {
 
 // plan goes straight to what called for the plan, past the turn that wrote it.
 func (t tracer) plan(revision events.Revision, reason *Reason) {
-	t.plans[revision.PlanID], reason.Because = reason, nil
+	t.plans[revision.PlanID] = reason
+	reason.Because = nil
 	if revision.Reason != "" {
 		reason.Text += " (" + revision.Reason + ")"
 	}
@@ -158,10 +157,10 @@ func (t tracer) noteTodo(e events.Event, reason *Reason) {
 // sentence is Describe for an event that stands alone: it names its turn, and the evidence behind a pass.
 func sentence(e events.Event) string {
 	text := projections.Describe(e)
-	switch e.Data.(type) {
-	case *events.TurnStarted, *events.CheckStarted:
+	switch projections.AsTurn(e).(type) {
+	case *events.TurnStarted:
 		return text + " as " + e.TurnID
-	case *events.TurnEnded, *events.CheckEnded:
+	case *events.TurnEnded:
 		return e.TurnID + " " + text
 	case *events.TodoCompleted, *events.QuotaDebited:
 		return text + " in " + e.TurnID

@@ -10,8 +10,19 @@ import (
 	"strings"
 	"sync"
 
+	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
+)
+
+// The kinds of fault that only verification finds.
+const (
+	// LostBlob is a blob that is missing or damaged, and was not purged.
+	LostBlob store.FaultKind = "blob"
+	// LostHead means that no event has the hash that the log was said to reach.
+	LostHead store.FaultKind = "head"
+	// DamagedFile is an export that is not as it was written.
+	DamagedFile store.FaultKind = "file"
 )
 
 // Report is the result of a verification.
@@ -31,9 +42,9 @@ type Report struct {
 	TreesLeftOut int                 `json:"trees_left_out"`
 	Purged       []events.BlobPurged `json:"purged"`
 	// Faults holds the first few of FaultCount, in the order of the log.
-	Faults     []Fault  `json:"faults"`
-	FaultCount int      `json:"fault_count"`
-	Warnings   []string `json:"warnings,omitempty"`
+	Faults     []store.Fault `json:"faults"`
+	FaultCount int           `json:"fault_count"`
+	Warnings   []string      `json:"warnings,omitempty"`
 
 	// unreadable is set by a fault that leaves in doubt what the log is, and not only what it says.
 	unreadable bool
@@ -57,8 +68,9 @@ const (
 // verifier gathers what a pass over a log finds.
 type verifier struct {
 	Verification
-	cursor
 	forest
+	// head is how far the pass has come.
+	head   *store.Head
 	report Report
 	// lastImport is the version of the last GoalImported. Earlier trees may have stayed behind.
 	lastImport uint64
@@ -71,14 +83,15 @@ type verifier struct {
 
 func newVerifier(goalID string, options Verification) *verifier {
 	return &verifier{
-		Verification: options, cursor: start(goalID), forest: newForest(),
-		report: Report{GoalID: goalID, Purged: []events.BlobPurged{}, Faults: []Fault{}},
+		Verification: options, head: store.Start(goalID), forest: newForest(),
+		report: Report{GoalID: goalID, Purged: []events.BlobPurged{}, Faults: []store.Fault{}},
 		unseen: map[events.Digest]Blob{}, spoilt: map[events.Digest]bool{},
 	}
 }
 
 // take notes a step, and calls look for each text that it names.
 func (v *verifier) take(step Step, look func(Blob)) {
+	v.head = step.Head
 	for _, fault := range step.Faults {
 		v.fault(fault)
 	}
@@ -99,12 +112,16 @@ func (v *verifier) take(step Step, look func(Blob)) {
 	}
 }
 
+func (v *verifier) faultf(kind store.FaultKind, version uint64, format string, args ...any) {
+	v.fault(store.Fault{Kind: kind, Version: version, Message: fmt.Sprintf(format, args...)})
+}
+
 // fault keeps the faults that come first. Those that blame no event come last.
-func (v *verifier) fault(fault Fault) {
+func (v *verifier) fault(fault store.Fault) {
 	v.report.FaultCount++
-	v.report.unreadable = v.report.unreadable || fault.Kind != BrokenRule && fault.Kind != LostBlob
+	v.report.unreadable = v.report.unreadable || fault.Kind != store.BrokenRule && fault.Kind != LostBlob
 	v.report.Faults = append(v.report.Faults, fault)
-	slices.SortStableFunc(v.report.Faults, func(a, b Fault) int {
+	slices.SortStableFunc(v.report.Faults, func(a, b store.Fault) int {
 		return cmp.Compare(cmp.Or(a.Version, math.MaxUint64), cmp.Or(b.Version, math.MaxUint64))
 	})
 	v.report.Faults = v.report.Faults[:min(v.report.FaultCount, faultsListed)]
@@ -124,7 +141,7 @@ func (v *verifier) miss(blob Blob, isDamaged bool) {
 // checkTrees looks for the packs of every tree. Those that the goal no longer needs may be absent
 // if an import has come between, or if all is not set.
 func (v *verifier) checkTrees(copies Copies, all bool, read func(events.Digest) ([]byte, error)) error {
-	needed, rest := v.split(v.goal)
+	needed, rest := v.split(v.head.Goal)
 	seen := trail{}
 	look := func(trees []Blob, mayLack func(Blob) bool) error {
 		return seen.follow(trees, func(pack Blob) (events.Digest, error) {
@@ -162,16 +179,17 @@ func (v *verifier) conclude() Report {
 		if blob.Version == 0 {
 			namer = "the copy of a snapshot"
 		}
-		v.fault(faultf(LostBlob, blob.Version, "%s needs the %s in blob %s, which is %s", namer, blob.Kind, blob.Digest.Short(), state))
+		v.faultf(LostBlob, blob.Version, "%s needs the %s in blob %s, which is %s", namer, blob.Kind, blob.Digest.Short(), state)
 	}
 	if v.Head != "" && v.report.Reaches == 0 {
-		v.fault(faultf(LostHead, 0, "no event has the hash %s: the log was cut after event %d or rewritten, or the hash is another goal's", v.Head, v.goal.Version))
+		v.faultf(LostHead, 0, "no event has the hash %s: "+
+			"the log was cut after event %d or rewritten, or the hash is another goal's", v.Head, v.head.Version)
 	}
 	return v.summary()
 }
 
 func (v *verifier) summary() Report {
-	v.report.Version, v.report.Head = v.goal.Version, v.hash
-	v.report.Turns, v.report.Debits = v.goal.Counts.Turns, v.goal.Ledger.Slots
+	v.report.Version, v.report.Head = v.head.Version, v.head.Hash
+	v.report.Turns, v.report.Debits = v.head.Counts.Turns, v.head.Ledger.Slots
 	return v.report
 }

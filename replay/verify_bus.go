@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"loopx/aggregates"
+	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
 )
@@ -20,36 +21,39 @@ const recentBlobs = 4096
 // An error means that it could not be checked.
 func Verify(ctx context.Context, b *bus.Bus, goalID string, options Verification) (Report, error) {
 	v := newVerifier(goalID, options)
-	importing, err := v.readBus(ctx, b)
+	err := v.readBus(ctx, b)
 	switch {
 	case err != nil:
 		return Report{}, err
-	case importing:
+	case v.head.Importing:
 		return Report{}, unfinishedImport(goalID)
-	case !v.goal.Exists() && v.report.Sound():
+	case !v.head.Exists() && v.report.Sound():
 		return Report{}, aggregates.NoGoal(goalID)
 	}
 	copies, err := CopiesOn(ctx, b, goalID)
-	if err == nil {
-		err = v.checkTrees(copies, true, func(digest events.Digest) ([]byte, error) { return b.Blob(ctx, digest) })
+	if err != nil {
+		return Report{}, err
 	}
+	err = v.checkTrees(copies, true, func(digest events.Digest) ([]byte, error) { return b.Blob(ctx, digest) })
 	if err != nil {
 		return Report{}, err
 	}
 	for _, purge := range v.report.Purged {
 		if _, err := b.Blob(ctx, purge.Digest); err == nil {
-			v.report.Warnings = append(v.report.Warnings, fmt.Sprintf("blob %s was purged but is stored: `loopx audit purge %[1]s` erases it", purge.Digest.Short()))
+			const warning = "blob %s was purged but is stored: `loopx audit purge %[1]s` erases it"
+			v.report.Warnings = append(v.report.Warnings, fmt.Sprintf(warning, purge.Digest.Short()))
 		}
 	}
 	return v.conclude(), nil
 }
 
 func unfinishedImport(goalID string) error {
-	return fmt.Errorf("%w: the import of %s has not finished: if it was interrupted, run `loopx audit import` again", aggregates.ErrNoGoal, goalID)
+	return fmt.Errorf("%w: the import of %s has not finished: "+
+		"if it was interrupted, run `loopx audit import` again", aggregates.ErrNoGoal, goalID)
 }
 
 // readBus folds the log while the texts that it names are fetched.
-func (v *verifier) readBus(ctx context.Context, b *bus.Bus) (importing bool, err error) {
+func (v *verifier) readBus(ctx context.Context, b *bus.Bus) error {
 	wanted := make(chan Blob, 16*parallelFetches)
 	fetches, fetchCtx := errgroup.WithContext(ctx)
 	for range parallelFetches {
@@ -78,13 +82,11 @@ func (v *verifier) readBus(ctx context.Context, b *bus.Bus) (importing bool, err
 		case <-fetchCtx.Done():
 		}
 	}
-	err = v.advance(b.Read(ctx, v.goal.ID, 0), Point{}, func(step Step) error {
-		if n := len(step.Messages); n > 0 {
-			importing = step.Messages[n-1].Staged
-		}
+	_, err := v.head.Fold(b.Read(ctx, v.head.ID, 0), store.ToEnd, func(step Step) error {
 		v.take(step, look)
 		return fetchCtx.Err()
 	})
 	close(wanted)
-	return importing, cmp.Or(fetches.Wait(), err)
+	failedFetch := fetches.Wait()
+	return cmp.Or(failedFetch, err)
 }

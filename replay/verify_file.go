@@ -5,14 +5,18 @@ import (
 	"errors"
 	"io"
 
+	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
 )
 
+var errStray = errors.New("the chain is broken")
+
 // Verify checks an export as the function of that name checks a bus, and needs none.
 // It stops at the first break in the chain, since nothing after that can be trusted.
 func (a *Archive) Verify(ctx context.Context, options Verification) (Report, error) {
-	v, buffer := newVerifier(a.GoalID, options), make([]byte, 64<<10)
+	v := newVerifier(a.GoalID, options)
+	buffer := make([]byte, 64<<10)
 	log := a.log(ctx, func(entry blobEntry) error {
 		content := newTally()
 		if _, err := io.CopyBuffer(content, entry, buffer); err != nil {
@@ -27,39 +31,40 @@ func (a *Archive) Verify(ctx context.Context, options Verification) (Report, err
 		}
 		return damaged("blob %s does not match its digest", entry.digest.Short())
 	})
-	err := v.advance(v.inBatches(log), Point{}, func(step Step) error {
+	_, err := v.head.Fold(v.inBatches(log), store.ToEnd, func(step Step) error {
 		v.take(step, func(blob Blob) { v.miss(blob, false) })
-		if len(step.Faults) > 0 && step.Faults[0].Kind == BrokenChain {
-			return errEnough
+		if len(step.Faults) > 0 && step.Faults[0].Kind == store.BrokenChain {
+			return errStray
 		}
 		return nil
 	})
-	if v.goal.Version == a.Version && v.hash != a.Head {
-		v.fault(faultf(BrokenChain, a.Version, "event %d, the last, does not have the hash that the export was written with", a.Version))
+	if v.head.Version == a.Version && v.head.Hash != a.Head {
+		v.faultf(store.BrokenChain, a.Version, "event %d, the last, does not have the hash that the export was written with", a.Version)
 	}
 	switch {
 	case errors.Is(err, errDamaged):
-		v.fault(Fault{Kind: DamagedFile, Message: err.Error()})
+		v.faultf(DamagedFile, 0, "%v", err)
 		return v.summary(), nil
-	case errors.Is(err, errEnough):
+	case errors.Is(err, errStray):
 		return v.summary(), nil
 	case err != nil:
 		return Report{}, err
-	case v.goal.Version != a.Version || !v.goal.Exists():
-		v.fault(faultf(BrokenChain, min(v.goal.Version, a.Version)+1, "the export was written with %d events, and holds %d", a.Version, v.goal.Version))
+	case v.head.Version != a.Version || !v.head.Exists():
+		v.faultf(store.BrokenChain, min(v.head.Version, a.Version)+1, "the export was written with %d events, and holds %d", a.Version, v.head.Version)
 	}
-	if err := v.checkTrees(a.Copies, a.WithTrees, func(digest events.Digest) ([]byte, error) { return a.read(digest, packStart) }); err != nil {
+	readStart := func(digest events.Digest) ([]byte, error) { return a.read(digest, packStart) }
+	if err := v.checkTrees(a.Copies, a.WithTrees, readStart); err != nil {
 		return Report{}, err
 	}
 	return v.conclude(), nil
 }
 
 // inBatches ends a log at a decision that is too long for any bus, before it is gathered in memory.
-func (v *verifier) inBatches(log Log) Log {
+func (v *verifier) inBatches(log store.Log) store.Log {
 	return func(yield func(bus.Message, error) bool) {
 		for message, err := range log {
-			if message.Sequence > v.sequence+bus.MaxBatch {
-				err = damaged("the decision that begins with event %d has more than %d events", v.sequence+1, bus.MaxBatch)
+			if message.Sequence > v.head.Sequence+bus.MaxBatch {
+				err = damaged("the decision that begins with event %d has more than %d events", v.head.Sequence+1, bus.MaxBatch)
 			}
 			if !yield(message, err) {
 				return

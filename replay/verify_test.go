@@ -13,7 +13,7 @@ import (
 	"loopx/replay"
 )
 
-func wantFirstFault(t *testing.T, report replay.Report, kind replay.FaultKind, version uint64, part string) {
+func wantFirstFault(t *testing.T, report replay.Report, kind store.FaultKind, version uint64, part string) {
 	t.Helper()
 	if report.Sound() || report.Faults[0].Kind != kind || report.Faults[0].Version != version || !strings.Contains(report.Faults[0].Message, part) {
 		t.Fatalf("got %+v, want first a %s fault at %d with %q", report.Faults, kind, version, part)
@@ -113,8 +113,8 @@ func TestVerifyNamesTheEventThatBreaksARule(t *testing.T) {
 			forged := h.Goal.Version
 			h.Do(aggregates.AddDecision{Choice: events.Choice{Text: "Life goes on"}})
 			h.Save(s.Bus)
-			wantFirstFault(t, must(replay.Verify(t.Context(), s.Bus, h.Goal.ID, checks)), replay.BrokenRule, forged, "breaks a rule")
-			wantFirstFault(t, must(must(open(export(t, s, h.Goal.ID))).Verify(t.Context(), checks)), replay.BrokenRule, forged, "breaks a rule")
+			wantFirstFault(t, must(replay.Verify(t.Context(), s.Bus, h.Goal.ID, checks)), store.BrokenRule, forged, "breaks a rule")
+			wantFirstFault(t, must(must(open(export(t, s, h.Goal.ID))).Verify(t.Context(), checks)), store.BrokenRule, forged, "breaks a rule")
 		})
 	}
 }
@@ -127,7 +127,7 @@ func TestVerifyReportsStraysAndExportLeavesThemOut(t *testing.T) {
 	must(s.Do(t.Context(), "g", "test", aggregates.PauseGoal{}))
 
 	report := must(replay.Verify(t.Context(), s.Bus, "g", checks))
-	if wantFirstFault(t, report, replay.BrokenChain, head.Version+1, "next link"); report.FaultCount != 2 || report.Version != head.Version+1 {
+	if wantFirstFault(t, report, store.BrokenChain, head.Version+1, "next link"); report.FaultCount != 2 || report.Version != head.Version+1 {
 		t.Errorf("got %+v", report)
 	}
 	if report := must(must(open(export(t, s, "g"))).Verify(t.Context(), checks)); !report.Sound() || report.Version != head.Version+1 {

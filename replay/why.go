@@ -40,7 +40,9 @@ func Why(ctx context.Context, s *store.Store, head *store.Head, todoID string, a
 	x := explainer{causes: trace.causes, g: g, now: now, next: g.Assess(now), told: map[string]bool{}}
 	why := Explanation{GoalID: g.ID, TodoID: todoID, Version: g.Version, Time: now}
 	if todoID == "" {
-		why.State, why.Answer, why.NextCommand = string(x.next.State), x.goalAnswer(), x.next.NextCommand
+		why.State = string(x.next.State)
+		why.Answer = x.goalAnswer()
+		why.NextCommand = x.next.NextCommand
 		why.Because = append([]*Reason{}, x.goalReasons()...)
 		return why, nil
 	}
@@ -53,7 +55,9 @@ func Why(ctx context.Context, s *store.Store, head *store.Head, todoID string, a
 		return Explanation{}, err
 	}
 	reason := x.explainTodo(todo)
-	why.State, why.Answer, why.Origin = x.stateOf(todo), reason.Text, x.origin(todo)
+	why.State = x.stateOf(todo)
+	why.Answer = reason.Text
+	why.Origin = x.origin(todo)
 	why.Because = append([]*Reason{}, reason.Because...)
 	if gate := g.GateOn(todoID); gate != nil {
 		why.NextCommand = gate.NextCommand()

@@ -18,7 +18,8 @@ func (x explainer) explainTodos(match func(*aggregates.Todo) bool) (reasons []*R
 			more = append(more, todo.TodoID)
 		default:
 			reason := x.explainTodo(todo)
-			if reason.Text = todo.TodoID + " is " + reason.Text; !todo.Live() && len(reason.Because) == 1 {
+			reason.Text = todo.TodoID + " is " + reason.Text
+			if !todo.Live() && len(reason.Because) == 1 {
 				reason = reason.Because[0] // which says the same, and cites the event
 			}
 			reasons = append(reasons, reason)
@@ -39,7 +40,8 @@ func (x explainer) stateOf(todo *aggregates.Todo) string {
 
 // explainTodo returns a reason whose text completes "the todo is".
 func (x explainer) explainTodo(todo *aggregates.Todo) *Reason {
-	g, id, past := x.g, todo.TodoID, x.todo(todo.TodoID)
+	g, id := x.g, todo.TodoID
+	past := x.todo(id)
 	x.told[id] = true
 	switch view := projections.TodoOf(g, todo); {
 	case todo.Status == aggregates.TodoSuperseded:
@@ -67,7 +69,8 @@ func (x explainer) explainTodo(todo *aggregates.Todo) *Reason {
 // inTheWay returns why a ready todo is not the next to run.
 func (x explainer) inTheWay() []*Reason {
 	if x.next.TodoID != "" {
-		return []*Reason{reasonf(nil, "%s goes first: todos run by priority, then in order, and unvalidated edits keep the directory", x.next.TodoID)}
+		const order = "todos run by priority, then in order, and unvalidated edits keep the directory"
+		return []*Reason{reasonf(nil, "%s goes first: %s", x.next.TodoID, order)}
 	}
 	return []*Reason{reasonf(x.goalReasons(), "the goal is %s", x.goalAnswer())}
 }

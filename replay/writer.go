@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -46,7 +45,10 @@ func (w *writer) add(name string, content []byte) error {
 
 func (w *writer) addManifest(manifest Manifest) error {
 	text, err := json.MarshalIndent(manifest, "", "  ")
-	return cmp.Or(err, w.add(manifestEntry, append(text, '\n')))
+	if err != nil {
+		return err
+	}
+	return w.add(manifestEntry, append(text, '\n'))
 }
 
 func (w *writer) addEvents(firstVersion uint64, messages []bus.Message) error {
@@ -66,15 +68,22 @@ func (w *writer) PutBlob(_ context.Context, content []byte) (events.Digest, erro
 	if _, has := w.places[digest]; has {
 		return digest, nil
 	}
-	err := w.add(treesFolder+string(digest), content)
+	if err := w.add(treesFolder+string(digest), content); err != nil {
+		return "", err
+	}
 	w.places[digest] = place{w.written.count - int64(len(content)), int64(len(content))}
-	return digest, cmp.Or(err, w.buffer.Flush())
+	return digest, w.buffer.Flush()
 }
 
 func (w *writer) finish() error {
 	if err := w.begin(checksumEntry, 2*sha256.Size+1); err != nil {
 		return err
 	}
-	_, err := io.WriteString(w.entries, string(w.written.digest())+"\n")
-	return cmp.Or(err, w.entries.Close(), w.buffer.Flush())
+	if _, err := io.WriteString(w.entries, string(w.written.digest())+"\n"); err != nil {
+		return err
+	}
+	if err := w.entries.Close(); err != nil {
+		return err
+	}
+	return w.buffer.Flush()
 }

@@ -46,7 +46,8 @@ func (s *Store) DecideSince(ctx context.Context, goalID string, sequence uint64,
 	}
 	defer e.Unlock()
 
-	fresh, mustRead := sequence != 0, e.head == nil || e.head.Sequence < sequence
+	fresh := sequence != 0
+	mustRead := e.head == nil || e.head.Sequence < sequence
 	commandID := NewID()
 	for {
 		if mustRead {
@@ -57,10 +58,11 @@ func (s *Store) DecideSince(ctx context.Context, goalID string, sequence uint64,
 		}
 		mustRead = true
 
-		d := aggregates.Begin(e.head.Goal, aggregates.Occasion{Now: s.Time(), Actor: actor, CommandID: commandID, NewID: NewID})
+		occasion := aggregates.Occasion{Now: s.Time(), Actor: actor, CommandID: commandID, NewID: NewID}
+		d := aggregates.Begin(e.head.Goal, occasion)
 		err := decide(d)
 		if err == nil && e.head.Importing && !finishesImport(d.Events) {
-			err = fmt.Errorf("%w: the import of %s was interrupted: run `loopx audit import` again", aggregates.ErrNoGoal, goalID)
+			err = fmt.Errorf("%w: the import of %s %w", aggregates.ErrNoGoal, goalID, ErrImporting)
 		}
 		if err != nil || len(d.Events) == 0 {
 			if fresh {
@@ -102,11 +104,29 @@ func (s *Store) commit(ctx context.Context, e *entry, d *aggregates.Decision) er
 		d.Events[i].Sequence = last - uint64(len(d.Events)-1-i)
 	}
 	e.head = e.head.with(d.Goal)
+	e.head.note(e.head.unfinished...)
 	e.head.advance(d.Events[len(d.Events)-1], false)
 	if s.Appended != nil {
 		s.Appended()
 	}
 	return nil
+}
+
+// Seal links a decision's events to the hash before them, and returns their messages.
+func Seal(decision []events.Event, previous events.Digest) ([]bus.Message, error) {
+	messages := make([]bus.Message, len(decision))
+	for i := range decision {
+		e := &decision[i]
+		e.PrevHash = previous
+		e.Last = i == len(decision)-1
+		body, err := events.Encode(e)
+		if err != nil {
+			return nil, err
+		}
+		messages[i] = bus.Message{Subject: subjectOf(*e), Body: body}
+		previous = e.Hash
+	}
+	return messages, nil
 }
 
 // uncertainFor is how long an append is tried while the bus gives no definite answer.
@@ -125,7 +145,7 @@ func (s *Store) append(ctx context.Context, head *Head, messages []bus.Message) 
 			return sequence, err
 		}
 		if time.Now().After(deadline) {
-			return 0, fmt.Errorf("%w; `%s` shows whether the change was made", err, head.Command("events"))
+			return 0, UncertainError{head.ID, err}
 		}
 		if stopped := bus.Sleep(ctx, rand.N(100*time.Millisecond)); stopped != nil {
 			return 0, errors.Join(stopped, err)

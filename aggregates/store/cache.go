@@ -70,7 +70,7 @@ func (s *Store) saveSnapshot(e *entry) {
 func (s *Store) loadSnapshot(ctx context.Context, goalID string) (*Head, error) {
 	head, found := ReadCache[*Head](s.Cache, snapshotName(goalID))
 	if !found {
-		return emptyHead(goalID), nil
+		return Start(goalID), nil
 	}
 	for message, err := range s.Bus.Read(ctx, goalID, head.Sequence-1) {
 		if err != nil {
@@ -82,5 +82,5 @@ func (s *Store) loadSnapshot(ctx context.Context, goalID string) (*Head, error) 
 		}
 		break
 	}
-	return emptyHead(goalID), nil
+	return Start(goalID), nil
 }

@@ -1,18 +1,17 @@
 package store
 
 import (
-	"errors"
-	"iter"
+	"cmp"
 	"slices"
 
 	"loopx/aggregates"
-	"loopx/bus"
 	"loopx/events"
 )
 
-// Head is a goal's state at the end of its log. One that was handed out is never changed.
+// Head is a goal's state after some of its log. One that was handed out is never changed.
 type Head struct {
-	*aggregates.Goal `json:"Goal,noinline"` //nolint:staticcheck // MessagePack reads this tag, and else flattens the pointer
+	//nolint:staticcheck // MessagePack reads this tag, and else flattens the pointer
+	*aggregates.Goal `json:"Goal,noinline"`
 	// Hash and Sequence are those of the last event.
 	Hash     events.Digest
 	Sequence uint64
@@ -20,14 +19,16 @@ type Head struct {
 	Guard uint64
 	// Importing is set while the last event is part of an unfinished import.
 	Importing bool
-	// Faults holds the first few messages that were reported and not applied.
-	Faults []string
-	// Void holds the versions of the events that broke a rule, and so had no effect.
-	Void  []uint64
-	Marks []Mark
+	// Skipped holds every message that had no effect, in order. Only the first few keep their words,
+	// which Faults lists.
+	Skipped []Fault
+	Faults  []string
+	Marks   []Mark
 
-	// unfinished is set when the last message leaves a decision open.
-	unfinished bool
+	// unfinished holds the messages of a decision that the log has left open, as the strays that they may become.
+	unfinished []Fault
+	// stateless is set if the fold began at a mark.
+	stateless bool
 }
 
 // Mark is a place where reading can begin without starting from the first event.
@@ -43,7 +44,8 @@ const (
 	faultsKept = 10
 )
 
-func emptyHead(goalID string) *Head { return &Head{Goal: &aggregates.Goal{ID: goalID}} }
+// Start returns the head before a goal's first event.
+func Start(goalID string) *Head { return &Head{Goal: &aggregates.Goal{ID: goalID}} }
 
 // MarkBeforeTurn returns the last mark that precedes the start of the nth turn.
 func (h *Head) MarkBeforeTurn(n int) Mark {
@@ -63,7 +65,7 @@ func (h *Head) MarkBefore(turnID string) Mark {
 
 // End returns the mark just after the last event.
 func (h *Head) End() Mark {
-	return Mark{Version: h.Version, Sequence: h.Sequence, Hash: h.Hash, Turns: h.Counts.Turns, Checks: h.Counts.Checks}
+	return Mark{h.Version, h.Sequence, h.Hash, h.Counts.Turns, h.Counts.Checks}
 }
 
 // MarkBeforeVersion returns the last mark that precedes an event.
@@ -80,52 +82,77 @@ func (h *Head) lastMark(early func(Mark) bool) Mark {
 	return Mark{}
 }
 
+// FaultAt says why the message at a sequence has had no effect, if it has had none.
+func (h *Head) FaultAt(sequence uint64) (Fault, bool) {
+	for _, faults := range [][]Fault{h.Skipped, h.unfinished} {
+		if i, found := findFault(faults, sequence); found {
+			return faults[i], true
+		}
+	}
+	return Fault{}, false
+}
+
+// Pending reports whether the message at a sequence waits for the rest of its decision.
+func (h *Head) Pending(sequence uint64) bool {
+	_, found := findFault(h.unfinished, sequence)
+	return found
+}
+
+func findFault(faults []Fault, sequence uint64) (int, bool) {
+	return slices.BinarySearchFunc(faults, sequence, func(fault Fault, sequence uint64) int {
+		return cmp.Compare(fault.Sequence, sequence)
+	})
+}
+
 // with returns a head for goal that may be advanced without touching h.
 func (h *Head) with(goal *aggregates.Goal) *Head {
 	next := *h
-	next.Goal, next.Faults, next.Marks = goal, slices.Clip(h.Faults), slices.Clip(h.Marks)
+	next.Goal = goal
+	next.Skipped = slices.Clip(h.Skipped)
+	next.Faults = slices.Clip(h.Faults)
+	next.Marks = slices.Clip(h.Marks)
 	return &next
+}
+
+// apply changes the state by a decision, and returns the faults of its void events.
+func (h *Head) apply(decision []events.Event) (faults []Fault) {
+	for _, e := range decision {
+		if h.stateless {
+			h.Version = e.Version
+			if i, void := findFault(h.Skipped, e.Sequence); void {
+				faults = append(faults, h.Skipped[i])
+			}
+		} else if broken := h.Apply(e); broken != nil {
+			faults = append(faults, Fault{BrokenRule, e.Version, e.Sequence, broken.Error()})
+		}
+	}
+	h.note(faults...)
+	return faults
 }
 
 // advance notes that the state now includes the decision that ends with last.
 func (h *Head) advance(last events.Event, staged bool) {
-	h.Hash, h.Sequence, h.Guard, h.Importing = last.Hash, last.Sequence, last.Sequence, staged
+	h.Hash = last.Hash
+	h.Sequence, h.Guard = last.Sequence, last.Sequence
+	h.Importing = staged
+	h.unfinished = nil
 	if last.Version >= uint64(len(h.Marks)+1)*markEvery {
 		h.Marks = append(h.Marks, h.End())
 	}
 }
 
-// fold returns the head after the messages that follow h's last event.
-func (h *Head) fold(messages iter.Seq2[bus.Message, error]) (*Head, error) {
-	next, chain := h, Chain{Version: h.Version, Hash: h.Hash}
-	for message, err := range messages {
-		if err != nil {
-			return nil, err
+// note keeps each fault once: the strays that follow the last event are met by every read.
+func (h *Head) note(faults ...Fault) {
+	for _, fault := range faults {
+		i, known := findFault(h.Skipped, fault.Sequence)
+		if known {
+			continue
 		}
-		if next == h {
-			next = h.with(h.Clone())
+		if len(h.Faults) < faultsKept {
+			h.Faults = append(h.Faults, fault.Message)
+		} else {
+			fault.Message = ""
 		}
-		decision, err := chain.Link(message)
-		if errors.Is(err, events.ErrNewer) {
-			return nil, err
-		}
-		next.report(err)
-		for _, e := range decision {
-			if broken := next.Apply(e); broken != nil {
-				next.report(broken)
-				next.Void = append(slices.Clip(next.Void), e.Version)
-			}
-		}
-		if len(decision) > 0 {
-			next.advance(decision[len(decision)-1], message.Staged)
-		}
-		next.Guard, next.unfinished = message.Sequence, chain.Unfinished()
-	}
-	return next, nil
-}
-
-func (h *Head) report(fault error) {
-	if fault != nil && len(h.Faults) < faultsKept && !slices.Contains(h.Faults, fault.Error()) {
-		h.Faults = append(h.Faults, fault.Error())
+		h.Skipped = slices.Insert(h.Skipped, i, fault)
 	}
 }

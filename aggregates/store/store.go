@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -110,11 +109,12 @@ func (s *Store) lock(goalID string) (*entry, error) {
 // cluster, the node that woke it may have stored the event before the leader has.
 func (s *Store) catchUpTo(ctx context.Context, e *entry, sequence uint64) error {
 	if e.head != nil && e.head.Sequence < sequence {
-		head, err := e.head.fold(s.Bus.ReadTo(ctx, e.goalID, e.head.Sequence, sequence))
+		head, err := e.head.Fold(s.Bus.ReadTo(ctx, e.goalID, e.head.Sequence, sequence), ToEnd, nil)
 		if err != nil {
 			return err
 		}
-		if e.head = head; head.Sequence >= sequence {
+		e.head = head
+		if head.Sequence >= sequence {
 			return nil
 		}
 	}
@@ -124,7 +124,7 @@ func (s *Store) catchUpTo(ctx context.Context, e *entry, sequence uint64) error 
 		if err := s.catchUp(ctx, e); err != nil {
 			return err
 		}
-		if h := e.head; h.Sequence >= sequence || h.Guard >= sequence && (!h.unfinished || wait > longestDecision) {
+		if e.head.Guard >= sequence && (!e.head.Pending(sequence) || wait > longestDecision) {
 			return nil
 		}
 		if err := bus.Sleep(ctx, wait); err != nil {
@@ -135,15 +135,19 @@ func (s *Store) catchUpTo(ctx context.Context, e *entry, sequence uint64) error 
 }
 
 // catchUp brings an entry to the end of the log.
-func (s *Store) catchUp(ctx context.Context, e *entry) (err error) {
-	head, cold := e.head, e.head == nil
+func (s *Store) catchUp(ctx context.Context, e *entry) error {
+	from := e.head
+	cold := from == nil
 	if cold {
-		if head, err = s.loadSnapshot(ctx, e.goalID); err != nil {
+		snapshot, err := s.loadSnapshot(ctx, e.goalID)
+		if err != nil {
 			return err
 		}
-		e.saved = head.Version
+		from = snapshot
+		e.saved = snapshot.Version
 	}
-	if head, err = head.fold(s.Bus.Read(ctx, e.goalID, head.Sequence)); err != nil {
+	head, err := from.Fold(s.Bus.Read(ctx, e.goalID, from.Sequence), ToEnd, nil)
+	if err != nil {
 		return err
 	}
 	e.head = head
@@ -166,13 +170,14 @@ func (s *Store) Absorb(goalID string, after uint64, messages []bus.Message) {
 	if known == nil || known.Sequence < after || known.Guard != known.Sequence {
 		return
 	}
-	head, err := known.fold(func(yield func(bus.Message, error) bool) {
+	news := func(yield func(bus.Message, error) bool) {
 		for _, message := range messages {
 			if message.GoalID == goalID && message.Sequence > known.Sequence && !yield(message, nil) {
 				return
 			}
 		}
-	})
+	}
+	head, err := known.Fold(news, ToEnd, nil)
 	if err == nil { // Otherwise the next read meets the same error.
 		e.head = head
 	}
@@ -181,24 +186,16 @@ func (s *Store) Absorb(goalID string, after uint64, messages []bus.Message) {
 // Events yields the events that made head, from a mark on. It leaves out what was not applied.
 func (s *Store) Events(ctx context.Context, head *Head, after Mark) iter.Seq2[events.Event, error] {
 	return func(yield func(events.Event, error) bool) {
-		if after.Version >= head.Version {
-			return
-		}
-		chain := Chain{Version: after.Version, Hash: after.Hash}
-		for message, err := range s.Bus.Read(ctx, head.ID, after.Sequence) {
-			if err != nil {
-				yield(events.Event{}, err)
-				return
-			}
-			decision, _ := chain.Link(message) // head has reported the strays
-			for _, e := range decision {
-				if !slices.Contains(head.Void, e.Version) && !yield(e, nil) {
-					return
+		err := head.Revisit(ctx, s.Bus, after, func(step Step) error {
+			for e := range step.Applied() {
+				if !yield(e, nil) {
+					return ErrStop
 				}
 			}
-			if chain.Version >= head.Version {
-				return
-			}
+			return nil
+		})
+		if err != nil {
+			yield(events.Event{}, err)
 		}
 	}
 }

@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	"loopx/aggregates"
+	"loopx/aggregates/goaltest"
 	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/bus/bustest"
@@ -108,7 +112,7 @@ func TestAWriteLandsOnceThoughTheServerRestarts(t *testing.T) {
 
 func TestMain(m *testing.M) {
 	bus.RunHelper()
-	os.Exit(m.Run())
+	goleak.VerifyTestMain(m)
 }
 
 func TestWhatIsNotTheNextLinkIsReportedAndNotApplied(t *testing.T) {
@@ -133,6 +137,9 @@ func TestWhatIsNotTheNextLinkIsReportedAndNotApplied(t *testing.T) {
 
 			must[store.Change](t)(s.Do(t.Context(), "g", "test", addTodo("afterwards")))
 			head := load(t, b, t.TempDir())
+			if own := must[*store.Head](t)(s.Load(t.Context(), "g")); !slices.Equal(own.Skipped, head.Skipped) {
+				t.Errorf("the writer skipped %+v, and a reader %+v", own.Skipped, head.Skipped)
+			}
 			var types []string
 			for e, err := range s.Events(t.Context(), head, store.Mark{}) {
 				types = append(types, string(must[events.Event](t)(e, err).Type))
@@ -152,7 +159,8 @@ func appendSpoiled(t *testing.T, b *bus.Bus, spoil func(*events.Event, *bus.Mess
 		GoalID: "g", Version: head.Version + 1, Type: "GoalPaused", SchemaVersion: events.Schema, Queue: "here", Last: true, PrevHash: head.Hash,
 	}}
 	message := bus.Message{Subject: bus.Subject{GoalID: "g", Type: e.Type, Queue: e.Queue}}
-	if spoil(&e, &message); message.Body == nil {
+	spoil(&e, &message)
+	if message.Body == nil {
 		message.Body = must[[]byte](t)(events.Encode(&e))
 	}
 	must[uint64](t)(b.Append(t.Context(), "g", head.Guard, []bus.Message{message}))
@@ -198,5 +206,27 @@ func TestSnapshotsChangeNoAnswer(t *testing.T) {
 	}
 	if head := load(t, other, home); len(head.Todos) != 1 {
 		t.Errorf("a snapshot that is ahead of the log was believed: %d todos", len(head.Todos))
+	}
+}
+
+func TestASnapshotKnowsEveryMessageThatWasSkipped(t *testing.T) {
+	t.Parallel()
+	b, home := bustest.Connect(t), t.TempDir()
+	h := goaltest.New(t, "g", goaltest.Settings())
+	for range 30 {
+		h.Forge("", &events.QuotaDebited{Slots: 1})
+	}
+	h.Messages = append(h.Messages, h.Messages[1])
+	h.Save(b)
+	load(t, b, home) // writes the snapshot
+	head := load(t, b, home)
+	void, _ := head.FaultAt(31)
+	stray, _ := head.FaultAt(32)
+	_, created := head.FaultAt(1)
+	if void.Kind != store.BrokenRule || void.Version != 31 || stray.Kind != store.BrokenChain || created {
+		t.Errorf("got %+v", head.Skipped)
+	}
+	if len(head.Skipped) != 31 || len(head.Faults) != 10 {
+		t.Errorf("%d skipped, and %d in words", len(head.Skipped), len(head.Faults))
 	}
 }

@@ -27,16 +27,19 @@ type Cursor struct {
 // runs ends with an error at its next checkpoint.
 func (f *Feed) Resume(ctx context.Context, name string) (resumed bool, err error) {
 	record, err := ReadRecord[Cursor](ctx, f.Store.Bus, bus.Cursors, name)
-	switch resumed = err == nil; {
+	resumed = err == nil
+	switch {
 	case errors.Is(err, bus.ErrNoRecord):
 		record = NewRecord(f.Store.Bus, bus.Cursors, name, Cursor{Selection: f.Selection, Position: f.Position})
 	case err != nil:
 		return false, err
 	case record.Value.GoalID != f.GoalID || !slices.Equal(record.Value.Types, f.Types):
-		return false, fmt.Errorf("the durable name %s stands for %s, not %s: give the same --goal-id and --type, choose another name, or run `loopx events durable remove %[1]s`",
+		return false, fmt.Errorf("the durable name %s stands for %s, not %s: give the same --goal-id and --type, "+
+			"choose another name, or run `loopx events durable remove %[1]s`",
 			name, record.Value.Selection, f.Selection)
 	}
-	record.Value.Reader, record.Value.Moved = store.NewID(), f.Store.Time()
+	record.Value.Reader = store.NewID()
+	record.Value.Moved = f.Store.Time()
 	if err := record.Write(ctx); errors.Is(err, bus.ErrConflict) {
 		return f.Resume(ctx, name)
 	} else if err != nil {
@@ -44,10 +47,12 @@ func (f *Feed) Resume(ctx context.Context, name string) (resumed bool, err error
 	}
 	f.Position = record.Value.Position
 	f.Checkpoint = func(ctx context.Context, position Position) error {
-		record.Value.Position, record.Value.Moved = position, f.Store.Time()
+		record.Value.Position = position
+		record.Value.Moved = f.Store.Time()
 		err := record.Write(ctx)
 		if errors.Is(err, bus.ErrConflict) {
-			return fmt.Errorf("another process has taken over the durable name %s, or removed it: give each subscriber a name of its own", name)
+			return fmt.Errorf("another process has taken over the durable name %s, or removed it: "+
+				"give each subscriber a name of its own", name)
 		}
 		return err
 	}

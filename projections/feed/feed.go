@@ -55,7 +55,8 @@ type Feed struct {
 	// Checkpoint, if set, keeps the position. It never runs ahead of Deliver.
 	Checkpoint func(context.Context, Position) error
 
-	judge     judge
+	// waitedFor is the last head whose open decision was not finished in time.
+	waitedFor *store.Head
 	rest      time.Duration
 	saved     Position
 	unsaved   int
@@ -76,7 +77,8 @@ func (f *Feed) Read(ctx context.Context) error {
 
 // Follow is Read, and then delivers each new event. It outlasts any outage, and returns nil when ctx ends.
 func (f *Feed) Follow(ctx context.Context) error {
-	f.saved, f.abandoned = f.Position, false
+	f.saved = f.Position
+	f.abandoned = false
 	for troubled := false; ; {
 		err := f.step(ctx)
 		switch {
@@ -108,7 +110,8 @@ func (f *Feed) step(ctx context.Context) error {
 	if err := f.Store.Bus.Await(ctx, f.messages(), f.After); err != nil {
 		return err
 	}
-	if f.rest = min(2*f.rest, longestRest); f.rest == 0 || time.Since(caughtUp) > shortestRest {
+	f.rest = min(2*f.rest, longestRest)
+	if f.rest == 0 || time.Since(caughtUp) > shortestRest {
 		f.rest = shortestRest
 	}
 	Pause(ctx, f.rest-rand.N(f.rest/2))
@@ -122,13 +125,18 @@ func (f *Feed) catchUp(ctx context.Context) error {
 	var batch []bus.Message
 	size := 0
 	for message, err := range f.Store.Bus.Scan(ctx, f.messages(), f.After) {
-		if batch, size = append(batch, message), size+len(message.Body)+1; err == nil && size >= batchBytes {
-			err = f.takeAll(ctx, batch)
-			batch, size = batch[:0], 0
-		}
 		if err != nil {
 			return err
 		}
+		batch = append(batch, message)
+		size += len(message.Body) + 1
+		if size < batchBytes {
+			continue
+		}
+		if err := f.takeAll(ctx, batch); err != nil {
+			return err
+		}
+		batch, size = batch[:0], 0
 	}
 	if err := f.takeAll(ctx, batch); err != nil {
 		return err
@@ -161,10 +169,11 @@ func (f *Feed) takeAll(ctx context.Context, batch []bus.Message) error {
 // take delivers a message if it is wanted and is an event, after any history that it brings.
 func (f *Feed) take(ctx context.Context, message bus.Message) error {
 	restores := !f.NewsOnly && endsImport(message)
-	if !restores && !f.Wants(message.Type) {
+	wanted := f.Wants(typeOf(message))
+	if !restores && !wanted {
 		return nil
 	}
-	e, fault, err := f.judge.rule(ctx, f.Store, message)
+	e, fault, err := f.judge(ctx, message)
 	if err != nil {
 		return err
 	}
@@ -174,7 +183,7 @@ func (f *Feed) take(ctx context.Context, message bus.Message) error {
 		return nil
 	}
 	if restores {
-		if err := f.restore(ctx, message); err != nil || !f.Wants(message.Type) {
+		if err := f.restore(ctx, message); err != nil || !wanted {
 			return err
 		}
 	}
@@ -191,7 +200,8 @@ func (f *Feed) take(ctx context.Context, message bus.Message) error {
 }
 
 func (f *Feed) dealtWith() {
-	if f.unsaved++; f.unsaved == 1 {
+	f.unsaved++
+	if f.unsaved == 1 {
 		f.dueAt = time.Now().Add(checkpointPeriod)
 	}
 }
@@ -224,7 +234,8 @@ func (f *Feed) checkpoint(ctx context.Context) error {
 			return subscriberError{err}
 		}
 	}
-	f.saved, f.unsaved = f.Position, 0
+	f.saved = f.Position
+	f.unsaved = 0
 	return nil
 }
 

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	"loopx/aggregates"
 	"loopx/aggregates/goaltest"
 	"loopx/aggregates/store"
@@ -18,6 +20,8 @@ import (
 	"loopx/events"
 	"loopx/projections/feed"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // testLog is a real bus that a test may append anything to.
 type testLog struct {

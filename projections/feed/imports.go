@@ -71,5 +71,6 @@ func PositionAfter(ctx context.Context, b *bus.Bus, sequence uint64) (Position, 
 		}
 		return Position{After: end - 1, Restored: sequence}, nil
 	}
-	return Position{}, fmt.Errorf("this log has not reached sequence %d: a sequence holds only on the bus that gave it, so check --server and LOOPX_HOME", sequence)
+	return Position{}, fmt.Errorf("this log has not reached sequence %d: "+
+		"a sequence holds only on the bus that gave it, so check --server and LOOPX_HOME", sequence)
 }

@@ -39,12 +39,15 @@ func ReadRecord[T any](ctx context.Context, b *bus.Bus, bucket bus.Bucket, name 
 // ReadRecords returns a bucket's records, sorted by name.
 func ReadRecords[T any](ctx context.Context, b *bus.Bus, bucket bus.Bucket) ([]*Record[T], error) {
 	stored, err := b.Records(ctx, bucket)
-	records := make([]*Record[T], len(stored))
-	for i := 0; err == nil && i < len(stored); i++ {
-		records[i], err = decodeRecord[T](b, bucket, stored[i])
-	}
 	if err != nil {
 		return nil, err
+	}
+	records := make([]*Record[T], len(stored))
+	for i := range stored {
+		records[i], err = decodeRecord[T](b, bucket, stored[i])
+		if err != nil {
+			return nil, err
+		}
 	}
 	return records, nil
 }
@@ -75,7 +78,8 @@ func (r *Record[T]) Write(ctx context.Context) error {
 		case !errors.Is(err, bus.ErrConflict) || len(r.unconfirmed) == 0:
 			return err
 		default:
-			if err = r.adoptUnconfirmed(ctx); err == nil {
+			err = r.adoptUnconfirmed(ctx)
+			if err == nil {
 				continue
 			}
 		}

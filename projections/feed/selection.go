@@ -8,6 +8,8 @@ import (
 	"loopx/events"
 )
 
+var eventTypes = events.TypesOf(events.All...)
+
 // Selection says which events a subscriber wants. An empty field selects all.
 type Selection struct {
 	GoalID string        `json:"goal_id,omitempty"`
@@ -16,13 +18,13 @@ type Selection struct {
 
 // Select returns the selection of a goal and of types as a person typed them, in any case and order.
 func Select(goalID string, typeNames []string) (Selection, error) {
-	selection, known := Selection{GoalID: goalID}, events.TypesOf(events.All...)
+	selection := Selection{GoalID: goalID}
 	for _, name := range typeNames {
-		i := slices.IndexFunc(known, func(t events.Type) bool { return strings.EqualFold(string(t), strings.TrimSpace(name)) })
+		i := slices.IndexFunc(eventTypes, func(t events.Type) bool { return strings.EqualFold(string(t), strings.TrimSpace(name)) })
 		if i < 0 {
-			return selection, fmt.Errorf("no event type is called %.80q: the types are %s", name, joined(known))
+			return selection, fmt.Errorf("no event type is called %.80q: the types are %s", name, joined(eventTypes))
 		}
-		selection.Types = append(selection.Types, known[i])
+		selection.Types = append(selection.Types, eventTypes[i])
 	}
 	slices.Sort(selection.Types)
 	selection.Types = slices.Compact(selection.Types)

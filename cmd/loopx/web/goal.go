@@ -42,10 +42,13 @@ type GoalPage struct {
 type Moment struct {
 	// Past is set if a version was asked for.
 	Past bool `json:"past"`
-	// First and Last are the versions of the decision's events, and Latest is the goal's today.
-	First  uint64      `json:"first"`
-	Last   uint64      `json:"last"`
-	Latest uint64      `json:"latest"`
+	// First and Last are the versions of the decision's events, Next is where the decision after it ends,
+	// if there is one, and Latest is the goal's version today.
+	First  uint64 `json:"first"`
+	Last   uint64 `json:"last"`
+	Next   uint64 `json:"next,omitempty"`
+	Latest uint64 `json:"latest"`
+	// Events holds the decision's, and the event that was asked for if that is part of the next.
 	Events []Happening `json:"events"`
 }
 
@@ -80,9 +83,9 @@ func (s *Server) load(r *http.Request) (*store.Head, error) {
 	return s.operator.Store.Load(r.Context(), goalID)
 }
 
-// loadAt returns the goal just after the decision that holds the event named by `at`, or else its present.
+// loadAt returns the goal as `replay --at` gives it for the version named by `at`, or else its present.
 func (s *Server) loadAt(r *http.Request, q *query) (*store.Head, Moment, error) {
-	at := uint64(q.number("at", 0))
+	at := replay.Point{Version: uint64(q.number("at", 0))}
 	if q.err != nil {
 		return nil, Moment{}, q.err
 	}
@@ -90,55 +93,52 @@ func (s *Server) loadAt(r *http.Request, q *query) (*store.Head, Moment, error) 
 	if err != nil {
 		return nil, Moment{}, err
 	}
-	if at == 0 {
-		moment, err := s.momentOf(r.Context(), head, head.Version)
-		return head, moment, err
-	}
-	if err := (replay.Point{Version: at}).Check(head.Goal); err != nil {
+	if err := at.Check(head.Goal); err != nil {
 		return nil, Moment{}, badRequest("%w", err)
 	}
-	moment, err := s.momentOf(r.Context(), head, at)
+	shown, err := s.keep(head.ID).scrubber.HeadAt(r.Context(), s.operator.Store, head, at)
 	if err != nil {
 		return nil, Moment{}, err
 	}
-	past := *head
-	moment.Past = true
-	past.Goal, err = s.keep(head.ID).scrubber.StateAt(r.Context(), s.operator.Store, head, replay.Point{Version: moment.Last})
-	return &past, moment, err
+	moment, err := s.momentOf(r.Context(), head, shown.Version, at.Version)
+	return shown, moment, err
 }
 
-func (s *Server) momentOf(ctx context.Context, head *store.Head, version uint64) (Moment, error) {
-	moment := Moment{First: version, Last: version, Latest: head.Version, Events: []Happening{}}
-	var decision []events.Event
-	for e, err := range s.operator.Store.Events(ctx, head, head.MarkBeforeVersion(version)) {
-		if err != nil {
-			return moment, err
+// momentOf describes the decision that ends with version shown.
+func (s *Server) momentOf(ctx context.Context, head *store.Head, shown, asked uint64) (Moment, error) {
+	moment := Moment{Past: asked != 0, Last: shown, Latest: head.Version, Events: []Happening{}}
+	err := head.Revisit(ctx, s.operator.Store.Bus, head.MarkBeforeVersion(shown), func(step store.Step) error {
+		end := step.Head.Version
+		if len(step.Events) == 0 || end < shown {
+			return nil
 		}
-		if decision = append(decision, e); e.Last && e.Version >= version {
-			break
-		} else if e.Last {
-			decision = decision[:0]
+		for e := range step.Applied() {
+			if e.Version == asked || end == shown && len(moment.Events) < eventsOfMoment {
+				moment.Events = append(moment.Events, Happening{e.Version, e.Type, e.Time, projections.Describe(e)})
+			}
 		}
-	}
-	if len(decision) > 0 { // an event that broke a rule is left out, and may be the last
-		moment.First, moment.Last = decision[0].Version, decision[len(decision)-1].Version
-	}
-	for _, e := range decision {
-		if len(moment.Events) < eventsOfMoment || e.Version == version {
-			moment.Events = append(moment.Events, Happening{e.Version, e.Type, e.Time, projections.Describe(e)})
+		if end > shown {
+			moment.Next = end
+			return store.ErrStop
 		}
-	}
-	return moment, nil
+		moment.First = step.Events[0].Version
+		return nil
+	})
+	return moment, err
 }
 
 func (s *Server) goal(r *http.Request) (GoalPage, error) {
 	ctx, q := r.Context(), queryOf(r)
-	todos, turns, decisions, steps := q.number("todos", -1), q.number("turns", 0), q.number("decisions", 0), q.number("steps", -1)
+	todos := q.number("todos", -1)
+	turns := q.number("turns", 0)
+	decisions := q.number("decisions", 0)
+	steps := q.number("steps", -1)
 	head, moment, err := s.loadAt(r, q)
 	if err != nil {
 		return GoalPage{}, err
 	}
-	now, history := s.operator.Store.Time(), &s.keep(head.ID).history
+	now := s.operator.Store.Time()
+	history := &s.keep(head.ID).history
 	if moment.Past {
 		now = head.Updated
 	}
@@ -152,7 +152,8 @@ func (s *Server) goal(r *http.Request) (GoalPage, error) {
 		Turns:     pageOf(projections.NewestFirst(turnsOf(evidence.Turns, q.Get("todo"))), turns, turnsPerPage),
 		Decisions: pageOf(projections.NewestFirst(evidence.Decisions), decisions, decisionsPerPage),
 	}
-	if page.Spend, err = history.Spend(ctx, s.operator.Store, head, spendPoints); err != nil || moment.Past {
+	page.Spend, err = history.Spend(ctx, s.operator.Store, head, spendPoints)
+	if err != nil || moment.Past {
 		return page, err
 	}
 	page.Goal, err = s.assess(ctx, head.Goal, evidence.Summary)
@@ -183,7 +184,8 @@ func (s *Server) turn(r *http.Request) (workers.TurnDetail, error) {
 	}
 	turnID := head.FullID("turn", r.PathValue("turn"))
 	if !hasTurn(head.Goal, turnID) {
-		return workers.TurnDetail{}, statusError{http.StatusNotFound, fmt.Errorf("goal %s has no turn %.100q at event %d", head.ID, turnID, head.Version)}
+		err := fmt.Errorf("goal %s has no turn %.100q at event %d", head.ID, turnID, head.Version)
+		return workers.TurnDetail{}, statusError{http.StatusNotFound, err}
 	}
 	return workers.Detail(r.Context(), s.operator.Store, head, turnID)
 }

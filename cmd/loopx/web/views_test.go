@@ -1,8 +1,10 @@
 package web_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"loopx/aggregates"
@@ -11,6 +13,8 @@ import (
 	"loopx/bus/bustest"
 	"loopx/cmd/loopx/web"
 	"loopx/events"
+	"loopx/projections"
+	"loopx/replay"
 	"loopx/workers"
 )
 
@@ -51,28 +55,50 @@ func TestOverviewGroupsFiltersAndPages(t *testing.T) {
 	}
 }
 
-func TestEveryEventShowsTheGoalAfterItsDecision(t *testing.T) {
+func TestThePageAgreesWithReplayAtEveryVersion(t *testing.T) {
 	t.Parallel()
 	s, h := serve(t, bustest.Connect(t)), goaltest.New(t, "g", goaltest.Settings())
-	states := []*aggregates.Goal{h.Goal}
-	h.Decided = func() { states = append(states, h.Goal) }
+	ends := []uint64{0, h.Goal.Version}
+	h.Decided = func() { ends = append(ends, h.Goal.Version) }
 	h.AddTodo("todo-1")
 	h.Turn(goaltest.Progress(false), events.NotPassed)
+	h.Forge("g-turn-1", &events.QuotaDebited{Slots: 1}) // void
+	h.Do(aggregates.Replan{Constraint: "No generated code"})
+	plan := &events.Plan{Supersede: []string{"todo-1"}, Todos: []events.PlannedTodo{{Text: "Write"}, {Text: "Test"}}}
+	h.Turn(events.Result{Kind: events.ValidatedProgress, Plan: plan}, events.Passed)
+	h.Turn(goaltest.Progress(true), events.Passed)
 	h.Turn(goaltest.Progress(true), events.Passed)
 	h.Save(s.bus)
+	ends = append(ends, 0)
+	head, err := store.New(s.bus, t.TempDir()).Load(t.Context(), "g")
+	if err != nil {
+		t.Fatal(err)
+	}
 
-	first := uint64(1)
-	for _, state := range states {
-		for at := first; at <= state.Version; at++ {
-			page := get[web.GoalPage](s, "/api/goals/g?at=%d", at)
-			if moment := page.Moment; !moment.Past || moment.First != first || moment.Last != state.Version || moment.Latest != h.Goal.Version {
-				t.Errorf("event %d is in the decision from %d to %d, not %+v", at, first, state.Version, moment)
-			}
-			if page.Goal.Quota != state.Quota(state.Updated) || page.Goal.State != state.Assess(state.Updated).State || page.Turns.Total != state.Counts.Turns {
-				t.Errorf("at event %d: %+v", at, page.Goal)
-			}
+	decision := 1
+	for version := uint64(1); version <= head.Version; version++ {
+		if version == ends[decision+1] {
+			decision++
 		}
-		first = state.Version + 1
+		at := replay.Point{Version: version}
+		g, err := replay.Walk(t.Context(), s.bus, head, at, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		page := get[web.GoalPage](s, "/api/goals/g?at=%d", version)
+		got := []uint64{page.Moment.First, page.Moment.Last, page.Moment.Next, page.Moment.Latest, g.Version}
+		want := []uint64{ends[decision-1] + 1, ends[decision], ends[decision+1], head.Version, ends[decision]}
+		if !page.Moment.Past || !slices.Equal(got, want) {
+			t.Errorf("at event %d the versions are %v, want %v", version, got, want)
+		}
+		shown, _ := json.Marshal(page.Goal.Summary)
+		replayed, _ := json.Marshal(projections.SummaryOf(g, at.Moment(g, 0)))
+		if string(shown) != string(replayed) {
+			t.Errorf("at event %d the page shows\n%s\nand replay\n%s", version, shown, replayed)
+		}
+		if page.Turns.Total != g.Counts.Turns || page.Todos.Total != len(g.Todos) {
+			t.Errorf("at event %d the page has %d turns and %d todos", version, page.Turns.Total, page.Todos.Total)
+		}
 	}
 }
 
