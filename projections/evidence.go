@@ -147,5 +147,6 @@ func (v *Evidence) crossLink(g *aggregates.Goal) {
 
 // ChangedTests returns the existing tests that the turn modified or deleted.
 func (t *Turn) ChangedTests() []events.FileChange {
-	return slices.DeleteFunc(slices.Clone(t.Change.Files), func(file events.FileChange) bool { return !file.ExistingTest })
+	return slices.DeleteFunc(slices.Clone(t.Change.Files),
+		func(file events.FileChange) bool { return !file.ExistingTest })
 }

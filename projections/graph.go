@@ -79,7 +79,13 @@ func GraphOf(evidence Evidence, offset, limit int) Graph {
 		offset = min(d.present()-limit/2, len(d.steps)-limit)
 	}
 	offset = max(0, min(offset, len(d.steps)-1))
-	d.Graph = Graph{Nodes: []Node{{Key: objectiveKey, Kind: NodeObjective}}, Edges: []Edge{}, Offset: offset, Limit: limit, Total: len(d.steps)}
+	d.Graph = Graph{
+		Nodes:  []Node{{Key: objectiveKey, Kind: NodeObjective}},
+		Edges:  []Edge{},
+		Offset: offset,
+		Limit:  limit,
+		Total:  len(d.steps),
+	}
 
 	shown := d.withContext(d.steps[offset:min(len(d.steps), offset+limit)])
 	for _, step := range d.steps {
@@ -158,7 +164,8 @@ func (d *drawing) drawPlan(plan *PlanEvidence) {
 func (d *drawing) drawRun(turnIDs []string, previous string) {
 	if len(turnIDs) > turnsInRun {
 		folded := turnIDs[:len(turnIDs)-turnsInRun+1]
-		previous = d.add(Link{NodeTurns, folded[0]}, Node{TodoID: d.turns[folded[0]].TodoID, Count: len(folded)}, previous)
+		previous = d.add(Link{NodeTurns, folded[0]}, Node{TodoID: d.turns[folded[0]].TodoID, Count: len(folded)},
+			previous)
 		for _, id := range folded {
 			d.drawn[Link{LinkTurn, id}] = previous
 		}
@@ -172,14 +179,18 @@ func (d *drawing) drawRun(turnIDs []string, previous string) {
 // drawDecisions draws what a todo's turns decided. If that is a lot, superseded decisions come first.
 func (d *drawing) drawDecisions(todoID, todoKey string) {
 	all := d.decidedIn[todoID]
-	superseded := slices.DeleteFunc(slices.Clone(all), func(decision *DecisionEvidence) bool { return decision.Status != Superseded })
-	active := slices.DeleteFunc(slices.Clone(all), func(decision *DecisionEvidence) bool { return decision.Status == Superseded })
+	superseded := slices.DeleteFunc(slices.Clone(all),
+		func(decision *DecisionEvidence) bool { return decision.Status != Superseded })
+	active := slices.DeleteFunc(slices.Clone(all),
+		func(decision *DecisionEvidence) bool { return decision.Status == Superseded })
 	shown := slices.Concat(superseded, active)[:min(len(all), decisionsOnTodo)]
 	for _, decision := range shown {
-		d.add(Link{LinkDecision, decision.DecisionID}, Node{TodoID: todoID, Decision: decision}, d.drawn[Link{LinkTurn, decision.TurnID}])
+		d.add(Link{LinkDecision, decision.DecisionID}, Node{TodoID: todoID, Decision: decision},
+			d.drawn[Link{LinkTurn, decision.TurnID}])
 	}
 	if rest := len(all) - len(shown); rest > 0 {
-		d.add(Link{NodeDecisions, todoID}, Node{TodoID: todoID, Count: rest}, cmp.Or(d.drawn[Link{LinkTurn, all[len(all)-1].TurnID}], todoKey))
+		d.add(Link{NodeDecisions, todoID}, Node{TodoID: todoID, Count: rest},
+			cmp.Or(d.drawn[Link{LinkTurn, all[len(all)-1].TurnID}], todoKey))
 	}
 }
 

@@ -121,7 +121,8 @@ func (o *outline) withContext(steps []step) map[Link]bool {
 		}
 		superseded := supersededLinks(plan)
 		for _, link := range superseded[:min(len(superseded), contextOfPlan)] {
-			if decision := o.decisions[link.ID]; link.Kind == LinkDecision && decision.TurnID != "" && decision.TodoID != "" {
+			if decision := o.decisions[link.ID]; link.Kind == LinkDecision && decision.TurnID != "" &&
+				decision.TodoID != "" {
 				link = Link{LinkTodo, decision.TodoID}
 			}
 			shown[link] = true

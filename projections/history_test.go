@@ -25,7 +25,10 @@ func replanTwice(h *goaltest.History) {
 	h.Turn(deciding, events.Passed)
 	h.Turn(goaltest.Progress(false), events.NotPassed)
 	h.Do(aggregates.Replan{Constraint: "No generated code"})
-	plan := &events.Plan{Supersede: []string{"decision-1", "parser"}, Todos: []events.PlannedTodo{{TodoID: "by-hand", Text: "Write it out"}}}
+	plan := &events.Plan{
+		Supersede: []string{"decision-1", "parser"},
+		Todos:     []events.PlannedTodo{{TodoID: "by-hand", Text: "Write it out"}},
+	}
 	h.Turn(events.Result{Kind: events.ValidatedProgress, Plan: plan}, events.Passed)
 	h.Do(aggregates.AddDecision{Choice: events.Choice{Text: "Ship in March"}})
 	h.Do(aggregates.Replan{Constraint: "Ship now", Supersede: []string{"decision-2"}, Todos: []string{"Tag a release"}})
@@ -85,7 +88,8 @@ func TestSpendIsThinnedButExact(t *testing.T) {
 	var history projections.History
 	for _, head := range []*store.Head{savedHead(t, s, h), early} {
 		series, err := history.Spend(t.Context(), s, head, 20)
-		if err != nil || len(series) > 20 || len(series) < 15 || series[0].Version != 1 || series[len(series)-1].Version != head.Version {
+		if err != nil || len(series) > 20 || len(series) < 15 || series[0].Version != 1 ||
+			series[len(series)-1].Version != head.Version {
 			t.Fatalf("the series does not span the goal in up to 20 points: %+v, %v", series, err)
 		}
 		for _, point := range series {
@@ -158,14 +162,17 @@ func TestGraphFoldsTurnsAndKeepsWhatAPlanSuperseded(t *testing.T) {
 
 	graph, edges := graphAfter(t, h, -1, 5)
 	for _, want := range []string{
-		"todo:t0 led_to turns:g-turn-1", "turns:g-turn-1 led_to turn:g-turn-5", "turns:g-turn-1 led_to decision:decision-4",
-		"decision:decision-4 superseded_by plan:plan-1", "turn:g-turn-6 led_to decisions:t0", "objective led_to todo:t29",
+		"todo:t0 led_to turns:g-turn-1", "turns:g-turn-1 led_to turn:g-turn-5",
+		"turns:g-turn-1 led_to decision:decision-4",
+		"decision:decision-4 superseded_by plan:plan-1",
+		"turn:g-turn-6 led_to decisions:t0", "objective led_to todo:t29",
 	} {
 		if !slices.Contains(edges, want) {
 			t.Errorf("no edge %q among %q", want, edges)
 		}
 	}
-	if graph.Total != 33 || graph.Offset != 27 || len(graph.Nodes) > 40 || slices.Contains(edges, "objective led_to todo:t1") {
+	if graph.Total != 33 || graph.Offset != 27 || len(graph.Nodes) > 40 ||
+		slices.Contains(edges, "objective led_to todo:t1") {
 		t.Errorf("%d nodes from step %d of %d", len(graph.Nodes), graph.Offset, graph.Total)
 	}
 }

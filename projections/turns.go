@@ -200,7 +200,9 @@ func FindTurn(ctx context.Context, s *store.Store, head *store.Head, turnID stri
 }
 
 // FindTurnSince is FindTurn for a caller who knows that the turn began after a mark.
-func FindTurnSince(ctx context.Context, s *store.Store, head *store.Head, mark store.Mark, turnID string) (*Turn, error) {
+func FindTurnSince(
+	ctx context.Context, s *store.Store, head *store.Head, mark store.Mark, turnID string,
+) (*Turn, error) {
 	if nearer := head.MarkBefore(turnID); nearer.Version > mark.Version {
 		mark = nearer
 	}
@@ -209,7 +211,8 @@ func FindTurnSince(ctx context.Context, s *store.Store, head *store.Head, mark s
 		return nil, err
 	}
 	if len(log.turns) == 0 || turnID == "" {
-		return nil, fmt.Errorf("goal %s has no turn %.100q: `%s` shows them", head.ID, turnID, head.Command("turn list"))
+		return nil, fmt.Errorf("goal %s has no turn %.100q: `%s` shows them", head.ID, turnID,
+			head.Command("turn list"))
 	}
 	return log.turns[0], nil
 }

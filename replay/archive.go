@@ -88,7 +88,8 @@ func NewArchive(file io.ReaderAt, size int64) (*Archive, error) {
 	}
 	a := &Archive{shelf: shelf{file, map[events.Digest]place{}}, size: size}
 	if !a.readManifest() {
-		return nil, errors.New("it is not a loopx export, or its start is damaged (if it was compressed, unpack it first)")
+		return nil, errors.New(
+			"it is not a loopx export, or its start is damaged (if it was compressed, unpack it first)")
 	}
 	if a.FormatVersion > formatVersion {
 		return nil, fmt.Errorf("it has format %d, and was %w", a.FormatVersion, events.ErrNewer)

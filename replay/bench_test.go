@@ -38,7 +38,8 @@ func BenchmarkLongGoal(b *testing.B) {
 	whole("verify-bus", func() { sound(must(replay.Verify(ctx, s.Bus, head.ID, checks))) })
 	whole("verify-file", func() { sound(must(archive.Verify(ctx, checks))) })
 	whole("export", write)
-	whole("import", func() { must(replay.Import(ctx, newStore(b), archive, replay.ImportOptions{Verification: checks})) })
+	whole("import",
+		func() { must(replay.Import(ctx, newStore(b), archive, replay.ImportOptions{Verification: checks})) })
 	b.Run("scrub", func(b *testing.B) {
 		var scrubber replay.Scrubber
 		must(scrubber.HeadAt(ctx, s, head, replay.Point{Version: head.Version - 1}))

@@ -113,7 +113,8 @@ func (x *exporter) write(ctx context.Context) (err error) {
 		return err
 	}
 	if strays > 0 {
-		x.warnf("stray messages on the bus are no part of the chain, and were left out (%d): `%s` names them", strays, x.head.Command("audit verify"))
+		x.warnf("stray messages on the bus are no part of the chain, and were left out (%d): `%s` names them", strays,
+			x.head.Command("audit verify"))
 	}
 	if err := x.flush(ctx); err != nil {
 		return err
@@ -233,7 +234,8 @@ func (x *exporter) addCopies(ctx context.Context, copies Copies) error {
 		}
 		copies = append(copies, made...)
 		if len(made) < len(wanted) {
-			x.warnf("%d of %d judged trees are not on this machine, or were freed by `loopx gc`", len(wanted)-len(made), len(wanted))
+			x.warnf("%d of %d judged trees are not on this machine, or were freed by `loopx gc`", len(wanted)-len(made),
+				len(wanted))
 		}
 	}
 	if len(copies) == 0 {

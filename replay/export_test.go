@@ -97,10 +97,11 @@ func TestEveryChangeToAnExportsEventsIsFound(t *testing.T) {
 func TestAnyDamageToAnExportIsFound(t *testing.T) {
 	t.Parallel()
 	_, file := exported(t)
-	for at := 0; at < len(file); at += 47 {
+	for at := 0; at < len(file); at += sized(47, 331) {
 		flipped := slices.Clone(file)
 		flipped[at] ^= 1
-		for how, damaged := range map[string][]byte{"flipped": flipped, "cut": file[:at], "grown": append(slices.Clip(file), file[:at+1]...)} {
+		grown := append(slices.Clip(file), file[:at+1]...)
+		for how, damaged := range map[string][]byte{"flipped": flipped, "cut": file[:at], "grown": grown} {
 			if report, err := verifyFile(t, damaged); err == nil && report.Sound() {
 				t.Fatalf("%s at byte %d, it still verifies", how, at)
 			}
@@ -115,7 +116,8 @@ func TestAnExportsBlobsAreChecked(t *testing.T) {
 	name := "blobs/" + string(started.Envelope)
 	dropped := repack(file, replacing(name, func([]byte) []byte { return nil }))
 	wantFirstFault(t, must(verifyFile(t, dropped)), replay.LostBlob, e.Version, "missing")
-	wantFirstFault(t, must(verifyFile(t, repack(file, replacing(name, bytes.ToUpper)))), replay.DamagedFile, 0, fmt.Sprint("the envelope of event ", e.Version))
+	wantFirstFault(t, must(verifyFile(t, repack(file, replacing(name, bytes.ToUpper)))), replay.DamagedFile, 0,
+		fmt.Sprint("the envelope of event ", e.Version))
 }
 
 // counted stands for a huge file: zeros follow its start.
@@ -179,7 +181,8 @@ func FuzzArchive(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if report, err := archive.Verify(t.Context(), checks); err == nil && report.Sound() && report.Head != archive.Head {
+		if report, err := archive.Verify(t.Context(), checks); err == nil && report.Sound() &&
+			report.Head != archive.Head {
 			t.Errorf("it verifies with head %s, and claims %s", report.Head, archive.Head)
 		}
 	})

@@ -35,6 +35,14 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+// sized picks the size of a test's work: the second is for -short.
+func sized(full, short int) int {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
+
 func wantError(t *testing.T, err error, part string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), part) {
@@ -59,7 +67,8 @@ func short(t testing.TB, goalID string) *goaltest.History {
 
 func export(t testing.TB, s *store.Store, goalID string) []byte {
 	name := filepath.Join(t.TempDir(), "export.tar")
-	must(replay.Export(t.Context(), s.Bus, must(s.Load(t.Context(), goalID)), name, replay.ExportOptions{ParentOf: checks.ParentOf}))
+	must(replay.Export(t.Context(), s.Bus, must(s.Load(t.Context(), goalID)), name,
+		replay.ExportOptions{ParentOf: checks.ParentOf}))
 	return must(os.ReadFile(name))
 }
 
@@ -88,14 +97,23 @@ func wander(h *goaltest.History, random *rand.Rand, moves int) {
 		case 4:
 			command = aggregates.ReopenTodo{TodoID: todoID}
 		case 5:
-			command = aggregates.Replan{Constraint: "Go another way", Supersede: []string{todoID}, Todos: []string{"The other way"}}
+			command = aggregates.Replan{
+				Constraint: "Go another way",
+				Supersede:  []string{todoID},
+				Todos:      []string{"The other way"},
+			}
 		case 6:
-			command = []aggregates.Command{aggregates.PauseGoal{}, aggregates.Replan{Constraint: "Think again"}, aggregates.ResumeGoal{}}[random.IntN(3)]
+			command = []aggregates.Command{
+				aggregates.PauseGoal{}, aggregates.Replan{Constraint: "Think again"}, aggregates.ResumeGoal{},
+			}[random.IntN(3)]
 		case 7:
 			command = aggregates.AddDecision{Choice: events.Choice{Text: fmt.Sprint("Choice ", n)}}
 		case 8, 9:
-			if command = (aggregates.ResumeGoal{}); len(g.Gates) > 0 {
-				command = aggregates.AnswerGate{GateAnswered: events.GateAnswered{GateID: g.Gates[0].GateID, Text: "Go on"}}
+			command = aggregates.ResumeGoal{}
+			if len(g.Gates) > 0 {
+				command = aggregates.AnswerGate{
+					GateAnswered: events.GateAnswered{GateID: g.Gates[0].GateID, Text: "Go on"},
+				}
 			}
 		default:
 			advanceTurn(h, random)
@@ -112,10 +130,18 @@ func advanceTurn(h *goaltest.History, random *rand.Rand) {
 	}
 	switch turn := h.Goal.Turns[0]; {
 	case turn.Phase == aggregates.Queued:
-		h.Do(aggregates.ClaimTurn{TurnID: turn.ID, TurnClaimed: events.TurnClaimed{Attempt: turn.Attempt + 1, Worker: "other", Base: turn.Base}})
+		h.Do(aggregates.ClaimTurn{
+			TurnID:      turn.ID,
+			TurnClaimed: events.TurnClaimed{Attempt: turn.Attempt + 1, Worker: "other", Base: turn.Base},
+		})
 	case turn.Phase == aggregates.Running && random.IntN(6) == 0:
-		failure := []events.FailureKind{events.RateLimited, events.HostCrashed, events.AuthFailed, events.TimeLimit}[random.IntN(4)]
-		h.Do(aggregates.ReportAttempt{TurnID: turn.ID, Report: events.Report{Attempt: turn.Attempt}, Failure: &events.Failure{Kind: failure}})
+		kinds := []events.FailureKind{events.RateLimited, events.HostCrashed, events.AuthFailed, events.TimeLimit}
+		failure := kinds[random.IntN(4)]
+		h.Do(aggregates.ReportAttempt{
+			TurnID:  turn.ID,
+			Report:  events.Report{Attempt: turn.Attempt},
+			Failure: &events.Failure{Kind: failure},
+		})
 	case turn.Phase == aggregates.Running:
 		result := goaltest.Progress(random.IntN(2) == 0)
 		if turn.Purpose == events.Planning {

@@ -21,7 +21,8 @@ func wantRestored(t *testing.T, s *store.Store, h *goaltest.History) {
 	t.Helper()
 	options := checks
 	options.Head = string(h.Hash)
-	if report := must(replay.Verify(t.Context(), s.Bus, h.Goal.ID, options)); !report.Sound() || report.Version != h.Goal.Version+1 {
+	if report := must(replay.Verify(t.Context(), s.Bus, h.Goal.ID, options)); !report.Sound() ||
+		report.Version != h.Goal.Version+1 {
 		t.Fatalf("got %+v, want version %d", report, h.Goal.Version+1)
 	}
 }
@@ -34,12 +35,14 @@ func TestAnInterruptedImportShowsNoGoalAndGoesOn(t *testing.T) {
 
 	for _, stopAfter := range []int{1, len(h.Messages)} {
 		ctx, interrupt := context.WithCancel(t.Context())
-		_, err := replay.Import(ctx, to, must(open(file)), replay.ImportOptions{Verification: checks, Progress: func(done, _ int) {
-			if done >= stopAfter {
-				interrupt()
-			}
-		}})
-		if interrupt(); !errors.Is(err, context.Canceled) {
+		_, err := replay.Import(ctx, to, must(open(file)),
+			replay.ImportOptions{Verification: checks, Progress: func(done, _ int) {
+				if done >= stopAfter {
+					interrupt()
+				}
+			}})
+		interrupt()
+		if !errors.Is(err, context.Canceled) {
 			t.Fatalf("got %v", err)
 		}
 		_, loadErr := to.Load(t.Context(), "g")
@@ -90,7 +93,8 @@ func TestImportNeverRewritesALog(t *testing.T) {
 	must(to.Do(t.Context(), "g", "test", aggregates.PauseGoal{}))
 	home := newStore(t)
 	must(home.Bus.Append(t.Context(), "g", 0, h.Messages))
-	if back := must(restore(t, home, export(t, to, "g"))); back.Added != 2 || !must(home.Load(t.Context(), "g")).Paused {
+	if back := must(restore(t, home, export(t, to, "g"))); back.Added != 2 ||
+		!must(home.Load(t.Context(), "g")).Paused {
 		t.Errorf("going home: %+v", back)
 	}
 
@@ -125,7 +129,8 @@ func TestImportVerifiesFirst(t *testing.T) {
 	if last := must(to.Bus.LastSequence(t.Context())); last != 0 {
 		t.Fatalf("%d events got in", last)
 	}
-	if must(replay.Import(t.Context(), to, must(open(file)), keep)); must(to.Load(t.Context(), "g")).Done {
+	must(replay.Import(t.Context(), to, must(open(file)), keep))
+	if must(to.Load(t.Context(), "g")).Done {
 		t.Error("the forged event had its effect")
 	}
 }

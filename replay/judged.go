@@ -89,7 +89,8 @@ func JudgementOf(log store.Log, goalID, turnID string) (found Judgement, err err
 	case err != nil:
 		return found, err
 	case found.Turn == nil:
-		return found, fmt.Errorf("goal %s has no verdict on %.100s, so there is nothing to recheck", goalID, cmp.Or(turnID, "any turn"))
+		return found, fmt.Errorf("goal %s has no verdict on %.100s, so there is nothing to recheck", goalID,
+			cmp.Or(turnID, "any turn"))
 	case found.Turn.Verdict.Run == nil:
 		return found, fmt.Errorf("no command was run on %s, so there is nothing to recheck: %s",
 			turnID, cmp.Or(found.Turn.Verdict.Reason, "a plan is judged by its structure"))

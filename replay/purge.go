@@ -125,7 +125,8 @@ func findUsers(ctx context.Context, s *store.Store, prefix string) (events.Diges
 	case 1:
 		return digests[0], found[digests[0]], nil
 	default:
-		return "", nil, fmt.Errorf("%d blobs start with %s, among them %s and %s: give more of the digest", len(digests), prefix, digests[0], digests[1])
+		return "", nil, fmt.Errorf("%d blobs start with %s, among them %s and %s: give more of the digest",
+			len(digests), prefix, digests[0], digests[1])
 	}
 }
 

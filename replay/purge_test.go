@@ -32,7 +32,8 @@ func TestPurgeNamesWhereElseTheTextMayBe(t *testing.T) {
 	if _, err := s.Bus.Blob(t.Context(), output); !errors.Is(err, bus.ErrNoBlob) {
 		t.Errorf("the blob: %v", err)
 	}
-	if again := must(purge(t, s, output.Short())); again.Erased || must(s.Load(t.Context(), "g")).Version != head.Version+1 {
+	if again := must(purge(t, s, output.Short())); again.Erased ||
+		must(s.Load(t.Context(), "g")).Version != head.Version+1 {
 		t.Errorf("the repeat did something: %+v", again)
 	}
 }
@@ -56,7 +57,8 @@ func TestPurgeIsRecordedInEveryGoalThatNamesTheBlob(t *testing.T) {
 
 	must(purge(t, s, shared.Short()))
 	for id, want := range map[string]int{"one": 1, "two": 1, "other": 0} {
-		if report := must(replay.Verify(t.Context(), s.Bus, id, checks)); !report.Sound() || len(report.Purged) != want {
+		if report := must(replay.Verify(t.Context(), s.Bus, id, checks)); !report.Sound() ||
+			len(report.Purged) != want {
 			t.Errorf("%s: %+v", id, report)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sort"
 	"testing"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 func TestReplayedStateIsTheStateThatWasLive(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
-	for seed := range uint64(3) {
+	for seed := range uint64(sized(3, 1)) {
 		random, settings := rand.New(rand.NewPCG(seed, 1)), goaltest.Settings()
 		settings.Budget.AllowedSlots, settings.Budget.WindowHours = 3, 1
 		h := goaltest.New(t, fmt.Sprint("random-", seed), settings)
@@ -27,10 +28,10 @@ func TestReplayedStateIsTheStateThatWasLive(t *testing.T) {
 		head := save(t, s, h)
 
 		var scrubber replay.Scrubber
-		for _, n := range random.Perm(int(head.Version)) {
+		for _, n := range random.Perm(int(head.Version))[:sized(int(head.Version), 40)] {
 			version := uint64(n + 1)
 			// Inside a decision, the state that was live is the one before it.
-			want := live[slices.IndexFunc(append(live[1:], &aggregates.Goal{Version: 1 << 60}), func(next *aggregates.Goal) bool { return next.Version > version })]
+			want := live[sort.Search(len(live), func(i int) bool { return live[i].Version > version })-1]
 			sameState(t, must(stateAt(t.Context(), s, head, replay.Point{Version: version})), want)
 			sameState(t, must(scrubber.HeadAt(t.Context(), s, head, replay.Point{Version: version})).Goal, want)
 			sameState(t, must(scrubber.HeadAt(t.Context(), s, head, replay.Point{Time: want.Updated})).Goal, want)
@@ -52,7 +53,9 @@ func TestScrubberStaysRightAfterThinningItsCheckpoints(t *testing.T) {
 	t.Parallel()
 	s, h := newStore(t), goaltest.New(t, "wide", goaltest.Settings())
 	for range 50 {
-		h.Do(slices.Repeat([]aggregates.Command{aggregates.AddTodo{TodoSpec: events.TodoSpec{Text: "One of many"}}}, 150)...)
+		h.Do(
+			slices.Repeat([]aggregates.Command{aggregates.AddTodo{TodoSpec: events.TodoSpec{Text: "One of many"}}},
+				150)...)
 	}
 	head := save(t, s, h)
 	var scrubber replay.Scrubber

@@ -119,7 +119,8 @@ func (t tracer) noteGoal(e events.Event, reason *Reason) {
 }
 
 func budgetSet(reason *Reason, budget events.Budget) *Reason {
-	set := reasonf(nil, "the budget was set to %d slots in %g h, %d turns and %d tokens", budget.AllowedSlots, budget.WindowHours, budget.MaxTurns, budget.MaxTotalTokens)
+	set := reasonf(nil, "the budget was set to %d slots in %g h, %d turns and %d tokens", budget.AllowedSlots,
+		budget.WindowHours, budget.MaxTurns, budget.MaxTotalTokens)
 	set.Event = reason.Event
 	return set
 }
@@ -166,7 +167,8 @@ func sentence(e events.Event) string {
 		return text + " in " + e.TurnID
 	}
 	if verdict := verdictOf(e); verdict != nil && verdict.Status == events.Passed && verdict.Run != nil {
-		text += fmt.Sprintf(": `%s` exited with %d on tree %.12s", verdict.Run.Command, verdict.Run.ExitCode, verdict.Tree.ID)
+		text += fmt.Sprintf(": `%s` exited with %d on tree %.12s", verdict.Run.Command, verdict.Run.ExitCode,
+			verdict.Tree.ID)
 	}
 	return text
 }

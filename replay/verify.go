@@ -179,7 +179,8 @@ func (v *verifier) conclude() Report {
 		if blob.Version == 0 {
 			namer = "the copy of a snapshot"
 		}
-		v.faultf(LostBlob, blob.Version, "%s needs the %s in blob %s, which is %s", namer, blob.Kind, blob.Digest.Short(), state)
+		v.faultf(LostBlob, blob.Version, "%s needs the %s in blob %s, which is %s", namer, blob.Kind,
+			blob.Digest.Short(), state)
 	}
 	if v.Head != "" && v.report.Reaches == 0 {
 		v.faultf(LostHead, 0, "no event has the hash %s: "+

@@ -27,7 +27,8 @@ func (a *Archive) Verify(ctx context.Context, options Verification) (Report, err
 			return nil
 		}
 		if blob, named := v.unseen[entry.digest]; named {
-			return damaged("the %s of event %d, blob %s, does not match its digest", blob.Kind, blob.Version, entry.digest.Short())
+			return damaged("the %s of event %d, blob %s, does not match its digest", blob.Kind, blob.Version,
+				entry.digest.Short())
 		}
 		return damaged("blob %s does not match its digest", entry.digest.Short())
 	})
@@ -39,7 +40,8 @@ func (a *Archive) Verify(ctx context.Context, options Verification) (Report, err
 		return nil
 	})
 	if v.head.Version == a.Version && v.head.Hash != a.Head {
-		v.faultf(store.BrokenChain, a.Version, "event %d, the last, does not have the hash that the export was written with", a.Version)
+		v.faultf(store.BrokenChain, a.Version,
+			"event %d, the last, does not have the hash that the export was written with", a.Version)
 	}
 	switch {
 	case errors.Is(err, errDamaged):
@@ -50,7 +52,8 @@ func (a *Archive) Verify(ctx context.Context, options Verification) (Report, err
 	case err != nil:
 		return Report{}, err
 	case v.head.Version != a.Version || !v.head.Exists():
-		v.faultf(store.BrokenChain, min(v.head.Version, a.Version)+1, "the export was written with %d events, and holds %d", a.Version, v.head.Version)
+		v.faultf(store.BrokenChain, min(v.head.Version, a.Version)+1,
+			"the export was written with %d events, and holds %d", a.Version, v.head.Version)
 	}
 	readStart := func(digest events.Digest) ([]byte, error) { return a.read(digest, packStart) }
 	if err := v.checkTrees(a.Copies, a.WithTrees, readStart); err != nil {
@@ -64,7 +67,8 @@ func (v *verifier) inBatches(log store.Log) store.Log {
 	return func(yield func(bus.Message, error) bool) {
 		for message, err := range log {
 			if message.Sequence > v.head.Sequence+bus.MaxBatch {
-				err = damaged("the decision that begins with event %d has more than %d events", v.head.Sequence+1, bus.MaxBatch)
+				err = damaged("the decision that begins with event %d has more than %d events", v.head.Sequence+1,
+					bus.MaxBatch)
 			}
 			if !yield(message, err) {
 				return

@@ -15,7 +15,8 @@ import (
 
 func wantFirstFault(t *testing.T, report replay.Report, kind store.FaultKind, version uint64, part string) {
 	t.Helper()
-	if report.Sound() || report.Faults[0].Kind != kind || report.Faults[0].Version != version || !strings.Contains(report.Faults[0].Message, part) {
+	if report.Sound() || report.Faults[0].Kind != kind || report.Faults[0].Version != version ||
+		!strings.Contains(report.Faults[0].Message, part) {
 		t.Fatalf("got %+v, want first a %s fault at %d with %q", report.Faults, kind, version, part)
 	}
 }
@@ -30,10 +31,14 @@ func judged(h *goaltest.History, status events.Status) string {
 
 // Each forgery ends with one well-formed, correctly chained event that breaks a rule.
 var forgeries = map[string]func(h *goaltest.History){
-	"debit with no turn":           func(h *goaltest.History) { h.Forge("", &events.QuotaDebited{Slots: 1}) },
-	"debit before a verdict":       func(h *goaltest.History) { h.Forge(h.Start(), &events.QuotaDebited{Slots: 1}) },
-	"debit after a failed verdict": func(h *goaltest.History) { h.Forge(judged(h, events.NotPassed), &events.QuotaDebited{Slots: 1}) },
-	"debit of no slot":             func(h *goaltest.History) { h.Forge(judged(h, events.Passed), &events.QuotaDebited{}) },
+	"debit with no turn":     func(h *goaltest.History) { h.Forge("", &events.QuotaDebited{Slots: 1}) },
+	"debit before a verdict": func(h *goaltest.History) { h.Forge(h.Start(), &events.QuotaDebited{Slots: 1}) },
+	"debit after a failed verdict": func(h *goaltest.History) {
+		h.Forge(judged(h, events.NotPassed), &events.QuotaDebited{Slots: 1})
+	},
+	"debit of no slot": func(h *goaltest.History) {
+		h.Forge(judged(h, events.Passed), &events.QuotaDebited{})
+	},
 	"second debit": func(h *goaltest.History) {
 		turnID := judged(h, events.Passed)
 		h.Forge(turnID, &events.QuotaDebited{Slots: 1})
@@ -57,12 +62,21 @@ var forgeries = map[string]func(h *goaltest.History){
 	},
 	"result from a stale attempt": func(h *goaltest.History) {
 		turnID := h.Start()
-		h.Do(aggregates.ReportAttempt{TurnID: turnID, Report: events.Report{Attempt: 1}, Failure: &events.Failure{Kind: events.LeaseLost}})
-		h.Do(aggregates.ClaimTurn{TurnID: turnID, TurnClaimed: events.TurnClaimed{Attempt: 2, Base: h.Goal.Turn(turnID).Base}})
+		h.Do(aggregates.ReportAttempt{
+			TurnID:  turnID,
+			Report:  events.Report{Attempt: 1},
+			Failure: &events.Failure{Kind: events.LeaseLost},
+		})
+		h.Do(aggregates.ClaimTurn{
+			TurnID:      turnID,
+			TurnClaimed: events.TurnClaimed{Attempt: 2, Base: h.Goal.Turn(turnID).Base},
+		})
 		h.Forge(turnID, &events.ResultParsed{Report: events.Report{Attempt: 1}, Result: goaltest.Progress(true)})
 	},
-	"completion with no turn":     func(h *goaltest.History) { h.Forge("", &events.TodoCompleted{TodoID: "second"}) },
-	"completion before a verdict": func(h *goaltest.History) { h.Forge(h.Start(), &events.TodoCompleted{TodoID: "second"}) },
+	"completion with no turn": func(h *goaltest.History) { h.Forge("", &events.TodoCompleted{TodoID: "second"}) },
+	"completion before a verdict": func(h *goaltest.History) {
+		h.Forge(h.Start(), &events.TodoCompleted{TodoID: "second"})
+	},
 	"completion after a failed verdict": func(h *goaltest.History) {
 		h.Forge(judged(h, events.NotPassed), &events.TodoCompleted{TodoID: "second"})
 	},
@@ -84,7 +98,8 @@ var forgeries = map[string]func(h *goaltest.History){
 	},
 	"start that reserves more tokens than a turn may": func(h *goaltest.History) {
 		h.Forge(h.Goal.NextTurnID(), &events.QuotaChecked{ShouldRun: true, State: events.Eligible})
-		h.Forge(h.Goal.NextTurnID(), &events.TurnStarted{Opening: events.Opening{Purpose: events.Work, TodoID: "second"}, MaxTokens: 1 << 50})
+		h.Forge(h.Goal.NextTurnID(),
+			&events.TurnStarted{Opening: events.Opening{Purpose: events.Work, TodoID: "second"}, MaxTokens: 1 << 50})
 	},
 	"settings that no command allows": func(h *goaltest.History) {
 		settings := h.Goal.Settings
@@ -94,13 +109,16 @@ var forgeries = map[string]func(h *goaltest.History){
 }
 
 func forgeStart(h *goaltest.History) {
-	h.Forge(h.Goal.NextTurnID(), &events.TurnStarted{Opening: events.Opening{Purpose: events.Work, TodoID: "second"}, MaxTokens: 1})
+	h.Forge(h.Goal.NextTurnID(),
+		&events.TurnStarted{Opening: events.Opening{Purpose: events.Work, TodoID: "second"}, MaxTokens: 1})
 }
 
 func forgePass(h *goaltest.History, run *events.Run) {
 	turnID := h.Start()
 	h.Report(turnID, goaltest.Progress(true))
-	h.Forge(turnID, &events.Validated{Verdict: events.Verdict{Status: events.Passed, Tree: h.Goal.Turn(turnID).Change.Tree, Run: run}})
+	h.Forge(turnID, &events.Validated{
+		Verdict: events.Verdict{Status: events.Passed, Tree: h.Goal.Turn(turnID).Change.Tree, Run: run},
+	})
 }
 
 func TestVerifyNamesTheEventThatBreaksARule(t *testing.T) {
@@ -113,8 +131,10 @@ func TestVerifyNamesTheEventThatBreaksARule(t *testing.T) {
 			forged := h.Goal.Version
 			h.Do(aggregates.AddDecision{Choice: events.Choice{Text: "Life goes on"}})
 			h.Save(s.Bus)
-			wantFirstFault(t, must(replay.Verify(t.Context(), s.Bus, h.Goal.ID, checks)), store.BrokenRule, forged, "breaks a rule")
-			wantFirstFault(t, must(must(open(export(t, s, h.Goal.ID))).Verify(t.Context(), checks)), store.BrokenRule, forged, "breaks a rule")
+			wantFirstFault(t, must(replay.Verify(t.Context(), s.Bus, h.Goal.ID, checks)), store.BrokenRule, forged,
+				"breaks a rule")
+			wantFirstFault(t, must(must(open(export(t, s, h.Goal.ID))).Verify(t.Context(), checks)), store.BrokenRule,
+				forged, "breaks a rule")
 		})
 	}
 }
@@ -123,14 +143,18 @@ func TestVerifyReportsStraysAndExportLeavesThemOut(t *testing.T) {
 	t.Parallel()
 	s, h := newStore(t), short(t, "g")
 	head := save(t, s, h)
-	must(s.Bus.Append(t.Context(), "g", head.Guard, []bus.Message{h.Messages[4], {Subject: h.Messages[4].Subject, Body: []byte("noise")}}))
+	must(s.Bus.Append(t.Context(), "g", head.Guard,
+		[]bus.Message{h.Messages[4], {Subject: h.Messages[4].Subject, Body: []byte("noise")}}))
 	must(s.Do(t.Context(), "g", "test", aggregates.PauseGoal{}))
 
 	report := must(replay.Verify(t.Context(), s.Bus, "g", checks))
-	if wantFirstFault(t, report, store.BrokenChain, head.Version+1, "next link"); report.FaultCount != 2 || report.Version != head.Version+1 {
+	wantFirstFault(t, report, store.BrokenChain, head.Version+1, "next link")
+	if report.FaultCount != 2 ||
+		report.Version != head.Version+1 {
 		t.Errorf("got %+v", report)
 	}
-	if report := must(must(open(export(t, s, "g"))).Verify(t.Context(), checks)); !report.Sound() || report.Version != head.Version+1 {
+	if report := must(must(open(export(t, s, "g"))).Verify(t.Context(), checks)); !report.Sound() ||
+		report.Version != head.Version+1 {
 		t.Errorf("the export: %+v", report)
 	}
 }
@@ -157,10 +181,14 @@ func TestAMissingBlobIsAFaultUntilItIsPurged(t *testing.T) {
 		t.Fatal(err)
 	}
 	both := func() []replay.Report {
-		return []replay.Report{must(replay.Verify(t.Context(), s.Bus, "g", checks)), must(must(open(export(t, s, "g"))).Verify(t.Context(), checks))}
+		return []replay.Report{
+			must(replay.Verify(t.Context(), s.Bus, "g", checks)),
+			must(must(open(export(t, s, "g"))).Verify(t.Context(), checks)),
+		}
 	}
 	for _, report := range both() {
-		wantFirstFault(t, report, replay.LostBlob, e.Version, "diff in blob "+result.Change.Diff.Short()+", which is missing")
+		wantFirstFault(t, report, replay.LostBlob, e.Version,
+			"diff in blob "+result.Change.Diff.Short()+", which is missing")
 	}
 	must(purge(t, s, result.Change.Diff.Short()))
 	for _, report := range both() {
@@ -179,7 +207,8 @@ func TestHeadShowsACutTail(t *testing.T) {
 	options := checks
 
 	options.Head = string(early.Hash)
-	if report := must(replay.Verify(t.Context(), s.Bus, "g", options)); !report.Sound() || report.Reaches != early.Version {
+	if report := must(replay.Verify(t.Context(), s.Bus, "g", options)); !report.Sound() ||
+		report.Reaches != early.Version {
 		t.Errorf("got %+v", report)
 	}
 	options.Head = string(h.Hash)
@@ -188,5 +217,6 @@ func TestHeadShowsACutTail(t *testing.T) {
 }
 
 func purge(t *testing.T, s *store.Store, prefix string) (replay.Purged, error) {
-	return replay.Purge(t.Context(), s, prefix, replay.PurgeOptions{Actor: "test", Reason: "a token", ParentOf: checks.ParentOf})
+	return replay.Purge(t.Context(), s, prefix,
+		replay.PurgeOptions{Actor: "test", Reason: "a token", ParentOf: checks.ParentOf})
 }

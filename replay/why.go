@@ -129,7 +129,8 @@ func (x explainer) hold() (reasons []*Reason) {
 		return known(x.closed)
 	case events.Done:
 		done, _ := g.Progress()
-		closed := reasonf(x.explainTodos(func(todo *aggregates.Todo) bool { return todo.Status == aggregates.TodoDone }),
+		closed := reasonf(
+			x.explainTodos(func(todo *aggregates.Todo) bool { return todo.Status == aggregates.TodoDone }),
 			"%s completed, and none is open", english.Plural(done, "todo was", "todos were"))
 		closed.Event = x.closed.Event
 		return append(slices.Clone(x.closed.Because), closed)

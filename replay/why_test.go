@@ -44,7 +44,8 @@ func TestWhyTracesTheCauses(t *testing.T) {
 		"answered": {
 			func(h *goaltest.History) {
 				h.Turn(question, "")
-				h.Do(aggregates.AnswerGate{GateAnswered: events.GateAnswered{GateID: h.Goal.Gates[0].GateID, Text: "That one"}})
+				answer := events.GateAnswered{GateID: h.Goal.Gates[0].GateID, Text: "That one"}
+				h.Do(aggregates.AnswerGate{GateAnswered: answer})
 				h.Start()
 			}, "second", "running", "TurnStarted GateAnswered GateOpened",
 		},
@@ -64,7 +65,8 @@ func TestWhyTracesTheCauses(t *testing.T) {
 		"superseded": {
 			func(h *goaltest.History) {
 				h.Do(aggregates.Replan{Constraint: "Not that way"})
-				h.Turn(events.Result{Kind: events.ValidatedProgress, Plan: &events.Plan{Supersede: []string{"second"}, Todos: []events.PlannedTodo{{Text: "This way"}}}}, events.Passed)
+				plan := &events.Plan{Supersede: []string{"second"}, Todos: []events.PlannedTodo{{Text: "This way"}}}
+				h.Turn(events.Result{Kind: events.ValidatedProgress, Plan: plan}, events.Passed)
 			}, "second", "superseded by plan-1", "Replanned ConstraintAdded",
 		},
 		"paused": {
@@ -74,7 +76,8 @@ func TestWhyTracesTheCauses(t *testing.T) {
 		h := short(t, name)
 		c.then(h)
 		why := must(replay.Why(t.Context(), s, save(t, s, h), c.todoID, replay.Point{}))
-		if types := strings.Join(cited(why.Because...), " "); !strings.HasPrefix(why.Answer, c.answer) || types != c.types {
+		if types := strings.Join(cited(why.Because...), " "); !strings.HasPrefix(why.Answer, c.answer) ||
+			types != c.types {
 			t.Errorf("%s: got %q because of %s", name, why.Answer, types)
 		}
 	}
@@ -83,13 +86,13 @@ func TestWhyTracesTheCauses(t *testing.T) {
 func TestWhyCitesAnEventAtEveryPointOfRandomHistories(t *testing.T) {
 	t.Parallel()
 	s := newStore(t)
-	for seed := range uint64(4) {
+	for seed := range uint64(sized(4, 1)) {
 		random, settings := rand.New(rand.NewPCG(seed, 2)), goaltest.Settings()
 		settings.Budget.AllowedSlots, settings.Budget.WindowHours, settings.Budget.MaxTurns = 3, 1, 15
 		h := goaltest.New(t, fmt.Sprint("random-", seed), settings)
 		live := []*aggregates.Goal{h.Goal}
 		h.Decided = func() { live = append(live, h.Goal) }
-		wander(h, random, 200)
+		wander(h, random, sized(200, 100))
 		head := save(t, s, h)
 		for _, g := range live {
 			at := replay.Point{Version: g.Version}

@@ -53,7 +53,8 @@ func (x explainer) explainTodo(todo *aggregates.Todo) *Reason {
 	case view.Activity == projections.Gated:
 		return reasonf(known(x.explainGate(g.GateOn(id))), "blocked until a person answers")
 	case view.Activity == projections.Blocked:
-		first := x.explainTodos(func(other *aggregates.Todo) bool { return slices.Contains(view.WaitsFor, other.TodoID) })
+		first := x.explainTodos(
+			func(other *aggregates.Todo) bool { return slices.Contains(view.WaitsFor, other.TodoID) })
 		return reasonf(first, "blocked: it comes after %s", aggregates.ListSome(view.WaitsFor))
 	case x.now < todo.NotBefore:
 		return reasonf(known(past.lastEnding()), "backing off until %s", todo.NotBefore)

@@ -26,13 +26,18 @@ type writer struct {
 }
 
 func newWriter(file *os.File) *writer {
-	w := &writer{shelf: shelf{file, map[events.Digest]place{}}, buffer: bufio.NewWriterSize(file, 256<<10), written: newTally()}
+	w := &writer{
+		shelf:   shelf{file, map[events.Digest]place{}},
+		buffer:  bufio.NewWriterSize(file, 256<<10),
+		written: newTally(),
+	}
 	w.entries = tar.NewWriter(io.MultiWriter(w.buffer, w.written))
 	return w
 }
 
 func (w *writer) begin(name string, size int) error {
-	return w.entries.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Format: tar.FormatUSTAR, Name: name, Size: int64(size), Mode: 0o600})
+	return w.entries.WriteHeader(
+		&tar.Header{Typeflag: tar.TypeReg, Format: tar.FormatUSTAR, Name: name, Size: int64(size), Mode: 0o600})
 }
 
 func (w *writer) add(name string, content []byte) error {

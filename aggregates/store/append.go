@@ -39,7 +39,9 @@ func (s *Store) Decide(ctx context.Context, goalID, actor string, decide Decider
 //
 // It decides on the state in memory, since the guard refuses an append that a stale state led to.
 // A refusal or a no-op meets no guard, so it is trusted only on a state known to be fresh.
-func (s *Store) DecideSince(ctx context.Context, goalID string, sequence uint64, actor string, decide Decider) (Change, error) {
+func (s *Store) DecideSince(
+	ctx context.Context, goalID string, sequence uint64, actor string, decide Decider,
+) (Change, error) {
 	e, err := s.lock(goalID)
 	if err != nil {
 		return Change{}, err
@@ -83,7 +85,8 @@ func finishesImport(decision []events.Event) bool {
 // commit appends a decision and makes its state the entry's.
 func (s *Store) commit(ctx context.Context, e *entry, d *aggregates.Decision) error {
 	if len(d.Events) > bus.MaxBatch {
-		return fmt.Errorf("this would make %d changes at once, and %d is the most: do it in parts", len(d.Events), bus.MaxBatch)
+		return fmt.Errorf("this would make %d changes at once, and %d is the most: do it in parts", len(d.Events),
+			bus.MaxBatch)
 	}
 	messages, err := Seal(d.Events, e.head.Hash)
 	if err != nil {

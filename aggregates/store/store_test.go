@@ -83,8 +83,10 @@ func TestARefusalIsNeverStale(t *testing.T) {
 	t.Parallel()
 	b := bustest.Connect(t)
 	stale := newGoal(t, b, t.TempDir())
-	must[store.Change](t)(store.New(b, t.TempDir()).Do(t.Context(), "g", "test", addTodo("second"), aggregates.PauseGoal{}))
-	if change := must[store.Change](t)(stale.Do(t.Context(), "g", "test", aggregates.ResumeGoal{})); len(change.Events) != 1 {
+	other := store.New(b, t.TempDir())
+	must[store.Change](t)(other.Do(t.Context(), "g", "test", addTodo("second"), aggregates.PauseGoal{}))
+	change := must[store.Change](t)(stale.Do(t.Context(), "g", "test", aggregates.ResumeGoal{}))
+	if len(change.Events) != 1 {
 		t.Errorf("a goal that another process paused was not resumed: %+v", change.Events)
 	}
 }
@@ -144,7 +146,8 @@ func TestWhatIsNotTheNextLinkIsReportedAndNotApplied(t *testing.T) {
 			for e, err := range s.Events(t.Context(), head, store.Mark{}) {
 				types = append(types, string(must[events.Event](t)(e, err).Type))
 			}
-			if got := strings.Join(types, " "); got != "GoalCreated TodoAdded TodoAdded" || len(head.Todos) != 2 || len(head.Faults) != 1 {
+			if got := strings.Join(types, " "); got != "GoalCreated TodoAdded TodoAdded" || len(head.Todos) != 2 ||
+				len(head.Faults) != 1 {
 				t.Errorf("the log reads %s, with faults %q", got, head.Faults)
 			}
 		})
@@ -156,7 +159,8 @@ func appendSpoiled(t *testing.T, b *bus.Bus, spoil func(*events.Event, *bus.Mess
 	t.Helper()
 	head := load(t, b, t.TempDir())
 	e := events.Event{Data: &events.GoalPaused{}, Header: events.Header{
-		GoalID: "g", Version: head.Version + 1, Type: "GoalPaused", SchemaVersion: events.Schema, Queue: "here", Last: true, PrevHash: head.Hash,
+		GoalID: "g", Version: head.Version + 1, Type: "GoalPaused", SchemaVersion: events.Schema,
+		Queue: "here", Last: true, PrevHash: head.Hash,
 	}}
 	message := bus.Message{Subject: bus.Subject{GoalID: "g", Type: e.Type, Queue: e.Queue}}
 	spoil(&e, &message)

@@ -64,7 +64,8 @@ const MaxBacklog = 10_000
 
 // Backlog counts the messages that a feed at a position has yet to deal with, less any imported history.
 func Backlog(ctx context.Context, b *bus.Bus, selection Selection, position Position) (count int, err error) {
-	for message, err := range b.Scan(ctx, bus.Filter{GoalID: selection.GoalID, Types: selection.Types}, position.After) {
+	filter := bus.Filter{GoalID: selection.GoalID, Types: selection.Types}
+	for message, err := range b.Scan(ctx, filter, position.After) {
 		if err != nil || count == MaxBacklog {
 			return count, err
 		}

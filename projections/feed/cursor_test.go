@@ -80,7 +80,8 @@ func TestARecordIsWrittenOnlyByWhoeverReadItLast(t *testing.T) {
 	if err := l.bus.DeleteRecord(ctx, bus.Cursors, "r", 0); err != nil {
 		t.Fatal(err)
 	}
-	for _, err := range []error{mine.CheckUnchanged(ctx), mine.Write(ctx), theirs.CheckUnchanged(ctx), theirs.Write(ctx)} {
+	errs := []error{mine.CheckUnchanged(ctx), mine.Write(ctx), theirs.CheckUnchanged(ctx), theirs.Write(ctx)}
+	for _, err := range errs {
 		if !errors.Is(err, bus.ErrConflict) {
 			t.Errorf("got %v", err)
 		}

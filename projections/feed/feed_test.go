@@ -40,7 +40,8 @@ func (l *testLog) append(messages ...bus.Message) {
 	for batch := range slices.Chunk(messages, bus.MaxBatch) {
 		goalID := batch[0].GoalID
 		last, err := l.bus.Append(l.t.Context(), goalID, l.guards[goalID], batch)
-		if l.guards[goalID] = last; err != nil {
+		l.guards[goalID] = last
+		if err != nil {
 			l.t.Fatal(err)
 		}
 	}
@@ -125,18 +126,26 @@ func TestWhatAGoalDidNotApplyIsReportedAndWithheld(t *testing.T) {
 		t.Fatal(err)
 	}
 	g.AddTodo("last")
-	l.append(g.Messages[0], g.Messages[1], bus.Message{Subject: debit, Body: []byte("junk")}, g.Messages[1], g.Messages[2], unfinished[0], g.Messages[3])
-	l.append(bus.Message{Subject: bus.Subject{GoalID: strings.Repeat("x", 100), Type: "GoalPaused", Queue: "q"}, Body: []byte("junk")})
+	l.append(g.Messages[0], g.Messages[1], bus.Message{Subject: debit, Body: []byte("junk")}, g.Messages[1],
+		g.Messages[2], unfinished[0], g.Messages[3])
+	l.append(bus.Message{
+		Subject: bus.Subject{GoalID: strings.Repeat("x", 100), Type: "GoalPaused", Queue: "q"},
+		Body:    []byte("junk"),
+	})
 
 	all := l.reader(feed.Selection{}, 0)
 	expect(t, all.read(t), "g1 g2 g4")
-	for i, why := range []string{"sequence 3 is not", "sequence 4 is not", "sequence 5, event 3 (QuotaDebited) breaks a rule", "sequence 6 is not", "sequence 8"} {
+	for i, why := range []string{
+		"sequence 3 is not", "sequence 4 is not", "sequence 5, event 3 (QuotaDebited) breaks a rule",
+		"sequence 6 is not", "sequence 8",
+	} {
 		if len(all.reported) != 5 || !strings.Contains(all.reported[i], why) {
 			t.Fatalf("no %q in %q", why, all.reported)
 		}
 	}
 	debits := l.reader(feed.Selection{Types: []events.Type{"QuotaDebited"}}, 4)
-	if expect(t, debits.read(t), ""); len(debits.reported) != 1 {
+	expect(t, debits.read(t), "")
+	if len(debits.reported) != 1 {
 		t.Errorf("reported %q", debits.reported)
 	}
 }
@@ -158,7 +167,8 @@ func TestADecisionIsDeliveredOnlyOnceItIsWhole(t *testing.T) {
 	h := goal(t, "h", 1)
 	h.Start()
 	l.append(h.Messages[:3]...)
-	if expect(t, l.reader(feed.Selection{GoalID: "h"}, 0).read(t), "h1 h2"); len(r.reported) > 0 {
+	expect(t, l.reader(feed.Selection{GoalID: "h"}, 0).read(t), "h1 h2")
+	if len(r.reported) > 0 {
 		t.Errorf("reported %q", r.reported)
 	}
 }
@@ -171,7 +181,8 @@ func TestAnEventWithNoJSONFormDoesNotStopTheFeed(t *testing.T) {
 	g.Forge("", &events.GoalPaused{})
 	l.append(g.Messages...)
 	r := l.reader(feed.Selection{}, 0)
-	if expect(t, r.read(t), "g1 g3"); len(r.reported) != 1 {
+	expect(t, r.read(t), "g1 g3")
+	if len(r.reported) != 1 {
 		t.Errorf("reported %q", r.reported)
 	}
 }
@@ -215,23 +226,34 @@ func TestAnyFilterFromAnyPlaceAgreesWithTheWholeFeed(t *testing.T) {
 	for rest := [][]bus.Message{g, h}; len(rest[0])+len(rest[1]) > 0; {
 		which := random.IntN(2)
 		n := min(len(rest[which]), random.IntN(300))
-		if l.append(rest[which][:n]...); which == 0 && n > 0 {
+		l.append(rest[which][:n]...)
+		if which == 0 && n > 0 {
 			l.append(rest[0][random.IntN(n)/2]) // a repeat, perhaps in the middle of a decision
 			strays++
 		}
 		rest[which] = rest[which][n:]
 	}
 	whole := l.reader(feed.Selection{}, 0)
-	if whole.read(t); len(whole.got) != want || len(whole.reported) != strays {
+	whole.read(t)
+	if len(whole.got) != want || len(whole.reported) != strays {
 		t.Fatalf("got %d of %d events, and %d reports of %d strays", len(whole.got), want, len(whole.reported), strays)
 	}
-	for range 12 {
+	readers := 12
+	if testing.Short() {
+		readers = 3
+	}
+	for range readers {
 		sample := func() events.Event { return whole.got[random.IntN(want)] }
-		selection := feed.Selection{GoalID: []string{"", "g", "h"}[random.IntN(3)], Types: []events.Type{sample().Type, sample().Type}[:random.IntN(3)]}
+		selection := feed.Selection{
+			GoalID: []string{"", "g", "h"}[random.IntN(3)],
+			Types:  []events.Type{sample().Type, sample().Type}[:random.IntN(3)],
+		}
 		after := sample().Sequence
-		expect(t, l.reader(selection, after).read(t), names(slices.DeleteFunc(slices.Clone(whole.got), func(e events.Event) bool {
-			return e.Sequence <= after || !selection.Wants(e.Type) || selection.GoalID != "" && e.GoalID != selection.GoalID
-		})))
+		expect(t, l.reader(selection, after).read(t),
+			names(slices.DeleteFunc(slices.Clone(whole.got), func(e events.Event) bool {
+				return e.Sequence <= after || !selection.Wants(e.Type) ||
+					selection.GoalID != "" && e.GoalID != selection.GoalID
+			})))
 	}
 }
 
@@ -244,7 +266,8 @@ func TestALiveReaderWithholdsTheSame(t *testing.T) {
 	g.Forge("g-turn-1", &events.QuotaDebited{Slots: 1})
 	g.AddTodo("last")
 	l.append(g.Messages[2], g.Messages[1], g.Messages[3])
-	if expect(t, r.read(t), "g4"); len(r.reported) != 2 {
+	expect(t, r.read(t), "g4")
+	if len(r.reported) != 2 {
 		t.Errorf("reported %q", r.reported)
 	}
 }

@@ -20,7 +20,8 @@ type Selection struct {
 func Select(goalID string, typeNames []string) (Selection, error) {
 	selection := Selection{GoalID: goalID}
 	for _, name := range typeNames {
-		i := slices.IndexFunc(eventTypes, func(t events.Type) bool { return strings.EqualFold(string(t), strings.TrimSpace(name)) })
+		i := slices.IndexFunc(eventTypes,
+			func(t events.Type) bool { return strings.EqualFold(string(t), strings.TrimSpace(name)) })
 		if i < 0 {
 			return selection, fmt.Errorf("no event type is called %.80q: the types are %s", name, joined(eventTypes))
 		}

@@ -37,20 +37,25 @@ func TestOverviewGroupsFiltersAndPages(t *testing.T) {
 
 	all := get[web.Overview](s, "/api/goals")
 	for group, count := range all.Totals.Groups {
-		if found := get[web.Overview](s, "/api/goals?group=%s", group).Goals; count != 15 || found.Total != 15 || found.Items[0].Group != group {
+		if found := get[web.Overview](s, "/api/goals?group=%s", group).Goals; count != 15 || found.Total != 15 ||
+			found.Items[0].Group != group {
 			t.Errorf("%s: %d in the totals and %d in the list, want 15", group, count, found.Total)
 		}
 	}
 	if all.Totals.Tokens != 30*1500 || all.Totals.Turns != 45 || all.Totals.OpenTurns != 15 {
 		t.Errorf("totals: %+v", all.Totals)
 	}
-	if len(all.Goals.Items) != 50 || len(all.NeedsYou.Items) != 10 || len(all.Running.Items) != 10 || all.Running.Total != 15 {
-		t.Errorf("the lists have %d, %d and %d goals", len(all.Goals.Items), len(all.NeedsYou.Items), len(all.Running.Items))
+	if len(all.Goals.Items) != 50 || len(all.NeedsYou.Items) != 10 || len(all.Running.Items) != 10 ||
+		all.Running.Total != 15 {
+		t.Errorf("the lists have %d, %d and %d goals", len(all.Goals.Items), len(all.NeedsYou.Items),
+			len(all.Running.Items))
 	}
-	if last := get[web.Overview](s, "/api/goals?offset=500").Goals; last.Offset != 50 || len(last.Items) != 10 || last.Items[0].Group != web.Finished {
+	if last := get[web.Overview](s, "/api/goals?offset=500").Goals; last.Offset != 50 || len(last.Items) != 10 ||
+		last.Items[0].Group != web.Finished {
 		t.Errorf("past the end is not the last page: %d goals from %d", len(last.Items), last.Offset)
 	}
-	if found := get[web.Overview](s, "/api/goals?q=PARSER+goal-5"); found.Goals.Total != 11 || found.Totals.Goals != 60 {
+	if found := get[web.Overview](s, "/api/goals?q=PARSER+goal-5"); found.Goals.Total != 11 ||
+		found.Totals.Goals != 60 {
 		t.Errorf("the filter found %d of %d", found.Goals.Total, found.Totals.Goals)
 	}
 }
@@ -120,14 +125,19 @@ func TestTurnIsShownAsItWasThen(t *testing.T) {
 	s, h := serve(t, bustest.Connect(t)), goaltest.New(t, "g", goaltest.Settings())
 	h.AddTodo("todo-1")
 	h.Do(aggregates.StartTurn{Envelope: events.DigestOf([]byte("purged"))})
-	h.Do(aggregates.ClaimTurn{TurnID: "g-turn-1", TurnClaimed: events.TurnClaimed{Attempt: 1, Worker: "worker", Base: events.Tree{ID: "base"}}})
+	h.Do(aggregates.ClaimTurn{
+		TurnID:      "g-turn-1",
+		TurnClaimed: events.TurnClaimed{Attempt: 1, Worker: "worker", Base: events.Tree{ID: "base"}},
+	})
 	h.Report("g-turn-1", goaltest.Progress(true))
 	unjudged := h.Goal.Version
 	h.Judge("g-turn-1", events.NotPassed)
 	h.Save(s.bus)
 
-	then, now := get[workers.TurnDetail](s, "/api/goals/g/turns/1?at=%d", unjudged), get[workers.TurnDetail](s, "/api/goals/g/turns/g-turn-1")
-	if then.Diff == "" || then.Verdict != nil || then.Output != "" || now.Output != "g-turn-1: failed\n" || len(now.Missing) != 1 {
+	then := get[workers.TurnDetail](s, "/api/goals/g/turns/1?at=%d", unjudged)
+	now := get[workers.TurnDetail](s, "/api/goals/g/turns/g-turn-1")
+	if then.Diff == "" || then.Verdict != nil || then.Output != "" || now.Output != "g-turn-1: failed\n" ||
+		len(now.Missing) != 1 {
 		t.Errorf("then %+v\nnow %+v", then, now)
 	}
 }
@@ -138,7 +148,8 @@ func timed(b *testing.B, name string, ask func(b *testing.B) reply) {
 		size := 0
 		for b.Loop() {
 			reply := ask(b)
-			if size = len(reply.text()); reply.StatusCode != 200 {
+			size = len(reply.text())
+			if reply.StatusCode != 200 {
 				b.Fatal(reply.Status)
 			}
 		}
@@ -173,5 +184,6 @@ func BenchmarkLongGoal(b *testing.B) {
 		return s.ask("GET /api/goals/long")
 	})
 	random := rand.New(rand.NewPCG(1, 2))
-	timed(b, "slide", func(*testing.B) reply { return s.ask(fmt.Sprint("GET /api/goals/long?at=", 1+random.IntN(100_000))) })
+	timed(b, "slide",
+		func(*testing.B) reply { return s.ask(fmt.Sprint("GET /api/goals/long?at=", 1+random.IntN(100_000))) })
 }
