@@ -22,7 +22,8 @@ const asDispatcher = "dispatcher"
 
 func TestMain(m *testing.M) {
 	if len(os.Args) != 2 || os.Args[1] != asDispatcher {
-		goleak.VerifyTestMain(m)
+		// A dispatcher that has ended is reaped once it exits, which the race detector delays by a second.
+		goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("os/exec.(*Cmd).Wait"))
 		return
 	}
 	err := RunInBackground(context.Background(), os.Getenv("LOOPX_HOME"), time.Millisecond, slog.Default())
