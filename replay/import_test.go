@@ -29,7 +29,7 @@ func wantRestored(t *testing.T, s *store.Store, h *goaltest.History) {
 
 func TestAnInterruptedImportShowsNoGoalAndGoesOn(t *testing.T) {
 	t.Parallel()
-	from, to, h := newStore(t), newStore(t), goaltest.Long(t, "g", 2500)
+	from, to, h := newStore(t), newStore(t), goaltest.Long(t, "g", sized(2500, 1200))
 	h.Save(from.Bus)
 	file := export(t, from, "g")
 

@@ -50,6 +50,9 @@ func sameState(t *testing.T, got, want *aggregates.Goal) {
 }
 
 func TestScrubberStaysRightAfterThinningItsCheckpoints(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes thousands of todos to thin them")
+	}
 	t.Parallel()
 	s, h := newStore(t), goaltest.New(t, "wide", goaltest.Settings())
 	for range 50 {
