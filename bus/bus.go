@@ -45,6 +45,7 @@ type Bus struct {
 	log, blobs *committer
 	queues     sync.Map // the queues whose consumers are known to exist
 	coolDowns  coolDowns
+	coolings   coolingCache
 }
 
 // Connect joins the bus. It starts the embedded server, or creates an external server's streams, if need be.

@@ -30,16 +30,22 @@ type stored struct {
 
 // get asks the stream's leader, so the answer reflects every acknowledged write.
 func (b *Bus) get(ctx context.Context, stream string, q query) (stored, error) {
-	// A server that is closing its store also says "no message", but cannot say it twice.
-	for range 2 {
-		answer, err := call[struct {
-			Message stored `json:"message"`
-		}](ctx, b, "STREAM.MSG.GET."+stream, q)
-		if !hasCode(err, codeNoMessage) {
-			return answer.Message, err
-		}
+	msg, err := b.getOnce(ctx, stream, q)
+	if err != nil || msg.Sequence != 0 {
+		return msg, err
 	}
-	return stored{}, nil
+	// A server that is closing its store also says "no message", but cannot say it twice.
+	return b.getOnce(ctx, stream, q)
+}
+
+func (b *Bus) getOnce(ctx context.Context, stream string, q query) (stored, error) {
+	answer, err := call[struct {
+		Message stored `json:"message"`
+	}](ctx, b, "STREAM.MSG.GET."+stream, q)
+	if hasCode(err, codeNoMessage) {
+		return stored{}, nil
+	}
+	return answer.Message, err
 }
 
 // head returns the sequence of the last event that matches pattern, or zero.

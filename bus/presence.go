@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -27,6 +26,7 @@ const (
 	unseenBreakGrace = 500 * time.Millisecond
 
 	rollCallTopic = "roll"
+	driversTopic  = "drivers"
 	maxMembers    = 4096
 )
 
@@ -53,15 +53,29 @@ func presenceSubject(role Role, topic string) string {
 // aliveTopic lets an id be any text.
 func aliveTopic(id string) string { return string(events.DigestOf([]byte(id))) }
 
+func goalTopic(goalID string) string { return "goal-" + aliveTopic(goalID) }
+
 // Announce answers Alive(id) until stop is called. With describe, it also answers Members.
 func (b *Bus) Announce(id string, describe func() Member) (stop func(), err error) {
-	if err := b.require("announce itself", presenceRoles...); err != nil {
-		return nil, err
-	}
-	answers := map[string]func() Member{aliveTopic(id): func() Member { return Member{ID: id} }}
+	answers := map[string]func() Member{}
 	if describe != nil {
 		answers[rollCallTopic] = describe
 	}
+	return b.answer(id, answers)
+}
+
+// Drive answers Alive(id), and says that this process drives the goal, until stop is called.
+func (b *Bus) Drive(id, goalID string) (stop func(), err error) {
+	goal := func() Member { return Member{ID: goalID} }
+	return b.answer(id, map[string]func() Member{goalTopic(goalID): goal, driversTopic: goal})
+}
+
+// answer listens on id's own topic, and on those of answers.
+func (b *Bus) answer(id string, answers map[string]func() Member) (stop func(), err error) {
+	if err := b.require("announce itself", presenceRoles...); err != nil {
+		return nil, err
+	}
+	answers[aliveTopic(id)] = func() Member { return Member{ID: id} }
 	var subs []*nats.Subscription
 	stop = func() {
 		for _, sub := range subs {
@@ -69,15 +83,17 @@ func (b *Bus) Announce(id string, describe func() Member) (stop func(), err erro
 		}
 	}
 	for topic, answer := range answers {
-		sub, subErr := b.conn.Subscribe(presenceSubject(b.role, topic), func(msg *nats.Msg) {
+		sub, err := b.conn.Subscribe(presenceSubject(b.role, topic), func(msg *nats.Msg) {
 			body, _ := json.Marshal(answer())
 			_ = msg.Respond(body)
 		})
-		subs, err = append(subs, sub), errors.Join(err, subErr)
+		if err != nil {
+			stop()
+			return nil, fmt.Errorf("announce %s: %w", id, err)
+		}
+		subs = append(subs, sub)
 	}
-	if err == nil {
-		_, err = retry(b.link.life, func() (struct{}, error) { return struct{}{}, b.flush(b.link.life) })
-	}
+	_, err = retry(b.link.life, func() (struct{}, error) { return struct{}{}, b.flush(b.link.life) })
 	if err != nil {
 		stop()
 		return nil, fmt.Errorf("announce %s: %w", id, err)
@@ -139,6 +155,26 @@ func (b *Bus) Members(ctx context.Context) ([]Member, error) {
 	members, err := retry(ctx, func() ([]Member, error) { return b.poll(ctx, rollCallTopic, maxMembers) })
 	slices.SortFunc(members, func(a, b Member) int { return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.ID, b.ID)) })
 	return members, err
+}
+
+// Driven reports whether any process says now that it drives the goal. It is for showing, not for deciding:
+// unlike Alive, it gives a process that is reconnecting no time.
+func (b *Bus) Driven(ctx context.Context, goalID string) (bool, error) {
+	answers, err := retry(ctx, func() ([]Member, error) { return b.poll(ctx, goalTopic(goalID), 1) })
+	return len(answers) > 0, err
+}
+
+// DrivenGoals is Driven for all goals, in one roll call.
+func (b *Bus) DrivenGoals(ctx context.Context) (map[string]bool, error) {
+	goals, err := retry(ctx, func() ([]Member, error) { return b.poll(ctx, driversTopic, maxMembers) })
+	if err != nil {
+		return nil, err
+	}
+	driven := map[string]bool{}
+	for _, goal := range goals {
+		driven[goal.ID] = true
+	}
+	return driven, nil
 }
 
 // poll asks every role about a topic, and gathers answers until it has enough or no more come.

@@ -90,12 +90,18 @@ func (b *Bus) Record(ctx context.Context, bucket Bucket, name string) (Record, e
 
 // Records returns the bucket's records, sorted by name.
 func (b *Bus) Records(ctx context.Context, bucket Bucket) ([]Record, error) {
+	return b.listRecords(ctx, bucket, b.get)
+}
+
+type getter func(ctx context.Context, stream string, q query) (stored, error)
+
+func (b *Bus) listRecords(ctx context.Context, bucket Bucket, get getter) ([]Record, error) {
 	if err := b.checkBucket(bucket); err != nil {
 		return nil, err
 	}
 	var records []Record
 	for from := uint64(1); ; {
-		msg, err := b.get(ctx, bucket.stream(), query{NextFor: bucket.prefix() + "*", From: from})
+		msg, err := get(ctx, bucket.stream(), query{NextFor: bucket.prefix() + "*", From: from})
 		if err != nil || msg.Sequence == 0 {
 			return records, err
 		}

@@ -1,0 +1,17 @@
+package events
+
+import "time"
+
+// clockSlack is how far the clocks of two machines may differ.
+const clockSlack = time.Minute
+
+// Delay is a wait, with the time at which it was set. (Wait is a result kind.)
+type Delay struct {
+	Since Time `json:"since"`
+	Until Time `json:"until"`
+}
+
+// Holds reports whether the wait still lasts. One that was set by a clock that ran ahead is void.
+func (d Delay) Holds(now Time) bool {
+	return now < d.Until && d.Since <= now.Add(clockSlack)
+}
