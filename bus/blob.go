@@ -85,7 +85,9 @@ func (b *Bus) putPart(ctx context.Context, subject string, part []byte) error {
 
 // peek is the quick way to a subject's last copy. It asks any replica once, and returns nil on any failure.
 func (b *Bus) peek(ctx context.Context, subject string) []byte {
-	msg, err := b.request(ctx, apiRequest("DIRECT.GET."+blobStream+"."+subject, noBody))
+	msg, err := once(ctx, b, func(ctx context.Context) (*nats.Msg, error) {
+		return b.conn.RequestWithContext(ctx, apiPrefix+"DIRECT.GET."+blobStream+"."+subject, nil)
+	})
 	if err != nil || status(msg) != "" {
 		return nil
 	}
@@ -133,7 +135,8 @@ func (b *Bus) firstSound(ctx context.Context, subject string, open func([]byte) 
 		if content, err := open(part.Data); !errors.Is(err, ErrBlobDamaged) {
 			return content, err
 		}
-		from, failure = part.Sequence+1, ErrBlobDamaged
+		from = part.Sequence + 1
+		failure = ErrBlobDamaged
 	}
 }
 
@@ -142,7 +145,8 @@ func (b *Bus) joinChunks(ctx context.Context, subject string, list []byte) ([]by
 	if count < 1 || count > MaxBlob/chunkSize || string(list[:len(listMagic)]) != listMagic {
 		return nil, ErrBlobDamaged
 	}
-	content, size := make([]byte, count*chunkSize), 0
+	content := make([]byte, count*chunkSize)
+	size := 0
 	chunks, ctx := errgroup.WithContext(ctx)
 	chunks.SetLimit(chunkWindow)
 	for n := range count {
@@ -154,7 +158,8 @@ func (b *Bus) joinChunks(ctx context.Context, subject string, list []byte) ([]by
 			if errors.Is(err, ErrNoBlob) {
 				return ErrBlobDamaged
 			}
-			if copied := copy(content[n*chunkSize:][:chunkSize], chunk); n == count-1 {
+			copied := copy(content[n*chunkSize:][:chunkSize], chunk)
+			if n == count-1 {
 				size = n*chunkSize + copied
 			}
 			return err
@@ -185,26 +190,30 @@ func (b *Bus) PurgeBlob(ctx context.Context, d events.Digest) error {
 	}
 	// The list goes first, so that a purge cut short leaves the blob absent and not damaged.
 	for _, pattern := range []string{blobPrefix + string(d), blobPrefix + string(d) + ".*"} {
-		for from := uint64(1); ; {
-			part, err := b.get(ctx, blobStream, query{NextFor: pattern, From: from})
-			if err == nil && part.Sequence == 0 {
-				break
-			}
-			if err == nil {
-				_, err = b.erase(ctx, blobStream, part.Sequence)
-			}
-			if err != nil {
-				return fmt.Errorf("purge blob %s: %w", d.Short(), err)
-			}
-			from = part.Sequence + 1
+		if err := b.eraseParts(ctx, pattern); err != nil {
+			return fmt.Errorf("purge blob %s: %w", d.Short(), err)
 		}
 	}
 	return nil
 }
 
+func (b *Bus) eraseParts(ctx context.Context, pattern string) error {
+	for from := uint64(1); ; {
+		part, err := b.get(ctx, blobStream, query{NextFor: pattern, From: from})
+		if err != nil || part.Sequence == 0 {
+			return err
+		}
+		if _, err := b.erase(ctx, blobStream, part.Sequence); err != nil {
+			return err
+		}
+		from = part.Sequence + 1
+	}
+}
+
 // erase overwrites a message, and reports whether it was still there.
+// The library's SecureDeleteMsg drops the code of a refusal.
 func (b *Bus) erase(ctx context.Context, stream string, sequence uint64) (bool, error) {
-	_, err := call[struct{}](ctx, b, "STREAM.MSG.DELETE."+stream, query{From: sequence})
+	_, err := call(ctx, b, b.raw(query{From: sequence}.to("STREAM.MSG.DELETE."+stream)))
 	if hasCode(err, codeNoSequence, codeDeleteFailed) {
 		// The same code stands for "already gone" and for a failure of the store.
 		if left, getErr := b.get(ctx, stream, query{From: sequence}); getErr == nil && left.Sequence == 0 {

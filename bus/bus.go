@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // DefaultLease is how long a delivery stays with a process that has gone silent.
@@ -35,6 +36,7 @@ type Options struct {
 // Bus is a connection that lasts until Close, whatever happens to the server. It is safe for concurrent use.
 type Bus struct {
 	conn      *nats.Conn
+	js        jetstream.JetStream
 	link      *link
 	embedded  *embeddedDialer // nil with an external server
 	role      Role            // whose credentials these are
@@ -64,7 +66,8 @@ func Connect(ctx context.Context, options Options) (*Bus, error) {
 
 func newBus(lease time.Duration) *Bus {
 	b := &Bus{link: newLink(), role: Operator, lease: cmp.Or(lease, DefaultLease)}
-	b.log, b.blobs = &committer{bus: b}, &committer{bus: b}
+	b.log = &committer{bus: b}
+	b.blobs = &committer{bus: b}
 	return b
 }
 
@@ -74,9 +77,11 @@ func (b *Bus) connectExternal(ctx context.Context, options Options) error {
 		return err
 	}
 	b.role = role
-	if err := b.dial(options.Server, options.Name, login...); errors.Is(err, nats.ErrAuthorization) {
+	err = b.dial(options.Server, options.Name, login...)
+	if errors.Is(err, nats.ErrAuthorization) {
 		return fmt.Errorf("the bus refused this login: give --creds a file made for this bus: %w", err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("cannot reach the bus: check --server and --creds, and that the server runs: %w", err)
 	}
 	if problem := versionProblem(b.conn.ConnectedServerVersion()); problem != "" {
@@ -102,6 +107,10 @@ func (b *Bus) dial(url, name string, extra ...nats.Option) (err error) {
 		// The default prints to stderr. What matters among these errors also fails a request.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	}, extra...)...)
+	if err != nil {
+		return err
+	}
+	b.js, err = jetstream.New(b.conn)
 	return err
 }
 

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -48,20 +47,17 @@ func (b *Bus) sharedConfig(role Role, queue string) jetstream.ConsumerConfig {
 	return config
 }
 
-func createConsumerRequest(config jetstream.ConsumerConfig) *nats.Msg {
-	return apiRequest("CONSUMER.CREATE."+LogStream+"."+config.Name, struct {
-		Stream string                   `json:"stream_name"`
-		Config jetstream.ConsumerConfig `json:"config"`
-	}{LogStream, config})
-}
-
 // createConsumer makes a consumer, or brings it in line with config.
-func (b *Bus) createConsumer(ctx context.Context, config jetstream.ConsumerConfig) error {
-	_, err := retry(ctx, func() (struct{}, error) { return ask[struct{}](ctx, b, createConsumerRequest(config)) })
+func (b *Bus) createConsumer(ctx context.Context, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+	consumer, err := retry(ctx, func() (jetstream.Consumer, error) {
+		return once(ctx, b, func(ctx context.Context) (jetstream.Consumer, error) {
+			return b.js.CreateOrUpdateConsumer(ctx, LogStream, config)
+		})
+	})
 	if err != nil {
-		return fmt.Errorf("create consumer %s: %w", config.Name, err)
+		return nil, fmt.Errorf("create consumer %s: %w", config.Name, err)
 	}
-	return nil
+	return consumer, nil
 }
 
 // queueRecheck is how long EnsureQueue trusts that the consumers exist. Workers may not create them,
@@ -79,9 +75,12 @@ func (b *Bus) EnsureQueue(ctx context.Context, queue string) error {
 	for _, role := range []Role{Worker, Validator} {
 		// Takers with credentials of their own cannot set the lease, so there the scheduler does.
 		// Otherwise one that exists keeps the lease that its takers gave it.
-		_, err := call[struct{}](ctx, b, "CONSUMER.INFO."+LogStream+"."+consumerName(role, queue), noBody)
-		if hasCode(err, codeNoConsumer) || err == nil && b.role == Scheduler {
-			err = b.createConsumer(ctx, b.sharedConfig(role, queue))
+		config := b.sharedConfig(role, queue)
+		_, err := call(ctx, b, func(ctx context.Context) (jetstream.Consumer, error) {
+			return b.js.Consumer(ctx, LogStream, config.Name)
+		})
+		if errors.Is(err, jetstream.ErrConsumerNotFound) || err == nil && b.role == Scheduler {
+			_, err = b.createConsumer(ctx, config)
 		}
 		if err != nil {
 			return err
@@ -93,25 +92,9 @@ func (b *Bus) EnsureQueue(ctx context.Context, queue string) error {
 
 // Backlog returns the state of every shared consumer, by role and queue.
 func (b *Bus) Backlog(ctx context.Context) ([]QueueBacklog, error) {
-	var backlog []QueueBacklog
-	for offset := 0; ; {
-		list, err := call[struct {
-			Total     int                      `json:"total"`
-			Consumers []jetstream.ConsumerInfo `json:"consumers"`
-		}](ctx, b, "CONSUMER.LIST."+LogStream, struct {
-			Offset int `json:"offset"`
-		}{offset})
-		if err != nil {
-			return nil, fmt.Errorf("list the queues: %w", err)
-		}
-		for _, info := range list.Consumers {
-			if role, queue, _ := strings.Cut(info.Config.Durable, "_"); wakes[Role(role)] != nil {
-				backlog = append(backlog, QueueBacklog{Role(role), queue, int(info.NumPending), info.NumAckPending})
-			}
-		}
-		if offset += len(list.Consumers); offset >= list.Total || len(list.Consumers) == 0 {
-			break
-		}
+	backlog, err := call(ctx, b, b.listBacklog)
+	if err != nil {
+		return nil, fmt.Errorf("list the queues: %w", err)
 	}
 	slices.SortFunc(backlog, func(a, b QueueBacklog) int {
 		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Queue, b.Queue))
@@ -119,18 +102,18 @@ func (b *Bus) Backlog(ctx context.Context) ([]QueueBacklog, error) {
 	return backlog, nil
 }
 
-// pullLife is how long a request for wake-ups stands. A lost one delays work by about this much.
-const pullLife = 3 * time.Second
-
-// pullRequest asks a consumer for up to count messages. Without wait, it takes only what is there now.
-func pullRequest(consumer string, count int, wait bool) *nats.Msg {
-	request := struct {
-		Batch   int           `json:"batch"`
-		Expires time.Duration `json:"expires,omitempty"`
-		NoWait  bool          `json:"no_wait,omitempty"`
-	}{Batch: count, NoWait: !wait}
-	if wait {
-		request.Expires = pullLife
+func (b *Bus) listBacklog(ctx context.Context) ([]QueueBacklog, error) {
+	log, err := b.findLog(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return apiRequest("CONSUMER.MSG.NEXT."+LogStream+"."+consumer, request)
+	var backlog []QueueBacklog
+	consumers := log.ListConsumers(ctx)
+	for info := range consumers.Info() {
+		role, queue, _ := strings.Cut(info.Config.Durable, "_")
+		if wakes[Role(role)] != nil {
+			backlog = append(backlog, QueueBacklog{Role(role), queue, int(info.NumPending), info.NumAckPending})
+		}
+	}
+	return backlog, consumers.Err()
 }

@@ -30,23 +30,18 @@ var (
 	// ErrRunning means that another server already serves the home.
 	ErrRunning = home.ErrRunning
 
-	errNoAnswer = errors.New("no answer from the bus")
+	errNoAnswer   = errors.New("no answer from the bus")
+	errUnreadable = errors.New("unreadable answer from the bus")
 )
 
-// The server's error codes that change what happens next.
+// The server's error codes that change what happens next, and that the library does not name.
 const (
 	codeUnavailable     jetstream.ErrorCode = 10008
 	codeNotLeader       jetstream.ErrorCode = 10009
-	codeNoConsumer      jetstream.ErrorCode = 10014
 	codeNoPeers         jetstream.ErrorCode = 10005
-	codeNoMessage       jetstream.ErrorCode = 10037
 	codeNoSequence      jetstream.ErrorCode = 10043
 	codeDeleteFailed    jetstream.ErrorCode = 10057
-	codeStreamExists    jetstream.ErrorCode = 10058
-	codeNoStream        jetstream.ErrorCode = 10059
-	codeWrongSequence   jetstream.ErrorCode = 10071
 	codeStreamOffline   jetstream.ErrorCode = 10118
-	codeWriteInFlight   jetstream.ErrorCode = 10164
 	codeBatchIncomplete jetstream.ErrorCode = 10176
 	codeTooManyBatches  jetstream.ErrorCode = 10210
 )
@@ -59,5 +54,5 @@ func hasCode(err error, codes ...jetstream.ErrorCode) bool {
 // Passing reports whether a restart or an election would explain err, so that it is worth trying again.
 func Passing(err error) bool {
 	return errors.Is(err, errNoAnswer) || errors.Is(err, nats.ErrNoResponders) ||
-		hasCode(err, codeUnavailable, codeNotLeader, codeNoPeers, codeNoStream, codeStreamOffline)
+		hasCode(err, codeUnavailable, codeNotLeader, codeNoPeers, jetstream.JSErrCodeStreamNotFound, codeStreamOffline)
 }

@@ -2,6 +2,8 @@ package bus
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -21,6 +23,12 @@ type query struct {
 	MaxBytes int    `json:"max_bytes,omitempty"`
 }
 
+// to addresses the query to an endpoint of the JetStream API.
+func (q query) to(endpoint string) *nats.Msg {
+	body, _ := json.Marshal(q) // It is a plain struct.
+	return &nats.Msg{Subject: apiPrefix + endpoint, Data: body}
+}
+
 // stored is a message of any stream. Its Sequence is zero if there was none.
 type stored struct {
 	Subject  string `json:"subject"`
@@ -29,6 +37,7 @@ type stored struct {
 }
 
 // get asks the stream's leader, so the answer reflects every acknowledged write.
+// The library's GetMsg asks any replica of a stream that allows direct reads, as the log and the blobs do.
 func (b *Bus) get(ctx context.Context, stream string, q query) (stored, error) {
 	msg, err := b.getOnce(ctx, stream, q)
 	if err != nil || msg.Sequence != 0 {
@@ -39,13 +48,11 @@ func (b *Bus) get(ctx context.Context, stream string, q query) (stored, error) {
 }
 
 func (b *Bus) getOnce(ctx context.Context, stream string, q query) (stored, error) {
-	answer, err := call[struct {
-		Message stored `json:"message"`
-	}](ctx, b, "STREAM.MSG.GET."+stream, q)
-	if hasCode(err, codeNoMessage) {
+	msg, err := call(ctx, b, b.raw(q.to("STREAM.MSG.GET."+stream)))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return stored{}, nil
 	}
-	return answer.Message, err
+	return msg, err
 }
 
 // head returns the sequence of the last event that matches pattern, or zero.
@@ -55,7 +62,7 @@ func (b *Bus) head(ctx context.Context, pattern string) (uint64, error) {
 }
 
 // page reads up to size events after a sequence, from any replica. The caller knows that there is
-// at least one, so a replica that has none is behind.
+// at least one, so a replica that has none is behind. The library has no batched read.
 func (b *Bus) page(ctx context.Context, pattern string, after uint64, size int) ([]Message, error) {
 	in, err := b.openInbox(ctx, size+1)
 	if err != nil {
@@ -63,7 +70,7 @@ func (b *Bus) page(ctx context.Context, pattern string, after uint64, size int) 
 	}
 	defer in.close()
 	q := query{NextFor: pattern, From: after + 1, Batch: size, MaxBytes: pageBytes}
-	if err := in.send(ctx, apiRequest("DIRECT.GET."+LogStream, q)); err != nil {
+	if err := in.send(ctx, q.to("DIRECT.GET."+LogStream)); err != nil {
 		return nil, err
 	}
 	var page []Message
@@ -79,9 +86,10 @@ func (b *Bus) page(ctx context.Context, pattern string, after uint64, size int) 
 		previous = lastValue(msg.Header, jetstream.SequenceHeader)
 		sequence, err := strconv.ParseUint(previous, 10, 64)
 		if err != nil {
-			return nil, fmt.Errorf("unreadable answer from the bus: %w", err)
+			return nil, fmt.Errorf("%w: %w", errUnreadable, err)
 		}
-		page = append(page, newMessage(lastValue(msg.Header, jetstream.SubjectHeader), msg.Header, msg.Data, sequence))
+		subject := lastValue(msg.Header, jetstream.SubjectHeader)
+		page = append(page, newMessage(subject, msg.Header, msg.Data, sequence))
 	}
 	if len(page) == 0 {
 		return nil, errNoAnswer

@@ -26,29 +26,32 @@ type Health struct {
 
 // Inspect reports on the server.
 func (b *Bus) Inspect(ctx context.Context) (Health, error) {
-	log, err := b.logInfo(ctx)
+	stream, err := call(ctx, b, b.findLog)
 	if err != nil {
 		return Health{}, fmt.Errorf("inspect the bus: %w", err)
 	}
+	log := stream.CachedInfo()
 	health := Health{
 		URL: b.conn.ConnectedUrlRedacted(), Version: b.conn.ConnectedServerVersion(),
 		Replicas: log.Config.Replicas, Problems: []string{},
 	}
 	if b.embedded != nil {
-		health.URL, health.Embedded = b.embedded.pass.Load().URL(), true
+		health.URL = b.embedded.pass.Load().URL()
+		health.Embedded = true
 	}
 	if problem := versionProblem(health.Version); problem != "" {
 		health.Problems = append(health.Problems, problem)
 	}
 	if log.Config.PersistMode == jetstream.AsyncPersistMode || log.Config.Storage != jetstream.FileStorage {
 		health.Problems = append(health.Problems,
-			"the log is kept in memory or in async persist mode, so a crash loses events: export the goals and import them on a new bus")
+			"the log is kept in memory or in async persist mode, so a crash loses events: "+
+				"export the goals and import them on a new bus")
 	}
 	if b.clustered && log.Cluster != nil {
 		health.Leader = log.Cluster.Leader
 		for _, replica := range log.Cluster.Replicas {
 			if replica.Offline {
-				health.Problems = append(health.Problems, fmt.Sprintf("node %s is offline: start it again", replica.Name))
+				health.Problems = append(health.Problems, "node "+replica.Name+" is offline: start it again")
 			}
 		}
 	}
@@ -59,7 +62,8 @@ func (b *Bus) Inspect(ctx context.Context) (Health, error) {
 
 func versionProblem(version string) string {
 	var major, minor int
-	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil || major > 2 || major == 2 && minor >= 12 {
+	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	if err != nil || major > 2 || major == 2 && minor >= 12 {
 		return ""
 	}
 	return fmt.Sprintf("NATS %s is too old: loopx needs the atomic batches of 2.12 or later", version)
@@ -92,14 +96,15 @@ func (b *Bus) syncProblems(ctx context.Context, servers int) ([]string, error) {
 				}
 			}
 		}
-		if msg == nil || json.Unmarshal(msg.Data, &facts) != nil {
+		told := msg != nil && json.Unmarshal(msg.Data, &facts) == nil
+		if !told {
 			if answers == 0 {
 				problems = append(problems, "could not tell whether the server syncs each write: "+remedy)
 			}
 			break
 		}
 		if !facts.Data.JetStream.Config.SyncAlways {
-			problems = append(problems, fmt.Sprintf("server %s does not sync each write: %s", facts.Server.Name, remedy))
+			problems = append(problems, "server "+facts.Server.Name+" does not sync each write: "+remedy)
 		}
 	}
 	return problems, nil

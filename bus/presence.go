@@ -103,16 +103,10 @@ func (b *Bus) answer(id string, answers map[string]func() Member) (stop func(), 
 
 // flush returns once the server has taken in everything sent so far.
 func (b *Bus) flush(ctx context.Context) error {
-	session, err := b.link.await(ctx)
-	if err != nil {
-		return err
-	}
-	bounded, cancel := context.WithTimeout(session, answerTimeout)
-	defer cancel()
-	if err := b.conn.FlushWithContext(bounded); err != nil {
-		return b.explain(ctx, err)
-	}
-	return nil
+	_, err := once(ctx, b, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, b.conn.FlushWithContext(ctx)
+	})
+	return err
 }
 
 // Alive reports whether the process that announced id still answers.
@@ -153,7 +147,9 @@ func (b *Bus) settled(began time.Time) time.Time {
 // Members returns the processes that answer a roll call, by role and id.
 func (b *Bus) Members(ctx context.Context) ([]Member, error) {
 	members, err := retry(ctx, func() ([]Member, error) { return b.poll(ctx, rollCallTopic, maxMembers) })
-	slices.SortFunc(members, func(a, b Member) int { return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(members, func(a, b Member) int {
+		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.ID, b.ID))
+	})
 	return members, err
 }
 
@@ -190,7 +186,9 @@ func (b *Bus) poll(ctx context.Context, topic string, enough int) ([]Member, err
 		}
 	}
 	var members []Member
-	for absent, silence := 0, frozenAfter; absent < len(presenceRoles) && len(members) < enough; {
+	absent := 0
+	silence := frozenAfter
+	for absent < len(presenceRoles) && len(members) < enough {
 		msg, err := in.next(ctx, silence)
 		if err != nil {
 			return nil, err
@@ -202,11 +200,14 @@ func (b *Bus) poll(ctx context.Context, topic string, enough int) ([]Member, err
 			}
 			continue
 		}
-		var member Member
 		if status(msg) == statusNoResponders {
 			absent++
-		} else if json.Unmarshal(msg.Data, &member) == nil {
-			members, silence = append(members, member), rollCallQuiet
+			continue
+		}
+		var member Member
+		if err := json.Unmarshal(msg.Data, &member); err == nil {
+			members = append(members, member)
+			silence = rollCallQuiet
 		}
 	}
 	return members, nil

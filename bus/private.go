@@ -23,9 +23,10 @@ func (b *Bus) ConsumeGoal(ctx context.Context, role Role, goalID string, after u
 		return err
 	}
 	for attempt := 0; ; attempt++ {
-		err := b.consumePrivately(ctx, role, goalID, after, func(msg Message) {
-			after, attempt = msg.Sequence, 0
-			if role.WokenBy(msg.Type) {
+		err := b.consumeInOrder(ctx, privateConfig(role, goalID, after), func(msg Message) {
+			after = msg.Sequence
+			attempt = 0
+			if role.WokenBy(msg.Type) && ctx.Err() == nil {
 				wake(msg)
 			}
 		})
@@ -38,51 +39,44 @@ func (b *Bus) ConsumeGoal(ctx context.Context, role Role, goalID string, after u
 	}
 }
 
-// consumePrivately runs one consumer until it breaks.
-func (b *Bus) consumePrivately(ctx context.Context, role Role, goalID string, after uint64, deliver func(Message)) error {
-	in, err := b.openInbox(ctx, privateBatch+1)
-	if err != nil {
-		return err
-	}
-	defer in.close()
-	name := "run-" + string(role) + "-" + nuid.Next()
-	defer b.conn.Publish(apiPrefix+"CONSUMER.DELETE."+LogStream+"."+name, nil) //nolint:errcheck // It expires anyway.
-	_, err = ask[struct{}](ctx, b, createConsumerRequest(jetstream.ConsumerConfig{
-		Name:              name,
-		FilterSubject:     Filter{GoalID: goalID, Types: wakes[role]}.pattern(),
+func privateConfig(role Role, goalID string, after uint64) jetstream.ConsumerConfig {
+	return jetstream.ConsumerConfig{
+		Name:              "run-" + string(role) + "-" + nuid.Next(),
+		FilterSubjects:    []string{Filter{GoalID: goalID, Types: wakes[role]}.pattern()},
 		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
 		OptStartSeq:       after + 1,
 		AckPolicy:         jetstream.AckNonePolicy,
 		MemoryStorage:     true,
 		Replicas:          1,
 		InactiveThreshold: privateLinger,
-	}))
+	}
+}
+
+// consumeInOrder runs one consumer until it breaks or skips a message.
+// The library's OrderedConsumer would replace it in a wait of up to 10 s that no context can end.
+func (b *Bus) consumeInOrder(ctx context.Context, config jetstream.ConsumerConfig, deliver func(Message)) error {
+	// DeleteConsumer would wait for the answer. The consumer expires anyway.
+	defer b.conn.Publish(apiPrefix+"CONSUMER.DELETE."+LogStream+"."+config.Name, nil) //nolint:errcheck // See above.
+	consumer, err := once(ctx, b, func(ctx context.Context) (jetstream.Consumer, error) {
+		return b.js.CreateOrUpdateConsumer(ctx, LogStream, config)
+	})
 	if err != nil {
 		return err
 	}
-	for delivered, asked := uint64(0), 0; ; {
-		if asked == 0 {
-			if err := in.send(ctx, pullRequest(name, privateBatch, true)); err != nil {
-				return err
-			}
-			asked = privateBatch
-		}
-		msg, err := in.next(ctx, pullLife+time.Second)
-		switch {
-		case err != nil:
-			return err
-		case msg == nil:
-			return errNoAnswer
-		case status(msg) == statusExpired:
-			asked = 0
-			continue
-		}
-		// Any other notice, or a gap in the deliveries, calls for a new consumer.
+	var delivered uint64
+	take := func(msg jetstream.Msg) error {
+		delivered++
 		meta, err := msg.Metadata()
-		if err != nil || meta.Sequence.Consumer != delivered+1 {
+		if err != nil || meta.Sequence.Consumer != delivered {
 			return errNoAnswer
 		}
-		delivered, asked = delivered+1, asked-1
-		deliver(newMessage(msg.Subject, msg.Header, msg.Data, meta.Sequence.Stream))
+		deliver(newMessage(msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream))
+		return nil
 	}
+	for ctx.Err() == nil {
+		if err := b.pull(ctx, consumer, privateBatch, take); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
 }

@@ -30,7 +30,8 @@ func (b *Bus) publish(ctx context.Context, msgs []*nats.Msg) (uint64, error) {
 		switch {
 		case err == nil:
 			return ack.Sequence, nil
-		case hasCode(err, codeWrongSequence, codeWriteInFlight):
+		case hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence,
+			jetstream.JSErrCodeStreamWrongLastSequenceConstant):
 			return 0, ErrConflict
 		case Passing(err):
 			// A server says nothing either when a write to its disk fails.
@@ -45,39 +46,49 @@ func (b *Bus) publish(ctx context.Context, msgs []*nats.Msg) (uint64, error) {
 }
 
 // send publishes a lone message plainly, which is ten times cheaper, and several as an atomic batch.
-func (b *Bus) send(ctx context.Context, msgs []*nats.Msg) (ack jetstream.PubAck, err error) {
-	if len(msgs) == 1 {
+func (b *Bus) send(ctx context.Context, msgs []*nats.Msg) (*jetstream.PubAck, error) {
+	for _, msg := range msgs {
 		// It may have been in a batch that failed.
-		for _, header := range []string{batchIDHeader, batchSequenceHeader, batchCommitHeader} {
-			msgs[0].Header.Del(header)
+		msg.Header.Del(batchIDHeader)
+		msg.Header.Del(batchSequenceHeader)
+		msg.Header.Del(batchCommitHeader)
+	}
+	if len(msgs) > 1 {
+		if err := b.stage(ctx, msgs); err != nil {
+			return nil, err
 		}
-		return ask[jetstream.PubAck](ctx, b, msgs[0])
 	}
+	return once(ctx, b, func(ctx context.Context) (*jetstream.PubAck, error) {
+		return b.js.PublishMsg(ctx, msgs[len(msgs)-1], jetstream.WithRetryAttempts(0))
+	})
+}
+
+// stage marks msgs as a batch, and sends all but the last, which commits it. The library has no batches.
+func (b *Bus) stage(ctx context.Context, msgs []*nats.Msg) error {
 	if _, err := b.link.await(ctx); err != nil {
-		return ack, err
+		return err
 	}
-	id, unconfirmed := nuid.Next(), 0
+	id := nuid.Next()
 	for i, msg := range msgs {
 		msg.Header.Set(batchIDHeader, id)
 		msg.Header.Set(batchSequenceHeader, strconv.Itoa(i+1))
-		msg.Header.Del(batchCommitHeader)
-		unconfirmed += len(msg.Data)
-		switch {
-		case i == len(msgs)-1:
-			msg.Header.Set(batchCommitHeader, "1")
-			ack, err = ask[jetstream.PubAck](ctx, b, msg)
-		case unconfirmed > groupBytes:
-			// The server drops what overruns its intake, so let it catch up.
-			_, err = ask[struct{}](ctx, b, msg)
-			unconfirmed = 0
-		default:
-			if err = b.conn.PublishMsg(msg); err != nil {
-				err = b.explain(ctx, err)
-			}
-		}
-		if err != nil {
-			break
-		}
 	}
-	return ack, err
+	last := len(msgs) - 1
+	msgs[last].Header.Set(batchCommitHeader, "1")
+	unconfirmed := 0
+	for _, msg := range msgs[:last] {
+		unconfirmed += len(msg.Data)
+		if unconfirmed <= groupBytes {
+			if err := b.conn.PublishMsg(msg); err != nil {
+				return b.explain(ctx, err)
+			}
+			continue
+		}
+		// The server drops what overruns its intake, so let it catch up.
+		if _, err := once(ctx, b, b.raw(msg)); err != nil {
+			return err
+		}
+		unconfirmed = 0
+	}
+	return nil
 }

@@ -44,8 +44,11 @@ func (b *Bus) Scan(ctx context.Context, f Filter, after uint64) iter.Seq2[Messag
 	}
 }
 
+// A receiver is the body of a loop over messages.
+type receiver = func(Message, error) bool
+
 // scan returns how far it has read, and whether yield wants more.
-func (b *Bus) scan(ctx context.Context, f Filter, after uint64, yield func(Message, error) bool) (uint64, bool, error) {
+func (b *Bus) scan(ctx context.Context, f Filter, after uint64, yield receiver) (uint64, bool, error) {
 	if err := f.check(); err != nil {
 		return after, true, err
 	}
@@ -56,7 +59,7 @@ func (b *Bus) scan(ctx context.Context, f Filter, after uint64, yield func(Messa
 	return b.scanTo(ctx, f, after, head, yield)
 }
 
-func (b *Bus) scanTo(ctx context.Context, f Filter, after, head uint64, yield func(Message, error) bool) (uint64, bool, error) {
+func (b *Bus) scanTo(ctx context.Context, f Filter, after, head uint64, yield receiver) (uint64, bool, error) {
 	if err := f.check(); err != nil || head <= after {
 		return after, true, err
 	}
@@ -74,11 +77,15 @@ func (b *Bus) scanTo(ctx context.Context, f Filter, after, head uint64, yield fu
 		if err != nil {
 			return after, true, err
 		}
-		if after = page[len(page)-1].Sequence; after < head {
+		after = page[len(page)-1].Sequence
+		if after < head {
 			next = fetch(after, min(4*len(page), largestPage))
 		}
 		for _, msg := range page {
-			if msg.Sequence <= head && f.wants(msg.Type) && !yield(msg, nil) {
+			if msg.Sequence > head || !f.wants(msg.Type) {
+				continue
+			}
+			if !yield(msg, nil) {
 				return msg.Sequence, false, nil
 			}
 		}
@@ -121,25 +128,20 @@ func (b *Bus) goalsWith(ctx context.Context, f Filter) ([]string, error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	request := struct {
-		Filter string `json:"subjects_filter"`
-		Offset int    `json:"offset"`
-	}{Filter: f.pattern()}
-	var ids []string
-	for {
-		info, err := call[struct {
-			State jetstream.StreamState `json:"state"`
-			Total int                   `json:"total"`
-		}](ctx, b, "STREAM.INFO."+LogStream, request)
+	info, err := call(ctx, b, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+		log, err := b.findLog(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("list goals: %w", err)
+			return nil, err
 		}
-		for subject := range info.State.Subjects {
-			ids = append(ids, newMessage(subject, nil, nil, 0).GoalID)
-		}
-		if request.Offset = len(ids); len(ids) >= info.Total {
-			slices.Sort(ids)
-			return slices.Compact(ids), nil
-		}
+		return log.Info(ctx, jetstream.WithSubjectFilter(f.pattern()))
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list goals: %w", err)
 	}
+	var ids []string
+	for subject := range info.State.Subjects {
+		ids = append(ids, newMessage(subject, nil, nil, 0).GoalID)
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 )
 
 // Bucket is a set of small named records. Each is a stream, so that reading can be granted apart.
+// The library's key-value store has other subjects than the stored records, and reads from any replica.
 type Bucket string
 
 // The buckets.
@@ -65,7 +67,9 @@ func (b *Bus) checkBucket(bucket Bucket, names ...string) error {
 
 // PutRecord writes a record if it still has that revision (zero: if there is none), and returns the
 // new revision. Like Append, it fails with ErrConflict or ErrUncertain.
-func (b *Bus) PutRecord(ctx context.Context, bucket Bucket, name string, value []byte, revision uint64) (uint64, error) {
+func (b *Bus) PutRecord(
+	ctx context.Context, bucket Bucket, name string, value []byte, revision uint64,
+) (uint64, error) {
 	if err := b.checkBucket(bucket, name); err != nil {
 		return 0, err
 	}
@@ -99,21 +103,20 @@ func (b *Bus) listRecords(ctx context.Context, bucket Bucket, get getter) ([]Rec
 	if err := b.checkBucket(bucket); err != nil {
 		return nil, err
 	}
-	var records []Record
+	byName := map[string]Record{} // A record that is rewritten during the listing comes twice.
 	for from := uint64(1); ; {
 		msg, err := get(ctx, bucket.stream(), query{NextFor: bucket.prefix() + "*", From: from})
-		if err != nil || msg.Sequence == 0 {
-			return records, err
+		if err != nil {
+			return nil, err
 		}
-		record := Record{strings.TrimPrefix(msg.Subject, bucket.prefix()), msg.Data, msg.Sequence}
-		i, seen := slices.BinarySearchFunc(records, record, func(a, b Record) int { return strings.Compare(a.Name, b.Name) })
-		if seen { // It was rewritten during the listing.
-			records[i] = record
-		} else {
-			records = slices.Insert(records, i, record)
+		if msg.Sequence == 0 {
+			break
 		}
+		name := strings.TrimPrefix(msg.Subject, bucket.prefix())
+		byName[name] = Record{name, msg.Data, msg.Sequence}
 		from = msg.Sequence + 1
 	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b Record) int { return strings.Compare(a.Name, b.Name) }), nil
 }
 
 // DeleteRecord erases a record if it still has that revision (zero: whichever it has).
@@ -127,7 +130,8 @@ func (b *Bus) DeleteRecord(ctx context.Context, bucket Bucket, name string, revi
 		if revision != 0 && revision != record.Revision {
 			return ErrConflict
 		}
-		if erased, err := b.erase(ctx, bucket.stream(), record.Revision); erased || err != nil {
+		erased, err := b.erase(ctx, bucket.stream(), record.Revision)
+		if erased || err != nil {
 			return err
 		}
 	}

@@ -17,28 +17,32 @@ const (
 	// patience bounds the retries of a request. It outlasts a restart or an election.
 	patience = 30 * time.Second
 
-	apiPrefix = "$JS.API."
-
-	statusHeader       = "Status"
-	statusNotFound     = "404"
-	statusExpired      = "408"
-	statusNoResponders = "503"
+	apiPrefix = jetstream.DefaultAPIPrefix
 )
 
-// request asks once.
-func (b *Bus) request(ctx context.Context, msg *nats.Msg) (*nats.Msg, error) {
+// A request is one use of the connection, which must end when its context does.
+type request[T any] func(context.Context) (T, error)
+
+// once makes a request, and gives it up after answerTimeout or as soon as the connection breaks.
+func once[T any](ctx context.Context, b *Bus, do request[T]) (answer T, err error) {
 	session, err := b.link.await(ctx)
 	if err != nil {
-		return nil, err
+		return answer, err
 	}
 	bounded, cancel := context.WithTimeout(session, answerTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
-	answer, err := b.conn.RequestMsgWithContext(bounded, msg)
-	if err != nil {
-		return nil, b.explain(ctx, err)
+	answer, err = do(bounded)
+	if err != nil && !answered(err) {
+		err = b.explain(ctx, err)
 	}
-	return answer, nil
+	return answer, err
+}
+
+// answered reports whether err comes from what the server said, and not from the connection.
+func answered(err error) bool {
+	_, refused := errors.AsType[*jetstream.APIError](err)
+	return refused || errors.Is(err, ErrForbidden) || errors.Is(err, errUnreadable)
 }
 
 // explain turns a failure of the connection into one of this package's errors.
@@ -55,54 +59,49 @@ func (b *Bus) explain(ctx context.Context, err error) error {
 	}
 }
 
-// ask makes one request of JetStream and decodes the answer, or the refusal.
-func ask[Answer any](ctx context.Context, b *Bus, msg *nats.Msg) (answer Answer, err error) {
-	reply, err := b.request(ctx, msg)
-	if err != nil || len(reply.Data) == 0 {
-		return answer, err
-	}
-	var refusal struct {
-		Error *jetstream.APIError `json:"error"`
-	}
-	if err := json.Unmarshal(reply.Data, &refusal); err != nil {
-		return answer, fmt.Errorf("unreadable answer from the bus: %w", err)
-	}
-	if refusal.Error != nil {
-		return answer, refusal.Error
-	}
-	return answer, json.Unmarshal(reply.Data, &answer)
+// call makes a request that is safe to repeat, riding out restarts and elections.
+func call[T any](ctx context.Context, b *Bus, do request[T]) (T, error) {
+	began := time.Now()
+	return retry(ctx, func() (T, error) { return attemptSince(ctx, b, began, do) })
 }
 
-// call uses the JetStream API, riding out restarts and elections. The request must be safe to repeat.
-func call[Answer, Request any](ctx context.Context, b *Bus, endpoint string, request Request) (Answer, error) {
-	msg, began := apiRequest(endpoint, request), time.Now()
-	return retry(ctx, func() (Answer, error) { return askBriskly[Answer](ctx, b, msg, began) })
-}
-
-// askBriskly is ask for a series of attempts that began then. A cluster drops requests in silence while
+// attemptSince is once for a series of attempts that began then. A cluster drops requests in silence while
 // it elects a leader, so the first attempts give up early. Later ones allow for a slow answer.
-func askBriskly[Answer any](ctx context.Context, b *Bus, msg *nats.Msg, began time.Time) (Answer, error) {
+func attemptSince[T any](ctx context.Context, b *Bus, began time.Time, do request[T]) (T, error) {
 	if !b.clustered {
-		return ask[Answer](ctx, b, msg)
+		return once(ctx, b, do)
 	}
 	brief, cancel := context.WithTimeout(ctx, time.Second/2+time.Since(began)/4)
 	defer cancel()
-	answer, err := ask[Answer](brief, b, msg)
+	answer, err := once(brief, b, do)
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = b.explain(ctx, err)
 	}
 	return answer, err
 }
 
-// noBody is the request of an endpoint that takes none.
-var noBody *struct{}
+// A reply is JetStream's answer to a request that the library cannot make.
+type reply struct {
+	Message stored              `json:"message"`
+	Error   *jetstream.APIError `json:"error"`
+}
 
-func apiRequest[Request any](endpoint string, request Request) *nats.Msg {
-	body, _ := json.Marshal(request) // Requests are plain structs.
-	if string(body) == "null" {
-		body = nil
+// raw is a request that the library cannot make. It returns the message that the answer holds, if any.
+func (b *Bus) raw(msg *nats.Msg) request[stored] {
+	return func(ctx context.Context) (stored, error) {
+		answer, err := b.conn.RequestMsgWithContext(ctx, msg)
+		if err != nil || len(answer.Data) == 0 {
+			return stored{}, err
+		}
+		var r reply
+		if err := json.Unmarshal(answer.Data, &r); err != nil {
+			return stored{}, fmt.Errorf("%w: %w", errUnreadable, err)
+		}
+		if r.Error != nil {
+			return stored{}, r.Error
+		}
+		return r.Message, nil
 	}
-	return &nats.Msg{Subject: apiPrefix + endpoint, Data: body}
 }
 
 // retry repeats try while it fails for a passing reason.
@@ -134,61 +133,4 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	case <-time.After(d):
 		return nil
 	}
-}
-
-// An inbox receives the answers to requests that have several.
-type inbox struct {
-	bus     *Bus
-	session context.Context
-	sub     *nats.Subscription
-	answers chan *nats.Msg
-}
-
-// openInbox makes an inbox that drops answers when capacity of them wait unread.
-func (b *Bus) openInbox(ctx context.Context, capacity int) (*inbox, error) {
-	session, err := b.link.await(ctx)
-	if err != nil {
-		return nil, err
-	}
-	in := &inbox{bus: b, session: session, answers: make(chan *nats.Msg, capacity)}
-	if in.sub, err = b.conn.ChanSubscribe(nats.NewInbox(), in.answers); err != nil {
-		return nil, b.explain(ctx, err)
-	}
-	return in, nil
-}
-
-func (in *inbox) close() { _ = in.sub.Unsubscribe() }
-
-func (in *inbox) send(ctx context.Context, msg *nats.Msg) error {
-	if err := in.bus.conn.PublishRequest(msg.Subject, in.sub.Subject, msg.Data); err != nil {
-		return in.bus.explain(ctx, err)
-	}
-	return nil
-}
-
-// next returns the next answer, or nil after that much silence.
-func (in *inbox) next(ctx context.Context, silence time.Duration) (*nats.Msg, error) {
-	select {
-	case msg := <-in.answers:
-		return msg, nil
-	default:
-	}
-	select {
-	case msg := <-in.answers:
-		return msg, nil
-	case <-time.After(silence):
-		return nil, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-in.session.Done():
-		return nil, in.bus.explain(ctx, errNoAnswer)
-	}
-}
-
-// status returns the code of a notice from the server, or "" for a real message.
-func status(msg *nats.Msg) string {
-	if len(msg.Data) > 0 {
-		return ""
-	}
-	return msg.Header.Get(statusHeader)
 }

@@ -1,151 +1,163 @@
 package bus
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const (
-	// sourceRest is the pause after a consumer proved absent or leaderless.
-	sourceRest = 250 * time.Millisecond
-
-	unfilledHeader = "Nats-Pending-Messages"
-)
-
-// A source is one shared consumer, with the requests that a pool has standing there.
+// A source feeds a pool from one shared consumer. It asks only for what free slots can take, since the lease
+// of a wake-up would run out in the buffer of the library's Consume.
 type source struct {
-	bus    *Bus
-	config jetstream.ConsumerConfig
-	inbox  string
-	sub    *nats.Subscription
+	pool    *pool
+	config  jetstream.ConsumerConfig
+	running sync.Map // the sequences that are being handled
 
-	lease    atomic.Int64 // the consumer's ack wait
-	checking atomic.Bool
-
-	// pulls is oldest first. A wake-up does not say which request it fills, so only the sum is exact.
-	pulls     []pull
-	backlog   bool // more wake-ups were waiting when the last one came
-	serial    int
-	absent    bool
-	restUntil time.Time
+	consumer jetstream.Consumer // nil while it is absent
+	reserved int                // the slots that are kept for the current request
+	backlog  bool               // more wake-ups were waiting when the last one came
 }
 
-type pull struct {
-	left int
-	sent time.Time
-}
-
-func (b *Bus) openSource(ctx context.Context, config jetstream.ConsumerConfig, receive func(*source, *nats.Msg)) (*source, error) {
-	s := &source{bus: b, config: config, inbox: nats.NewInbox() + "."}
-	s.lease.Store(int64(config.AckWait))
-	_, err := retry(ctx, func() (struct{}, error) { return struct{}{}, s.check(ctx) })
-	if err != nil && !hasCode(err, codeNoConsumer) {
-		return nil, fmt.Errorf("take work from %s: %w", config.Name, err)
+// open creates the consumer if this role may. Otherwise it finds the one that the scheduler made.
+func (s *source) open(ctx context.Context) (err error) {
+	b := s.pool.bus
+	if b.role.among(Scheduler) {
+		s.consumer, err = b.createConsumer(ctx, s.config)
+		return err
 	}
-	s.sub, err = b.conn.Subscribe(s.inbox+"*", func(msg *nats.Msg) { receive(s, msg) })
-	return s, err
-}
-
-// check creates the consumer if this role may. Otherwise it learns the lease that the scheduler gave it.
-func (s *source) check(ctx context.Context) error {
-	if s.bus.role.among(Scheduler) {
-		return s.bus.createConsumer(ctx, s.config)
-	}
-	info, err := ask[jetstream.ConsumerInfo](ctx, s.bus, apiRequest("CONSUMER.INFO."+LogStream+"."+s.config.Name, noBody))
-	if err == nil {
-		s.lease.Store(int64(info.Config.AckWait))
-	} else if errors.Is(err, nats.ErrNoResponders) {
-		// If the rest of the API answers, this endpoint is not granted.
-		if _, infoErr := ask[struct{}](ctx, s.bus, apiRequest("STREAM.INFO."+LogStream, noBody)); infoErr == nil {
-			return fmt.Errorf("%w: the bus has no such queue; run `loopx fleet init` again with its --queue, and restart the nodes", ErrForbidden)
+	s.consumer, err = call(ctx, b, func(ctx context.Context) (jetstream.Consumer, error) {
+		consumer, err := b.js.Consumer(ctx, LogStream, s.config.Name)
+		if !errors.Is(err, nats.ErrNoResponders) {
+			return consumer, err
 		}
-	}
+		if _, logErr := b.js.Stream(ctx, LogStream); logErr != nil {
+			return nil, err
+		}
+		// The rest of the API answers, so this endpoint is not granted.
+		return nil, fmt.Errorf("%w: the bus has no such queue; "+
+			"run `loopx fleet init` again with its --queue, and restart the nodes", ErrForbidden)
+	})
 	return err
 }
 
-func (s *source) checkSoon(ctx context.Context) {
-	if s.checking.CompareAndSwap(false, true) {
-		go func() {
-			defer s.checking.Store(false)
-			_ = s.check(ctx) // A failure shows again at the next pull.
-		}()
-	}
-}
-
-func (s *source) asked() (count int) {
-	for _, p := range s.pulls {
-		count += p.left
-	}
-	return count
-}
-
-func (s *source) pull(count int, wait bool, now time.Time) {
-	if count < 1 {
-		return
-	}
-	request := pullRequest(s.config.Name, count, wait)
-	s.serial++
-	request.Reply = s.inbox + strconv.Itoa(s.serial) + "_" + strconv.Itoa(count)
-	if s.bus.conn.PublishMsg(request) != nil {
-		s.restUntil = now.Add(sourceRest)
-		return
-	}
-	s.pulls = append(s.pulls, pull{count, now})
-}
-
-// forgetLost drops the requests that died with a connection or a leader.
-func (s *source) forgetLost(ctx context.Context, now time.Time) {
-	reconnected := s.bus.link.lastReconnect()
-	for len(s.pulls) > 0 && (s.pulls[0].sent.Before(reconnected) || now.Sub(s.pulls[0].sent) > pullLife+time.Second) {
-		s.pulls = s.pulls[1:]
-		s.checkSoon(ctx)
-	}
-}
-
-// account sets a message against the standing requests, and reports whether it is a wake-up.
-func (s *source) account(ctx context.Context, msg *nats.Msg) (*nats.MsgMetadata, bool) {
-	if code := status(msg); code != "" {
-		// The request has ended. Where no header says how much of it is left, assume all: expecting too
-		// little costs a wake-up handed back, but expecting too much would stall the queue.
-		_, count, _ := strings.Cut(strings.TrimPrefix(msg.Subject, s.inbox), "_")
-		unfilled, _ := strconv.Atoi(cmp.Or(msg.Header.Get(unfilledHeader), count))
-		s.settle(unfilled)
-		s.backlog = false
-		if code != statusExpired && code != statusNotFound {
-			s.absent, s.restUntil = true, time.Now().Add(sourceRest)
-			s.checkSoon(ctx)
+func (s *source) run(ctx context.Context) {
+	for failures := 0; ctx.Err() == nil; {
+		if err := s.request(ctx); err == nil {
+			failures = 0
+			continue
 		}
-		return nil, false
+		s.consumer = nil
+		_ = Sleep(ctx, backOff(failures))
+		failures++
 	}
+}
+
+// request asks once for as many wake-ups as there are free slots. Among several queues only those with a
+// backlog do so, in turn. An idle one keeps no slot and waits for a single wake-up.
+func (s *source) request(ctx context.Context) error {
+	if s.consumer == nil {
+		if err := s.open(ctx); err != nil {
+			return err
+		}
+	}
+	s.reserved = s.pool.slots.reserve(ctx)
+	defer s.release()
+	take := func(msg jetstream.Msg) error { return s.take(ctx, msg) }
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case len(s.pool.sources) == 1:
+		return s.pool.bus.pull(ctx, s.consumer, s.reserved, take)
+	case s.backlog:
+		return s.takeBacklog(ctx)
+	default:
+		s.release()
+		return s.pool.bus.pull(ctx, s.consumer, 1, take)
+	}
+}
+
+func (s *source) release() {
+	s.pool.slots.release(s.reserved)
+	s.reserved = 0
+}
+
+func (s *source) takeBacklog(ctx context.Context) error {
+	s.backlog = false
+	batch, err := s.consumer.FetchNoWait(s.reserved)
+	if err != nil {
+		return err
+	}
+	for msg := range batch.Messages() {
+		if err := s.take(ctx, msg); err != nil {
+			return err
+		}
+	}
+	return batch.Error()
+}
+
+// take starts a handler on a wake-up, or hands it straight back if no slot is left.
+func (s *source) take(ctx context.Context, msg jetstream.Msg) error {
 	meta, err := msg.Metadata()
 	if err != nil {
-		return nil, false
+		return err
 	}
-	if s.absent {
-		s.absent = false
-		s.checkSoon(ctx)
-	}
-	s.settle(1)
 	s.backlog = meta.NumPending > 0
-	return meta, true
+	if _, running := s.running.Load(meta.Sequence.Stream); running {
+		return nil // Its lease lapsed during an outage, but it is still being handled here.
+	}
+	if s.reserved == 0 && s.pool.slots.tryReserve() {
+		s.reserved++
+	}
+	if s.reserved == 0 || ctx.Err() != nil {
+		s.backlog = true
+		_ = msg.Nak()
+		return nil
+	}
+	s.reserved--
+	s.running.Store(meta.Sequence.Stream, nil)
+	// The process that made the consumer may have chosen a shorter lease.
+	lease := min(s.config.AckWait, s.consumer.CachedInfo().Config.AckWait)
+	s.pool.tasks.Go(func() {
+		defer s.pool.slots.release(1)
+		wake := newMessage(msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream)
+		stopRenewing := renew(msg, lease/4)
+		again, err := s.pool.handler(context.WithoutCancel(ctx), wake)
+		stopRenewing()
+		s.running.Delete(wake.Sequence) // Once it is settled, it may come again at once.
+		settle(msg, meta.NumDelivered, again, err)
+	})
+	return nil
 }
 
-// settle stops expecting that many wake-ups.
-func (s *source) settle(count int) {
-	for len(s.pulls) > 0 && count >= s.pulls[0].left {
-		count -= s.pulls[0].left
-		s.pulls = s.pulls[1:]
-	}
-	if len(s.pulls) > 0 {
-		s.pulls[0].left -= count
+// renew keeps a delivery with this process until stop has returned.
+func renew(msg jetstream.Msg, period time.Duration) (stop func()) {
+	stopped := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-time.After(period):
+				_ = msg.InProgress()
+			case <-stopped:
+				return
+			}
+		}
+	}()
+	return func() { stopped <- struct{}{} }
+}
+
+// settle tells the server what a handler returned. If that is lost, the wake-up comes again after its lease.
+func settle(msg jetstream.Msg, deliveries uint64, again time.Time, failure error) {
+	switch {
+	case failure != nil:
+		_ = msg.NakWithDelay(50 * time.Millisecond << min(deliveries, 6))
+	case again.IsZero():
+		_ = msg.Ack()
+	default:
+		_ = msg.NakWithDelay(time.Until(again))
 	}
 }

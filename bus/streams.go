@@ -59,41 +59,45 @@ func streamConfigs() []jetstream.StreamConfig {
 // ensureStreams creates the streams on first use, or waits for a role that may. It returns the log's id.
 func (b *Bus) ensureStreams(ctx context.Context) (string, error) {
 	began := time.Now()
-	info, err := retry(ctx, func() (jetstream.StreamInfo, error) {
-		info, err := askBriskly[jetstream.StreamInfo](ctx, b, apiRequest("STREAM.INFO."+LogStream, noBody), began)
+	log, err := retry(ctx, func() (jetstream.Stream, error) {
+		log, err := attemptSince(ctx, b, began, b.findLog)
 		switch {
 		case errors.Is(err, nats.ErrNoResponders) && !b.clustered:
-			return info, errors.New("the server has no JetStream: start it with -js")
-		case !hasCode(err, codeNoStream):
-			return info, err
+			return nil, errors.New("the server has no JetStream: start it with -js")
+		case !errors.Is(err, jetstream.ErrStreamNotFound):
+			return log, err
 		case !b.role.among(Scheduler):
-			return info, fmt.Errorf("it has no log yet, and a %s may not create one: start a scheduler: %w", b.role, err)
+			return nil, fmt.Errorf("it has no log yet, and a %s may not create one: start a scheduler: %w", b.role, err)
 		}
 		return b.createStreams(ctx)
 	})
 	if err != nil {
 		return "", fmt.Errorf("open the bus: %w", err)
 	}
-	id := info.Config.Metadata[logIDKey]
-	if checkTokens(id) != nil || !info.Config.AllowAtomicPublish || !info.Config.AllowDirect {
-		return "", fmt.Errorf("the stream %s on this server is not as loopx makes it: use another account or server", LogStream)
+	config := log.CachedInfo().Config
+	id := config.Metadata[logIDKey]
+	if checkTokens(id) != nil || !config.AllowAtomicPublish || !config.AllowDirect {
+		return "", fmt.Errorf("the stream %s on this server is not as loopx makes it: "+
+			"use another account or server", LogStream)
 	}
 	return id, nil
 }
 
-func (b *Bus) createStreams(ctx context.Context) (log jetstream.StreamInfo, err error) {
+func (b *Bus) createStreams(ctx context.Context) (jetstream.Stream, error) {
 	for _, config := range streamConfigs() {
 		if b.clustered {
 			config.Replicas = 3
 		}
-		_, err := ask[struct{}](ctx, b, apiRequest("STREAM.CREATE."+config.Name, config))
-		if err != nil && !hasCode(err, codeStreamExists) {
-			return log, fmt.Errorf("create stream %s: %w", config.Name, err)
+		_, err := once(ctx, b, func(ctx context.Context) (jetstream.Stream, error) {
+			return b.js.CreateStream(ctx, config)
+		})
+		if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+			return nil, fmt.Errorf("create stream %s: %w", config.Name, err)
 		}
 	}
-	return b.logInfo(ctx)
+	return call(ctx, b, b.findLog)
 }
 
-func (b *Bus) logInfo(ctx context.Context) (jetstream.StreamInfo, error) {
-	return call[jetstream.StreamInfo](ctx, b, "STREAM.INFO."+LogStream, noBody)
+func (b *Bus) findLog(ctx context.Context) (jetstream.Stream, error) {
+	return b.js.Stream(ctx, LogStream)
 }

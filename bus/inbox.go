@@ -1,0 +1,71 @@
+package bus
+
+import (
+	"context"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	statusHeader       = "Status"
+	statusNoResponders = "503"
+)
+
+// An inbox receives the answers to requests that have several.
+type inbox struct {
+	bus     *Bus
+	session context.Context
+	sub     *nats.Subscription
+	answers chan *nats.Msg
+}
+
+// openInbox makes an inbox that drops answers when capacity of them wait unread.
+func (b *Bus) openInbox(ctx context.Context, capacity int) (*inbox, error) {
+	session, err := b.link.await(ctx)
+	if err != nil {
+		return nil, err
+	}
+	in := &inbox{bus: b, session: session, answers: make(chan *nats.Msg, capacity)}
+	in.sub, err = b.conn.ChanSubscribe(nats.NewInbox(), in.answers)
+	if err != nil {
+		return nil, b.explain(ctx, err)
+	}
+	return in, nil
+}
+
+func (in *inbox) close() { _ = in.sub.Unsubscribe() }
+
+func (in *inbox) send(ctx context.Context, msg *nats.Msg) error {
+	if err := in.bus.conn.PublishRequest(msg.Subject, in.sub.Subject, msg.Data); err != nil {
+		return in.bus.explain(ctx, err)
+	}
+	return nil
+}
+
+// next returns the next answer, or nil after that much silence.
+func (in *inbox) next(ctx context.Context, silence time.Duration) (*nats.Msg, error) {
+	select {
+	case msg := <-in.answers:
+		return msg, nil
+	default:
+	}
+	select {
+	case msg := <-in.answers:
+		return msg, nil
+	case <-time.After(silence):
+		return nil, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-in.session.Done():
+		return nil, in.bus.explain(ctx, errNoAnswer)
+	}
+}
+
+// status returns the code of a notice from the server, or "" for a real message.
+func status(msg *nats.Msg) string {
+	if len(msg.Data) > 0 {
+		return ""
+	}
+	return msg.Header.Get(statusHeader)
+}
