@@ -36,7 +36,8 @@ func (b *Bus) Append(ctx context.Context, goalID string, after uint64, msgs []Me
 	}
 	w.msgs[0].Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(after, 10))
 	w.msgs[0].Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, w.guard)
-	if last, err = b.log.commit(ctx, w); err != nil {
+	last, err = b.log.commit(ctx, w)
+	if err != nil {
 		return 0, fmt.Errorf("append to goal %s: %w", goalID, err)
 	}
 	return last, nil

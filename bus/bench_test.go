@@ -33,9 +33,10 @@ func BenchmarkTurns(b *testing.B) {
 			conn := bustest.Connect(b)
 			for _, role := range []bus.Role{bus.Scheduler, bus.Worker, bus.Validator} {
 				background(b, func(ctx context.Context) error {
-					return conn.ConsumeShared(ctx, role, []string{queue}, 128, nil, func(context.Context, bus.Message) (time.Time, error) {
+					handle := func(context.Context, bus.Message) (time.Time, error) {
 						return time.Time{}, nil
-					})
+					}
+					return conn.ConsumeShared(ctx, role, []string{queue}, 128, nil, handle)
 				})
 			}
 			var started atomic.Int64
@@ -71,7 +72,8 @@ func BenchmarkReads(b *testing.B) {
 	for goal := range 10_000 {
 		writers.Go(func() {
 			goalID := "g" + strconv.Itoa(goal)
-			if _, err := conn.Append(b.Context(), goalID, 0, sized(decision(goalID, "GoalCreated", "TodoAdded"))); err != nil {
+			_, err := conn.Append(b.Context(), goalID, 0, sized(decision(goalID, "GoalCreated", "TodoAdded")))
+			if err != nil {
 				b.Error(err)
 			}
 		})

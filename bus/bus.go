@@ -125,7 +125,7 @@ func (b *Bus) Close() {
 // ID names this log, in letters and digits. A log that is made anew has another.
 func (b *Bus) ID() string {
 	if b.embedded != nil {
-		return b.embedded.pass.Load().LogID
+		return b.embedded.login.Load().LogID
 	}
 	return b.id
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -37,11 +36,13 @@ func TestEveryRoleWorksOnACluster(t *testing.T) {
 	t.Run("webhooks", func(t *testing.T) { testRecords(t, f[bus.Scheduler], bus.Webhooks) })
 	t.Run("cool-downs", func(t *testing.T) { testCoolDowns(t, f[bus.Worker], c.Connect(bus.Worker)) })
 	t.Run("presence", func(t *testing.T) { testPresence(t, f) })
+	t.Run("drivers", func(t *testing.T) { testDrivers(t, f[bus.Operator], f[bus.Subscriber]) })
 	t.Run("forbidden routes", func(t *testing.T) { testForbiddenRoutes(t, c, f) })
 	t.Run("queries", func(t *testing.T) {
 		for role, b := range f {
 			health, err := b.Inspect(t.Context())
-			if err != nil || health.Replicas != 3 || len(health.Problems) > 0 || !strings.HasPrefix(health.URL, "tls://") {
+			if err != nil || health.Replicas != 3 || len(health.Problems) > 0 ||
+				!strings.HasPrefix(health.URL, "tls://") {
 				t.Errorf("%s: %+v, %v", role, health, err)
 			}
 			if goals, err := b.Goals(t.Context(), queue); err != nil || !slices.Contains(goals, "g") {
@@ -58,8 +59,10 @@ func TestEveryRoleWorksOnACluster(t *testing.T) {
 	t.Run("refusals in words", func(t *testing.T) {
 		_, err := f[bus.Worker].Append(t.Context(), "g", 0, decision("g", "Validated"))
 		wantError(t, err, bus.ErrForbidden)
-		wantError(t, f[bus.Worker].ConsumeShared(t.Context(), bus.Worker, []string{"dsh_unlisted"}, 1, nil, nil), bus.ErrForbidden)
-		wantError(t, f[bus.Worker].ConsumeShared(t.Context(), bus.Validator, []string{queue}, 1, nil, nil), bus.ErrForbidden)
+		err = f[bus.Worker].ConsumeShared(t.Context(), bus.Worker, []string{"dsh_unlisted"}, 1, nil, nil)
+		wantError(t, err, bus.ErrForbidden)
+		err = f[bus.Worker].ConsumeShared(t.Context(), bus.Validator, []string{queue}, 1, nil, nil)
+		wantError(t, err, bus.ErrForbidden)
 		if _, err := bus.Connect(t.Context(), bus.Options{Server: c.ServerURL()}); err == nil {
 			t.Error("connected with no credentials")
 		}
@@ -101,7 +104,8 @@ func testTurn(t *testing.T, c *bustest.Cluster, f fleet) {
 			t.Fatalf("followed %d, want %d", got.Sequence, want.Sequence)
 		}
 		// The refused appends are not among what a plain subscription hears.
-		if got := receive(t, heard); got.Subject != "loopx.events.g."+string(want.Type)+"."+queue || !bytes.Equal(got.Data, want.Body) {
+		got := receive(t, heard)
+		if got.Subject != "loopx.events.g."+string(want.Type)+"."+queue || !bytes.Equal(got.Data, want.Body) {
 			t.Fatalf("heard %s, want %s", got.Subject, want.Type)
 		}
 	}
@@ -150,14 +154,16 @@ func testPresence(t *testing.T, f fleet) {
 	var stops []func()
 	for role, b := range f {
 		if role != bus.Subscriber {
-			stop, err := b.Announce("a "+string(role), func() bus.Member { return bus.Member{ID: "a " + string(role), Role: role} })
+			member := bus.Member{ID: "a " + string(role), Role: role}
+			stop, err := b.Announce(member.ID, func() bus.Member { return member })
 			check(t, err)
 			stops = append(stops, stop)
 		}
 	}
 	for asker, b := range f {
 		for role := range f {
-			if alive, err := b.Alive(t.Context(), "a "+string(role)); err != nil || alive != (role != bus.Subscriber) {
+			alive, err := b.Alive(t.Context(), "a "+string(role))
+			if err != nil || alive != (role != bus.Subscriber) {
 				t.Errorf("the %s sees the %s alive: %v, %v", asker, role, alive, err)
 			}
 		}
@@ -173,21 +179,4 @@ func testPresence(t *testing.T, f fleet) {
 		alive, err := f[bus.Operator].Alive(t.Context(), "a operator")
 		return err == nil && !alive
 	})
-}
-
-func testCoolDowns(t *testing.T, one, other *bus.Bus) {
-	const provider = "深度求索 api.*"
-	if until, err := other.CoolingUntil(t.Context(), provider); err != nil || !until.IsZero() {
-		t.Fatalf("cooling until %v, %v", until, err)
-	}
-	long := time.Now().Add(time.Hour)
-	check(t, one.CoolDown(t.Context(), provider, long))
-	eventually(t, "the other worker cools down", func() bool {
-		until, err := other.CoolingUntil(t.Context(), provider)
-		return err == nil && until.Equal(long)
-	})
-	check(t, other.CoolDown(t.Context(), provider, long.Add(-time.Minute)))
-	if until, err := other.CoolingUntil(t.Context(), provider); err != nil || !until.Equal(long) {
-		t.Fatalf("shortened to %v, %v", until, err)
-	}
 }

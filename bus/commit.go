@@ -35,7 +35,8 @@ type write struct {
 }
 
 func (w *write) finish(last uint64, err error) {
-	w.last, w.err = last, err
+	w.last = last
+	w.err = err
 	close(w.done)
 }
 
@@ -68,7 +69,8 @@ func (c *committer) commit(ctx context.Context, w *write) (uint64, error) {
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
-	w.ctx, w.done = ctx, make(chan struct{})
+	w.ctx = ctx
+	w.done = make(chan struct{})
 	c.mu.Lock()
 	c.waiting = append(c.waiting, w)
 	if len(c.waiting) == c.expected {
@@ -108,7 +110,8 @@ func (c *committer) run() {
 func (c *committer) gather(writers int, limit time.Duration) {
 	gathered := make(chan struct{})
 	c.mu.Lock()
-	c.gathered, c.expected = gathered, len(c.waiting)+writers
+	c.gathered = gathered
+	c.expected = len(c.waiting) + writers
 	c.mu.Unlock()
 	select {
 	case <-gathered:
@@ -122,10 +125,11 @@ func (c *committer) nextGroup() (group []*write) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if time.Since(c.headsSince) > headsLife {
-		c.heads, c.headsSince = map[string]uint64{}, time.Now()
+		c.heads = map[string]uint64{}
+		c.headsSince = time.Now()
 	}
 	guards := map[string]bool{}
-	count, bytes := 0, 0
+	var count, bytes int
 	c.waiting = slices.DeleteFunc(c.waiting, func(w *write) bool {
 		switch {
 		case w.ctx.Err() != nil:
@@ -137,7 +141,8 @@ func (c *committer) nextGroup() (group []*write) {
 		default:
 			group = append(group, w)
 			guards[w.guard] = w.guard != ""
-			count, bytes = count+len(w.msgs), bytes+w.size()
+			count += len(w.msgs)
+			bytes += w.size()
 		}
 		return true
 	})

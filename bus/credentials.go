@@ -17,7 +17,8 @@ const roleLabel = "loopx role:"
 // FormatCredentials returns a role's credentials file. NATS clients read it as an nkey seed file,
 // and as a CA file if authority, a PEM certificate, is given.
 func FormatCredentials(role Role, seed, authority []byte) []byte {
-	return fmt.Appendf(nil, "%s %s\nWhoever holds this file can act in that role.\n\n%s\n\n%s", roleLabel, role, seed, authority)
+	return fmt.Appendf(nil, "%s %s\nWhoever holds this file can act in that role.\n\n%s\n\n%s",
+		roleLabel, role, seed, authority)
 }
 
 // loadCredentials reads a file made by FormatCredentials, or a standard .creds file. With the latter,
@@ -32,21 +33,25 @@ func loadCredentials(path string) (Role, []nats.Option, error) {
 	}
 	key, err := nkeys.ParseDecoratedUserNKey(content)
 	if err != nil {
-		return "", nil, fmt.Errorf("%s is not a credentials file: give --creds one from `loopx fleet init`, or a NATS .creds file: %w", path, err)
+		return "", nil, fmt.Errorf("%s is not a credentials file: "+
+			"give --creds one from `loopx fleet init`, or a NATS .creds file: %w", path, err)
 	}
 	public, err := key.PublicKey()
 	if err != nil {
 		return "", nil, err
 	}
-	role, options := Operator, []nats.Option{nats.UserCredentials(path)}
+	role := Operator
+	options := []nats.Option{nats.UserCredentials(path)}
 	if _, rest, ours := strings.Cut(string(content), roleLabel); ours {
 		name, _, _ := strings.Cut(rest, "\n")
-		role, options = Role(strings.TrimSpace(name)), []nats.Option{nats.Nkey(public, key.Sign)}
+		role = Role(strings.TrimSpace(name))
+		options = []nats.Option{nats.Nkey(public, key.Sign)}
 	}
 	if !slices.Contains(Roles, role) {
 		return "", nil, fmt.Errorf("%s names the unknown role %q", path, role)
 	}
-	if roots := x509.NewCertPool(); roots.AppendCertsFromPEM(content) {
+	roots := x509.NewCertPool()
+	if found := roots.AppendCertsFromPEM(content); found {
 		options = append(options, nats.Secure(&tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}))
 	}
 	return role, options, nil

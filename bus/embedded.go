@@ -16,13 +16,13 @@ import (
 // spareRoom is the disk space that writes leave free, so that the server can still start and be read.
 const spareRoom = 8 << 20
 
-// embeddedDialer reaches the home's server through its door, starting it if need be, on every (re)connect.
+// embeddedDialer reaches the home's server through its socket, starting it if need be, on every (re)connect.
 type embeddedDialer struct {
-	home  home.Home
-	knock func(home.Home, context.Context) (home.Pass, error)
-	life  context.Context
-	pass  atomic.Pointer[home.Pass]
-	// unused marks a pass that Connect has fetched and no dial has spent.
+	home      home.Home
+	findLogin func(home.Home, context.Context) (home.Login, error)
+	life      context.Context
+	login     atomic.Pointer[home.Login]
+	// unused marks a login that Connect has fetched and no dial has spent.
 	unused atomic.Bool
 }
 
@@ -30,24 +30,30 @@ func (b *Bus) connectEmbedded(ctx context.Context, options Options) error {
 	if options.Creds != "" {
 		return errors.New("--creds is for an external bus: give --server too, or leave both out")
 	}
-	open, knock := home.Open, home.Home.Enter
-	if options.Guest {
-		open, knock = home.At, home.Home.Visit
-	}
-	h, err := open(options.Home)
-	if err = errors.Join(err, home.HideMemory()); err != nil {
+	if err := home.HideMemory(); err != nil {
 		return err
 	}
-	d := &embeddedDialer{home: h, knock: knock, life: b.link.life}
+	open := home.Open
+	findLogin := home.Home.EnsureServer
+	if options.Guest {
+		open = home.At
+		findLogin = home.Home.FindServer
+	}
+	h, err := open(options.Home)
+	if err != nil {
+		return err
+	}
+	d := &embeddedDialer{home: h, findLogin: findLogin, life: b.link.life}
 	b.embedded = d
-	login := nats.UserInfoHandler(func() (string, string) { return string(Operator), d.pass.Load().OperatorSecret })
-	// The server may end between the door and the login.
+	user := nats.UserInfoHandler(func() (string, string) { return string(Operator), d.login.Load().OperatorSecret })
+	// The server may end between handing out the login and being dialled.
 	for attempt := 0; ; attempt++ {
-		if err := d.enter(ctx); err != nil {
+		if err := d.refreshLogin(ctx); err != nil {
 			return err
 		}
 		d.unused.Store(true)
-		err := b.dial("nats://127.0.0.1", options.Name, nats.SetCustomDialer(d), nats.SkipHostLookup(), nats.Timeout(answerTimeout), login)
+		err := b.dial("nats://127.0.0.1", options.Name,
+			nats.SetCustomDialer(d), nats.SkipHostLookup(), nats.Timeout(answerTimeout), user)
 		if err == nil {
 			return nil
 		}
@@ -57,10 +63,10 @@ func (b *Bus) connectEmbedded(ctx context.Context, options Options) error {
 	}
 }
 
-func (d *embeddedDialer) enter(ctx context.Context) error {
-	pass, err := d.knock(d.home, ctx)
+func (d *embeddedDialer) refreshLogin(ctx context.Context) error {
+	login, err := d.findLogin(d.home, ctx)
 	if err == nil {
-		d.pass.Store(&pass)
+		d.login.Store(&login)
 	}
 	return err
 }
@@ -68,11 +74,11 @@ func (d *embeddedDialer) enter(ctx context.Context) error {
 // Dial implements nats.CustomDialer.
 func (d *embeddedDialer) Dial(_, _ string) (net.Conn, error) {
 	if !d.unused.Swap(false) {
-		if err := d.enter(d.life); err != nil {
+		if err := d.refreshLogin(d.life); err != nil {
 			return nil, err
 		}
 	}
-	return net.DialTimeout("tcp", d.pass.Load().Address(), 2*time.Second)
+	return net.DialTimeout("tcp", d.login.Load().Address(), 2*time.Second)
 }
 
 // checkRoom refuses a write before it fills the embedded server's disk. A nil dialer has nothing to check.
@@ -90,8 +96,8 @@ func (b *Bus) SubscriberAccess() (url, user, password string, ok bool) {
 	if b.embedded == nil {
 		return "", "", "", false
 	}
-	pass := b.embedded.pass.Load()
-	return pass.URL(), string(Subscriber), pass.SubscriberSecret, true
+	login := b.embedded.login.Load()
+	return login.URL(), string(Subscriber), login.SubscriberSecret, true
 }
 
 // Stop ends the home's server and waits until it has gone. A process that is still connected starts another.

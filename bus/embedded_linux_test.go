@@ -44,14 +44,17 @@ func TestEverythingOutlivesAKilledServer(t *testing.T) {
 	stop, err := other.Announce("other", nil)
 	check(t, err)
 	defer stop()
-	work, followed, private := wakeUps(t, b, bus.Worker, queue), follow(t, b, bus.Filter{}, 0), make(chan bus.Message, 10)
+	work := wakeUps(t, b, bus.Worker, queue)
+	followed := follow(t, b, bus.Filter{}, 0)
+	private := make(chan bus.Message, 10)
 	background(t, func(ctx context.Context) error {
 		return b.ConsumeGoal(ctx, bus.Worker, "g", 0, func(wake bus.Message) { private <- wake })
 	})
 	pid := serverPID(t, options.Home)
 	race(t, []*bus.Bus{b, other}, 6, func() { _ = unix.Kill(pid, unix.SIGKILL) })
 
-	if alive, err := b.Alive(t.Context(), "other"); !alive || serverPID(t, options.Home) == pid || identity() != before {
+	alive, err := b.Alive(t.Context(), "other")
+	if !alive || serverPID(t, options.Home) == pid || identity() != before {
 		t.Fatalf("alive: %v, %v; %s became %s", alive, err, before, identity())
 	}
 	last := add(t, b, decision("g", "TurnStarted"))
@@ -128,7 +131,8 @@ func TestTheBusRecoversFromAFailedWrite(t *testing.T) {
 	large := decision("g", "TodoAdded", "TodoAdded")
 	large[0].Body = noise(200_000)
 	check(t, unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 100_000, Max: limit.Max}, nil))
-	if _, err := b.Append(t.Context(), "g", head, large); err == nil || !strings.Contains(err.Error(), "disk has room") {
+	_, err := b.Append(t.Context(), "g", head, large)
+	if err == nil || !strings.Contains(err.Error(), "disk has room") {
 		t.Fatalf("a batch with no room: %v", err)
 	}
 	// This one fails in the log's own file, after which JetStream needs a restart.

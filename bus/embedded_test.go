@@ -20,6 +20,7 @@ import (
 
 // coldHome returns a home with no server. Its path is too long for a socket.
 func coldHome(t *testing.T) string {
+	slow(t)
 	home := filepath.Join(t.TempDir(), strings.Repeat("很长的 name ", 10))
 	t.Cleanup(func() {
 		_, err := bus.Stop(context.WithoutCancel(t.Context()), home)
@@ -111,12 +112,14 @@ func TestTheEmbeddedSubscriberOnlyReads(t *testing.T) {
 		wantError(t, err, nats.ErrNoResponders)
 	}
 	add(t, b, decision("g", "GoalCreated"))
-	if msg := receive(t, heard); msg.Subject != "loopx.events.g.GoalCreated."+queue || msg.Header.Get("Nats-Sequence") != "1" {
+	msg := receive(t, heard)
+	if msg.Subject != "loopx.events.g.GoalCreated."+queue || msg.Header.Get("Nats-Sequence") != "1" {
 		t.Fatalf("heard %+v", msg)
 	}
 }
 
 func TestAFrozenProcessIsNotAlive(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	url := plainServer(t)
 	b, frozen := bustest.Join(t, bus.Options{Server: url}), plainClient(t, url)

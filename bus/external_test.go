@@ -2,7 +2,6 @@ package bus_test
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,7 +17,10 @@ import (
 )
 
 func startServer(t *testing.T, options *server.Options) string {
-	options.Host, options.Port, options.NoSigs, options.StoreDir = "127.0.0.1", server.RANDOM_PORT, true, t.TempDir()
+	options.Host = "127.0.0.1"
+	options.Port = server.RANDOM_PORT
+	options.NoSigs = true
+	options.StoreDir = t.TempDir()
 	s, err := server.NewServer(options)
 	check(t, err)
 	s.Start()
@@ -39,7 +41,8 @@ func TestAPlainServerJustWorks(t *testing.T) {
 	b := bustest.Join(t, options)
 	add(t, b, decision("g", "GoalCreated", "TurnStarted"))
 	health, err := b.Inspect(t.Context())
-	if err != nil || health.Replicas != 1 || len(health.Problems) != 1 || !strings.Contains(health.Problems[0], "could not tell") {
+	if err != nil || health.Replicas != 1 || len(health.Problems) != 1 ||
+		!strings.Contains(health.Problems[0], "could not tell") {
 		t.Fatalf("%+v, %v", health, err)
 	}
 	if _, _, _, ok := b.SubscriberAccess(); ok || b.ID() != bustest.Join(t, options).ID() {
@@ -91,8 +94,11 @@ func TestAStandardCredsFileIsAccepted(t *testing.T) {
 	check(t, err)
 	content, err := jwt.FormatUserConfig(must(jwt.NewUserClaims(userID).Encode(account)), seed)
 	creds := filepath.Join(t.TempDir(), "user.creds")
-	check(t, errors.Join(err, os.WriteFile(creds, content, 0o600)))
-	url := startServer(t, &server.Options{JetStream: true, TrustedKeys: []string{operatorID}, SystemAccount: systemID, AccountResolver: resolver})
+	check(t, err)
+	check(t, os.WriteFile(creds, content, 0o600))
+	url := startServer(t, &server.Options{
+		JetStream: true, TrustedKeys: []string{operatorID}, SystemAccount: systemID, AccountResolver: resolver,
+	})
 	add(t, bustest.Join(t, bus.Options{Server: url, Creds: creds}), decision("g", "GoalCreated", "TodoAdded"))
 }
 

@@ -22,46 +22,51 @@ func (b *Bus) Follow(ctx context.Context, f Filter, after uint64) iter.Seq2[Mess
 	}
 }
 
-// follow takes the server's notices only as a doorbell, and reads the events from the log.
-func (b *Bus) follow(ctx context.Context, f Filter, after uint64, yield func(Message, error) bool) error {
-	sub, bell, err := b.doorbell(ctx, f)
+// follow takes the server's notices only as a signal, and reads the events from the log.
+func (b *Bus) follow(ctx context.Context, f Filter, after uint64, yield receiver) error {
+	sub, notices, err := b.watch(ctx, f)
 	if err != nil {
 		return err
 	}
 	defer sub.Unsubscribe() //nolint:errcheck // A closed connection has no subscriptions.
-	for more := true; ; {
+	for {
 		session, err := b.link.await(ctx)
-		if err == nil {
-			after, more, err = b.scan(ctx, f, after, yield)
+		if Passing(err) {
+			continue
 		}
+		if err != nil {
+			return err
+		}
+		var more bool
+		after, more, err = b.scan(ctx, f, after, yield)
 		if Passing(err) {
 			continue
 		}
 		if err != nil || !more {
 			return err
 		}
-		if err := awaitBell(ctx, session, bell); err != nil {
+		if err := awaitNotice(ctx, session, notices); err != nil {
 			return err
 		}
 	}
 }
 
-// doorbell rings at the notice of each message that the filter may select.
-func (b *Bus) doorbell(ctx context.Context, f Filter) (*nats.Subscription, <-chan struct{}, error) {
+// watch signals the notice of each message that the filter may select.
+func (b *Bus) watch(ctx context.Context, f Filter) (*nats.Subscription, <-chan struct{}, error) {
 	if err := f.check(); err != nil {
 		return nil, nil, err
 	}
-	bell := make(chan struct{}, 1)
+	notices := make(chan struct{}, 1)
 	sub, err := b.conn.Subscribe(b.role.hears()+f.widest().tokens(), func(*nats.Msg) {
 		select {
-		case bell <- struct{}{}:
+		case notices <- struct{}{}:
 		default:
 		}
 	})
 	if err != nil {
 		return nil, nil, b.explain(ctx, err)
 	}
-	return sub, bell, nil
+	return sub, notices, nil
 }
 
 // Await returns when the log may have a message after a sequence, or at the latest when it is time to look.
@@ -71,7 +76,7 @@ func (b *Bus) Await(ctx context.Context, f Filter, after uint64) error {
 	if err != nil {
 		return err
 	}
-	sub, bell, err := b.doorbell(ctx, f)
+	sub, notices, err := b.watch(ctx, f)
 	if err != nil {
 		return err
 	}
@@ -80,13 +85,13 @@ func (b *Bus) Await(ctx context.Context, f Filter, after uint64) error {
 	if head, err := b.head(ctx, f.pattern()); err != nil || head > after {
 		return err
 	}
-	return awaitBell(ctx, session, bell)
+	return awaitNotice(ctx, session, notices)
 }
 
-// awaitBell returns when it is time to read the log again, or with ctx's error.
-func awaitBell(ctx, session context.Context, bell <-chan struct{}) error {
+// awaitNotice returns when it is time to read the log again, or with ctx's error.
+func awaitNotice(ctx, session context.Context, notices <-chan struct{}) error {
 	select {
-	case <-bell:
+	case <-notices:
 	case <-session.Done():
 	case <-time.After(followRecheck):
 	case <-ctx.Done():

@@ -48,7 +48,8 @@ func testForbiddenRoutes(t *testing.T, c *bustest.Cluster, f fleet) {
 	for _, role := range bus.Roles[1:] {
 		conn := asRole(t, c, role)
 		for subject, body := range forbiddenRequests(role) {
-			if answer, err := conn.RequestWithContext(t.Context(), subject, []byte(body)); !errors.Is(err, nats.ErrNoResponders) {
+			answer, err := conn.RequestWithContext(t.Context(), subject, []byte(body))
+			if !errors.Is(err, nats.ErrNoResponders) {
 				t.Errorf("a %s reached %s: %v, %v", role, subject, answer, err)
 			}
 		}
@@ -58,8 +59,12 @@ func testForbiddenRoutes(t *testing.T, c *bustest.Cluster, f fleet) {
 			}
 		}
 		// The server writes its answers wherever it is told to.
-		for _, reply := range []string{"loopx.events.bait.GateAnswered." + queue, "loopx.stored.bait.GateAnswered." + queue} {
-			for _, subject := range []string{"$JS.API.INFO", "$JS.API.STREAM.MSG.GET.LOOPX", "$JS.API.DIRECT.GET.LOOPX", "loopx.servers"} {
+		replies := []string{"loopx.events.bait.GateAnswered." + queue, "loopx.stored.bait.GateAnswered." + queue}
+		subjects := []string{
+			"$JS.API.INFO", "$JS.API.STREAM.MSG.GET.LOOPX", "$JS.API.DIRECT.GET.LOOPX", "loopx.servers",
+		}
+		for _, reply := range replies {
+			for _, subject := range subjects {
 				check(t, conn.PublishRequest(subject, reply, []byte(`{"seq":1}`)))
 			}
 		}
@@ -72,7 +77,8 @@ func testForbiddenRoutes(t *testing.T, c *bustest.Cluster, f fleet) {
 	// The scheduler may create consumers, but none that delivers into the log or the API.
 	for _, target := range []string{"loopx.events.bait.Validated." + queue, "$JS.API.STREAM.DELETE.LOOPX"} {
 		request := fmt.Appendf(nil, `{"stream_name":"LOOPX","config":{"name":"x","deliver_subject":%q}}`, target)
-		answer, err := asRole(t, c, bus.Scheduler).RequestWithContext(t.Context(), "$JS.API.CONSUMER.CREATE.LOOPX.x", request)
+		scheduler := asRole(t, c, bus.Scheduler)
+		answer, err := scheduler.RequestWithContext(t.Context(), "$JS.API.CONSUMER.CREATE.LOOPX.x", request)
 		if err != nil || !bytes.Contains(answer.Data, []byte(`"err_code"`)) {
 			t.Errorf("a consumer that delivers to %s: %v, %v", target, answer, err)
 		}

@@ -36,7 +36,7 @@ func (b *Bus) Inspect(ctx context.Context) (Health, error) {
 		Replicas: log.Config.Replicas, Problems: []string{},
 	}
 	if b.embedded != nil {
-		health.URL = b.embedded.pass.Load().URL()
+		health.URL = b.embedded.login.Load().URL()
 		health.Embedded = true
 	}
 	if problem := versionProblem(health.Version); problem != "" {

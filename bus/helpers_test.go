@@ -18,9 +18,18 @@ const queue = "dsh_default"
 func decision(goalID string, types ...events.Type) []bus.Message {
 	msgs := make([]bus.Message, len(types))
 	for i, eventType := range types {
-		msgs[i] = bus.Message{Subject: bus.Subject{GoalID: goalID, Type: eventType, Queue: queue}, Body: []byte(eventType)}
+		subject := bus.Subject{GoalID: goalID, Type: eventType, Queue: queue}
+		msgs[i] = bus.Message{Subject: subject, Body: []byte(eventType)}
 	}
 	return msgs
+}
+
+// slow marks a test that starts processes, or waits out a lease or a silence.
+func slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it starts processes or waits for seconds")
+	}
 }
 
 func check(t testing.TB, err error) {
@@ -105,10 +114,11 @@ func background(t testing.TB, work func(context.Context) error) (stop func()) {
 func wakeUps(t testing.TB, b *bus.Bus, role bus.Role, queues ...string) <-chan bus.Message {
 	wakes := make(chan bus.Message, 10_000)
 	background(t, func(ctx context.Context) error {
-		return b.ConsumeShared(ctx, role, queues, 4, nil, func(_ context.Context, wake bus.Message) (time.Time, error) {
+		handle := func(_ context.Context, wake bus.Message) (time.Time, error) {
 			wakes <- wake
 			return time.Time{}, nil
-		})
+		}
+		return b.ConsumeShared(ctx, role, queues, 4, nil, handle)
 	})
 	return wakes
 }
@@ -129,7 +139,8 @@ func follow(t testing.TB, b *bus.Bus, f bus.Filter, after uint64) <-chan bus.Mes
 
 func plainClient(t testing.TB, url string, options ...nats.Option) *nats.Conn {
 	t.Helper()
-	conn, err := nats.Connect(url, append(options, nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))...)
+	quiet := nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
+	conn, err := nats.Connect(url, append(options, quiet)...)
 	check(t, err)
 	t.Cleanup(conn.Close)
 	return conn

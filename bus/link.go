@@ -41,7 +41,8 @@ func (l *link) up() {
 	defer l.mu.Unlock()
 	l.endSession()
 	l.session, l.endSession = context.WithCancel(l.life)
-	l.cause, l.reconnected = nil, time.Now()
+	l.cause = nil
+	l.reconnected = time.Now()
 	close(l.restored)
 	l.restored = make(chan struct{})
 }
@@ -56,7 +57,9 @@ func (l *link) lastReconnect() time.Time {
 func (l *link) await(ctx context.Context) (context.Context, error) {
 	for {
 		l.mu.Lock()
-		session, restored, cause := l.session, l.restored, l.cause
+		session := l.session
+		restored := l.restored
+		cause := l.cause
 		l.mu.Unlock()
 		if session.Err() == nil {
 			return session, nil

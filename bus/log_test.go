@@ -79,7 +79,8 @@ func TestReadPagesAndStopsAtTheHeadItBeganWith(t *testing.T) {
 	var read uint64
 	for msg, err := range b.Read(t.Context(), "g", 0) {
 		check(t, err)
-		if read++; read == 1 {
+		read++
+		if read == 1 {
 			_, err := b.Append(t.Context(), "g", head, decision("g", "GoalPaused"))
 			check(t, err)
 		}
@@ -150,7 +151,8 @@ func race(t *testing.T, connections []*bus.Bus, wins int, midway func()) {
 						t.Error(err)
 						return
 					}
-					head, count = msg.Sequence, count+1
+					head = msg.Sequence
+					count++
 				}
 				msgs := slices.Repeat(decision(goalID, "TodoAdded"), 1+(writer+won)%3)
 				for i := range msgs {
@@ -159,7 +161,8 @@ func race(t *testing.T, connections []*bus.Bus, wins int, midway func()) {
 				last, err := b.Append(t.Context(), goalID, head, msgs)
 				if err == nil {
 					acknowledged.Store(last, string(msgs[len(msgs)-1].Body))
-					if won++; won == wins/2 {
+					won++
+					if won == wins/2 {
 						midway()
 					}
 				} else if !errors.Is(err, bus.ErrConflict) && !errors.Is(err, bus.ErrUncertain) {

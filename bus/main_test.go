@@ -7,6 +7,8 @@ import (
 	"os"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	"loopx/bus"
 	"loopx/bus/bustest"
 )
@@ -25,7 +27,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	_ = flag.Set("test.parallel", "8") // The slow tests mostly wait for elections and leases.
-	m.Run()
+	goleak.VerifyTestMain(m)
 }
 
 // command stops the home's bus, or creates the goal of that name.

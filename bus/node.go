@@ -29,7 +29,8 @@ func startNode(ctx context.Context, config []byte, logTo io.Writer, verbose bool
 	if err != nil {
 		return nil, err
 	}
-	n := &node{s, &nodeLog{out: log.New(logTo, "", log.LstdFlags), verbose: verbose, trouble: make(chan struct{}, 1)}}
+	logger := &nodeLog{out: log.New(logTo, "", log.LstdFlags), verbose: verbose, trouble: make(chan struct{}, 1)}
+	n := &node{s, logger}
 	s.SetLogger(n.log, false, false)
 	s.Start()
 	// The server's own wait polls every 25 ms, which the first command would feel.
@@ -77,7 +78,10 @@ func (l *nodeLog) Errorf(format string, v ...any) {
 	l.out.Print("error: ", text)
 	// Streams, consumers and the cluster say so. The same words from a file store alone are about a
 	// batch's scratch space, which the next batch makes anew.
-	if strings.HasPrefix(format, "JetStream") && strings.Contains(format, "critical write error") && !l.writeFailed.Swap(true) {
+	if !strings.HasPrefix(format, "JetStream") || !strings.Contains(format, "critical write error") {
+		return
+	}
+	if told := l.writeFailed.Swap(true); !told {
 		l.trouble <- struct{}{}
 	}
 }

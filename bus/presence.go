@@ -135,7 +135,7 @@ func (b *Bus) Alive(ctx context.Context, id string) (bool, error) {
 func (b *Bus) settled(began time.Time) time.Time {
 	var unseenBreak time.Time
 	if b.embedded != nil {
-		unseenBreak = b.embedded.pass.Load().Started
+		unseenBreak = b.embedded.login.Load().Started
 	} else if b.clustered {
 		unseenBreak = began
 	}

@@ -37,38 +37,40 @@ func Serve(ctx context.Context, options ServeOptions) error {
 	if err != nil {
 		return err
 	}
-	door, err := h.Occupy(ctx)
+	socket, err := h.Listen(ctx)
 	if err != nil {
 		return err
 	}
-	defer door.Close()
+	defer socket.Close()
 	for {
 		// JetStream takes no writes after one has failed, as on a full disk, until it is restarted.
-		if err := serveOnce(ctx, h, door, options); !errors.Is(err, errStoreFailed) {
+		if err := serveOnce(ctx, h, socket, options); !errors.Is(err, errStoreFailed) {
 			return err
 		}
 		options.Ready = nil
 	}
 }
 
-func serveOnce(ctx context.Context, h home.Home, door *home.Door, options ServeOptions) error {
-	pass, err := h.NewPass()
+func serveOnce(ctx context.Context, h home.Home, socket *home.Socket, options ServeOptions) error {
+	login, err := h.NewLogin()
 	if err != nil {
 		return err
 	}
-	pass.OperatorSecret = rand.Text()
-	node, err := startNode(ctx, embeddedConfig(h, pass), h.Log(), false)
+	login.OperatorSecret = rand.Text()
+	node, err := startNode(ctx, embeddedConfig(h, login), h.Log(), false)
 	if err != nil {
 		return fmt.Errorf("start the embedded bus: %w", err)
 	}
 	defer node.stop()
-	if pass.LogID, err = prepareStreams(ctx, node.Server, pass); err != nil {
+	login.LogID, err = prepareStreams(ctx, node.Server, login)
+	if err != nil {
 		return errors.Join(err, node.log.lastError())
 	}
-	pass.Started = time.Now()
-	defer door.Admit(pass)()
+	login.Started = time.Now()
+	pause := socket.Accept(login)
+	defer pause()
 	if options.Ready != nil {
-		options.Ready(pass.URL())
+		options.Ready(login.URL())
 	}
 	period := time.Second
 	if options.Idle > 0 {
@@ -80,15 +82,15 @@ func serveOnce(ctx context.Context, h home.Home, door *home.Door, options ServeO
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-door.StopRequested():
+		case <-socket.StopRequested():
 			return nil
 		case <-node.log.trouble:
 		case <-checks.C:
 		}
-		if door.WasUsed() || node.NumClients() > 0 {
+		if socket.WasUsed() || node.NumClients() > 0 {
 			used = time.Now()
 		}
-		if door.Orphaned() || options.Idle > 0 && time.Since(used) >= options.Idle {
+		if socket.Orphaned() || options.Idle > 0 && time.Since(used) >= options.Idle {
 			return nil
 		}
 		if node.storeFailed() {
@@ -97,25 +99,27 @@ func serveOnce(ctx context.Context, h home.Home, door *home.Door, options ServeO
 	}
 }
 
-func embeddedConfig(h home.Home, pass home.Pass) []byte {
+func embeddedConfig(h home.Home, login home.Login) []byte {
 	config := Access{
 		Logins: map[Role]conf.User{
-			Operator:   {Name: string(Operator), Password: pass.OperatorSecret},
-			Subscriber: {Name: string(Subscriber), Password: pass.SubscriberSecret},
+			Operator:   {Name: string(Operator), Password: login.OperatorSecret},
+			Subscriber: {Name: string(Subscriber), Password: login.SubscriberSecret},
 		},
 		// This login is on disk, where a turn can read it.
 		NoCursors: true,
 	}.Config(h.StoreDir())
-	config.Name, config.Listen = "loopx", pass.Address()
+	config.Name = "loopx"
+	config.Listen = login.Address()
 	// The default is a share of the space that was free at the start, which may have been none.
 	config.JetStream.MaxStore = 1 << 60
 	return config.Text()
 }
 
-func prepareStreams(ctx context.Context, s *server.Server, pass home.Pass) (logID string, err error) {
+func prepareStreams(ctx context.Context, s *server.Server, login home.Login) (logID string, err error) {
 	b := newBus(0)
 	defer b.Close()
-	if err := b.dial("", "loopx server", nats.InProcessServer(s), nats.UserInfo(string(Operator), pass.OperatorSecret)); err != nil {
+	user := nats.UserInfo(string(Operator), login.OperatorSecret)
+	if err := b.dial("", "loopx server", nats.InProcessServer(s), user); err != nil {
 		return "", err
 	}
 	return b.ensureStreams(ctx)
@@ -144,7 +148,8 @@ func ServeConfig(ctx context.Context, configFile string) error {
 		case <-time.After(5 * time.Second):
 		}
 		if node.storeFailed() {
-			return fmt.Errorf("%w; see that its disk has room, and start the node again: %w", errStoreFailed, node.log.lastError())
+			return fmt.Errorf("%w; see that its disk has room, and start the node again: %w",
+				errStoreFailed, node.log.lastError())
 		}
 	}
 }

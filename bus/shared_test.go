@@ -59,11 +59,12 @@ func TestWorkIsTakenOnlyForFreeSlots(t *testing.T) {
 		}
 		held, release := make(chan bus.Message, total), make(chan struct{})
 		background(t, func(ctx context.Context) error {
-			return b.ConsumeShared(ctx, bus.Worker, queues, 2, nil, func(_ context.Context, wake bus.Message) (time.Time, error) {
+			handle := func(_ context.Context, wake bus.Message) (time.Time, error) {
 				held <- wake
 				<-release
 				return time.Time{}, nil
-			})
+			}
+			return b.ConsumeShared(ctx, bus.Worker, queues, 2, nil, handle)
 		})
 		seen := map[uint64]bool{receive(t, held).Sequence: true, receive(t, held).Sequence: true}
 		// The lease outlasts the test, so the second process gets the rest only if the first holds none of it.
@@ -79,6 +80,7 @@ func TestWorkIsTakenOnlyForFreeSlots(t *testing.T) {
 }
 
 func TestADrainingHandlerKeepsItsDelivery(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	const lease = 600 * time.Millisecond
 	options := bus.Options{Home: bustest.Home(t), Lease: lease}
@@ -87,12 +89,13 @@ func TestADrainingHandlerKeepsItsDelivery(t *testing.T) {
 	started := make(chan struct{})
 	var finished atomic.Bool
 	stop := background(t, func(ctx context.Context) error {
-		return b.ConsumeShared(ctx, bus.Worker, []string{queue}, 2, nil, func(ctx context.Context, _ bus.Message) (time.Time, error) {
+		handle := func(ctx context.Context, _ bus.Message) (time.Time, error) {
 			close(started)
 			time.Sleep(3 * lease)
 			finished.Store(ctx.Err() == nil)
 			return time.Time{}, nil
-		})
+		}
+		return b.ConsumeShared(ctx, bus.Worker, []string{queue}, 2, nil, handle)
 	})
 	receive(t, started)
 	rival := wakeUps(t, bustest.Join(t, options), bus.Worker, queue)
@@ -107,10 +110,11 @@ func TestADeadProcessLosesItsDelivery(t *testing.T) {
 	options := bus.Options{Home: bustest.Home(t), Lease: 200 * time.Millisecond}
 	doomed, heir := bustest.Join(t, options), bustest.Join(t, options)
 	sequence := add(t, heir, decision("g", "TurnStarted"))
-	err := doomed.ConsumeShared(t.Context(), bus.Worker, []string{queue}, 1, nil, func(context.Context, bus.Message) (time.Time, error) {
+	handle := func(context.Context, bus.Message) (time.Time, error) {
 		doomed.Close()
 		return time.Time{}, nil
-	})
+	}
+	err := doomed.ConsumeShared(t.Context(), bus.Worker, []string{queue}, 1, nil, handle)
 	wantError(t, err, bus.ErrClosed)
 	if wake := receive(t, wakeUps(t, heir, bus.Worker, queue)); wake.Sequence != sequence {
 		t.Fatalf("woken by %+v", wake)
@@ -128,7 +132,7 @@ func TestPutOffWakeUpsComeBackAndBlockNothing(t *testing.T) {
 	var due time.Time
 	done := make(chan time.Time, 1)
 	background(t, func(ctx context.Context) error {
-		return b.ConsumeShared(ctx, bus.Scheduler, nil, 1, nil, func(_ context.Context, wake bus.Message) (time.Time, error) {
+		handle := func(_ context.Context, wake bus.Message) (time.Time, error) {
 			if wake.GoalID == "later" {
 				return time.Now().Add(time.Hour), nil
 			}
@@ -141,9 +145,35 @@ func TestPutOffWakeUpsComeBackAndBlockNothing(t *testing.T) {
 			}
 			done <- time.Now()
 			return time.Time{}, nil
-		})
+		}
+		return b.ConsumeShared(ctx, bus.Scheduler, nil, 1, nil, handle)
 	})
 	if at := receive(t, done); at.Before(due) {
 		t.Fatalf("came back %s early", due.Sub(at))
+	}
+}
+
+func TestAProcessThatStopsKeepsNoWakeUp(t *testing.T) {
+	t.Parallel()
+	for _, queues := range [][]string{{queue}, {queue, "idle"}} {
+		// The lease outlasts the test, so a wake-up that is dropped on its way never comes again.
+		b := bustest.Join(t, bus.Options{Home: bustest.Home(t), Lease: time.Hour})
+		const total = 300
+		add(t, b, slices.Repeat(decision("g", "TurnStarted"), total))
+		var handled atomic.Int64
+		for handled.Load() < total {
+			ctx, stop := context.WithTimeout(t.Context(), 30*time.Second)
+			handle := func(context.Context, bus.Message) (time.Time, error) {
+				handled.Add(1)
+				stop()
+				return time.Time{}, nil
+			}
+			before := handled.Load()
+			check(t, b.ConsumeShared(ctx, bus.Worker, queues, 64, nil, handle))
+			stop()
+			if handled.Load() == before {
+				t.Fatalf("%d queues: only %d of %d came", len(queues), before, total)
+			}
+		}
 	}
 }

@@ -96,7 +96,8 @@ func TestABadCopyNeitherSpoilsNorBlocksABlob(t *testing.T) {
 		digest := events.DigestOf(content)
 		spoil := func() {
 			for _, suffix := range []string{"", ".0"} {
-				_, err := vandal.RequestMsgWithContext(t.Context(), &nats.Msg{Subject: "loopx.blobs." + string(digest) + suffix, Data: []byte("junk")})
+				junk := &nats.Msg{Subject: "loopx.blobs." + string(digest) + suffix, Data: []byte("junk")}
+				_, err := vandal.RequestMsgWithContext(t.Context(), junk)
 				check(t, err)
 			}
 		}

@@ -67,7 +67,8 @@ func checkTokens(tokens ...string) error {
 	}
 	for _, token := range tokens {
 		if token == "" || len(token) > maxTokenLength || strings.ContainsFunc(token, foreign) {
-			return fmt.Errorf("%.140q cannot be a name on the bus: use 1 to %d letters, digits, - and _", token, maxTokenLength)
+			return fmt.Errorf("%.140q cannot be a name on the bus: use 1 to %d letters, digits, - and _",
+				token, maxTokenLength)
 		}
 	}
 	return nil

@@ -47,15 +47,20 @@ type Cluster struct {
 }
 
 // StartCluster starts a cluster that has the default queue and those named, and stops it when the test ends.
+// Under -short it skips the test.
 func StartCluster(t testing.TB, queues ...string) *Cluster {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("a cluster takes seconds to start")
+	}
 	if !canRunNode {
 		t.Fatal("call bustest.RunNode first in TestMain")
 	}
 	c := &Cluster{t: t, Spec: cluster.Spec{Dir: t.TempDir(), Queues: queues, TLS: true}}
 	for i, ports := range slices.Collect(slices.Chunk(freePorts(3*len(c.processes)), 3)) {
 		c.Nodes = append(c.Nodes, cluster.Node{
-			Name: "n" + strconv.Itoa(i), Host: "127.0.0.1", ClientPort: ports[0], RoutePort: ports[1], MonitorPort: ports[2],
+			Name: "n" + strconv.Itoa(i), Host: "127.0.0.1",
+			ClientPort: ports[0], RoutePort: ports[1], MonitorPort: ports[2],
 		})
 	}
 	if err := cluster.Generate(c.Spec); err != nil {
@@ -141,11 +146,13 @@ func (c *Cluster) launch(node int) {
 		c.t.Fatal(err)
 	}
 	defer log.Close()
-	process := &exec.Cmd{Path: program, Args: []string{nodeName, c.ConfigFile(c.Nodes[node])}, Env: []string{}, Stderr: log}
-	if _, err = process.StdinPipe(); err == nil {
-		err = process.Start()
+	process := &exec.Cmd{
+		Path: program, Args: []string{nodeName, c.ConfigFile(c.Nodes[node])}, Env: []string{}, Stderr: log,
 	}
-	if err != nil {
+	if _, err := process.StdinPipe(); err != nil {
+		c.t.Fatal(err)
+	}
+	if err := process.Start(); err != nil {
 		c.t.Fatal(err)
 	}
 	c.processes[node] = process

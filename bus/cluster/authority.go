@@ -43,7 +43,8 @@ func loadAuthority(dir string) (ca authority, err error) {
 	if err != nil {
 		return ca, err
 	}
-	if ca.Certificate, err = tls.X509KeyPair(pair, pair); err != nil {
+	ca.Certificate, err = tls.X509KeyPair(pair, pair)
+	if err != nil {
 		return ca, fmt.Errorf("read %s: %w", path, err)
 	}
 	ca.pem = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Leaf.Raw})
@@ -77,7 +78,8 @@ func (ca authority) issue(template *x509.Certificate) ([]byte, error) {
 		return nil, err
 	}
 	if ca.Leaf == nil {
-		ca.Leaf, ca.PrivateKey = template, key
+		ca.Leaf = template
+		ca.PrivateKey = key
 	}
 	template.NotBefore = time.Now().Add(-time.Hour) // Clocks differ.
 	certificate, err := x509.CreateCertificate(rand.Reader, template, ca.Leaf, key.Public(), ca.PrivateKey)

@@ -47,7 +47,8 @@ func Generate(spec Spec) error {
 		return err
 	}
 	access := bus.Access{Logins: map[bus.Role]conf.User{}}
-	if access.Queues, err = fleetQueues(spec.Queues); err != nil {
+	access.Queues, err = fleetQueues(spec.Queues)
+	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(spec.Dir, 0o700); err != nil {
@@ -55,24 +56,27 @@ func Generate(spec Spec) error {
 	}
 	var ca authority
 	if spec.TLS {
-		if ca, err = loadAuthority(spec.Dir); err != nil {
+		ca, err = loadAuthority(spec.Dir)
+		if err != nil {
 			return err
 		}
 	}
 	for _, role := range bus.Roles {
-		if access.Logins[role], err = spec.login(role, ca.pem); err != nil {
+		access.Logins[role], err = spec.login(role, ca.pem)
+		if err != nil {
 			return err
 		}
 	}
-	if _, err := keep(filepath.Join(spec.Dir, ".gitignore"), func() ([]byte, error) { return []byte(gitignore), nil }); err != nil {
+	if _, err := keep(filepath.Join(spec.Dir, ".gitignore"), fixed(gitignore)); err != nil {
 		return err
 	}
-	secret, err := keep(filepath.Join(spec.Dir, routeSecretFile), func() ([]byte, error) { return []byte(rand.Text()), nil })
+	secret, err := keep(filepath.Join(spec.Dir, routeSecretFile), fixed(rand.Text()))
 	if err != nil {
 		return err
 	}
+	route := conf.User{Name: "route", Password: strings.TrimSpace(string(secret))}
 	for _, node := range nodes {
-		config := node.config(access, nodes, conf.User{Name: "route", Password: strings.TrimSpace(string(secret))}, spec.TLS)
+		config := node.config(access, nodes, route, spec.TLS)
 		if spec.TLS {
 			if err := ca.certify(filepath.Join(spec.Dir, node.certificateFile()), node.Host); err != nil {
 				return err
@@ -109,13 +113,17 @@ func (s Spec) ServerURL() string {
 // Secrets returns a credentials file and, since Generate writes all into one folder, those beside
 // it that would open the bus too.
 func Secrets(credsFile string) []string {
-	dir, secrets := filepath.Dir(credsFile), []string{credsFile}
+	dir := filepath.Dir(credsFile)
+	secrets := []string{credsFile}
 	entries, _ := os.ReadDir(dir) // what cannot be listed here cannot be listed by a turn either
 	generated := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == routeSecretFile })
 	for _, entry := range entries {
-		name, kind := entry.Name(), filepath.Ext(entry.Name())
-		ofNode := generated && name != AuthorityFile && slices.Contains([]string{".conf", ".pem", ".key", ".secret"}, kind)
-		if (kind == ".creds" || kind == ".nk" || ofNode) && entry.Type().IsRegular() && name != filepath.Base(credsFile) {
+		name := entry.Name()
+		kind := filepath.Ext(name)
+		ofNode := generated && name != AuthorityFile &&
+			slices.Contains([]string{".conf", ".pem", ".key", ".secret"}, kind)
+		secret := kind == ".creds" || kind == ".nk" || ofNode
+		if secret && entry.Type().IsRegular() && name != filepath.Base(credsFile) {
 			secrets = append(secrets, filepath.Join(dir, name))
 		}
 	}
@@ -123,7 +131,9 @@ func Secrets(credsFile string) []string {
 }
 
 func fleetQueues(names []string) (queues []string, err error) {
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(append([]string{events.DefaultQueue}, names...)))) {
+	names = append([]string{events.DefaultQueue}, names...)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
 		if !events.ValidID(name) {
 			return nil, fmt.Errorf("%q cannot name a queue: use up to 64 letters, digits, - and _", name)
 		}
@@ -152,11 +162,15 @@ func (s Spec) login(role bus.Role, authority []byte) (conf.User, error) {
 		return conf.User{}, fmt.Errorf("%s is damaged; delete it to have a new one made: %w", s.CredsFile(role), err)
 	}
 	if !sameCertificate(content, authority) {
-		return conf.User{}, fmt.Errorf("%s was made for other TLS settings: delete it to have a new one made, or use a new folder", s.CredsFile(role))
+		return conf.User{}, fmt.Errorf("%s was made for other TLS settings: "+
+			"delete it to have a new one made, or use a new folder", s.CredsFile(role))
 	}
 	if role == bus.Subscriber {
 		seed, err := key.Seed()
-		if err := errors.Join(err, replace(filepath.Join(s.Dir, SubscriberSeedFile), seed)); err != nil {
+		if err != nil {
+			return conf.User{}, err
+		}
+		if err := replace(filepath.Join(s.Dir, SubscriberSeedFile), seed); err != nil {
 			return conf.User{}, err
 		}
 	}
@@ -170,10 +184,15 @@ func keep(path string, create func() ([]byte, error)) ([]byte, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return content, err
 	}
-	if content, err = create(); err != nil {
+	content, err = create()
+	if err != nil {
 		return nil, err
 	}
 	return content, writeWhole(path, content, os.Link)
+}
+
+func fixed(content string) func() ([]byte, error) {
+	return func() ([]byte, error) { return []byte(content), nil }
 }
 
 func replace(path string, content []byte) error { return writeWhole(path, content, os.Rename) }

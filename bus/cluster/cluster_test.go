@@ -38,7 +38,9 @@ func nodes(t *testing.T, texts ...string) (parsed []cluster.Node) {
 
 func TestGeneratingAgainAddsQueuesAndKeepsCredentials(t *testing.T) {
 	t.Parallel()
-	spec := cluster.Spec{Dir: filepath.Join(t.TempDir(), "舰队 1"), Nodes: nodes(t, "a.example", "10.0.0.2:5000", "[::1]"), TLS: true}
+	spec := cluster.Spec{
+		Dir: filepath.Join(t.TempDir(), "舰队 1"), Nodes: nodes(t, "a.example", "10.0.0.2:5000", "[::1]"), TLS: true,
+	}
 	check(t, cluster.Generate(spec))
 	secrets := func() (all []byte) {
 		for _, role := range bus.Roles {
@@ -50,7 +52,8 @@ func TestGeneratingAgainAddsQueuesAndKeepsCredentials(t *testing.T) {
 	spec.Queues = []string{"gpu"}
 	check(t, cluster.Generate(spec))
 	config := string(read(t, spec.ConfigFile(spec.Nodes[1])))
-	if !bytes.Equal(before, secrets()) || !strings.Contains(config, "worker_dsh_gpu") || !strings.Contains(config, "worker_dsh_default") {
+	if !bytes.Equal(before, secrets()) ||
+		!strings.Contains(config, "worker_dsh_gpu") || !strings.Contains(config, "worker_dsh_default") {
 		t.Error("the credentials changed, or a queue is missing")
 	}
 	if strings.Contains(config, string(read(t, filepath.Join(spec.Dir, cluster.SubscriberSeedFile)))) {
@@ -77,7 +80,8 @@ func TestTheServerReadsWhatIsGenerated(t *testing.T) {
 	options, err := server.ProcessConfigFile(filepath.Join(spec.Dir, "localhost-4223.conf"))
 	check(t, err)
 	if !options.SyncAlways || options.StoreDir != spec.Nodes[1].StoreDir || options.Host != "localhost" ||
-		options.Port != 4223 || options.Cluster.Port != 6223 || options.HTTPHost != "127.0.0.1" || len(options.Routes) != 3 {
+		options.Port != 4223 || options.Cluster.Port != 6223 ||
+		options.HTTPHost != "127.0.0.1" || len(options.Routes) != 3 {
 		t.Errorf("read as %+v", options)
 	}
 }

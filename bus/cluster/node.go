@@ -45,7 +45,8 @@ func (n Node) certificateFile() string { return n.Name + ".pem" }
 
 func (n Node) nameAmong(nodes []Node) string {
 	name := strings.ReplaceAll(n.Host, ":", "_")
-	if slices.ContainsFunc(nodes, func(other Node) bool { return other.Host == n.Host && other.clientPort() != n.clientPort() }) {
+	sharesHost := func(other Node) bool { return other.Host == n.Host && other.clientPort() != n.clientPort() }
+	if slices.ContainsFunc(nodes, sharesHost) {
 		name += "-" + strconv.Itoa(n.clientPort())
 	}
 	return cmp.Or(n.Name, name)
@@ -53,13 +54,16 @@ func (n Node) nameAmong(nodes []Node) string {
 
 func withDefaults(given []Node) ([]Node, error) {
 	if len(given) == 0 || len(given) == 2 {
-		return nil, fmt.Errorf("a bus has one node, or three or more so that it survives losing one, not %d", len(given))
+		return nil, fmt.Errorf("a bus has one node, or three or more so that it survives losing one, not %d",
+			len(given))
 	}
 	var nodes []Node
 	taken := map[string]bool{strings.TrimSuffix(AuthorityFile, ".pem"): true}
 	for _, n := range given {
-		n.Name, n.ClientPort = n.nameAmong(given), n.clientPort()
-		n.RoutePort, n.MonitorPort = cmp.Or(n.RoutePort, n.ClientPort+2000), cmp.Or(n.MonitorPort, n.ClientPort+4000)
+		n.Name = n.nameAmong(given)
+		n.ClientPort = n.clientPort()
+		n.RoutePort = cmp.Or(n.RoutePort, n.ClientPort+2000)
+		n.MonitorPort = cmp.Or(n.MonitorPort, n.ClientPort+4000)
 		n.StoreDir = cmp.Or(n.StoreDir, filepath.Join("data", n.Name))
 		if ip := net.ParseIP(n.Host); ip.IsUnspecified() || ip == nil && !isName(n.Host) || !isName(n.Name) {
 			return nil, fmt.Errorf("%q is not a node: give the host name or address at which others reach it", n.Host)
@@ -67,7 +71,10 @@ func withDefaults(given []Node) ([]Node, error) {
 		if max(n.ClientPort, n.RoutePort, n.MonitorPort) > 65535 {
 			return nil, fmt.Errorf("node %s would need a port above 65535: give it a lower one", n.Name)
 		}
-		for _, claim := range []string{n.Name, address(n.Host, n.ClientPort), address(n.Host, n.RoutePort), address(n.Host, n.MonitorPort)} {
+		claims := []string{
+			n.Name, address(n.Host, n.ClientPort), address(n.Host, n.RoutePort), address(n.Host, n.MonitorPort),
+		}
+		for _, claim := range claims {
 			if taken[claim] {
 				return nil, fmt.Errorf("%s is used twice: give each node its own host or ports", claim)
 			}
@@ -92,7 +99,9 @@ func (n Node) config(access bus.Access, nodes []Node, route conf.User, secure bo
 		bind = "::"
 	}
 	config := access.Config(n.StoreDir)
-	config.Name, config.Listen, config.Advertise = n.Name, address(bind, n.ClientPort), address(n.Host, n.ClientPort)
+	config.Name = n.Name
+	config.Listen = address(bind, n.ClientPort)
+	config.Advertise = address(n.Host, n.ClientPort)
 	config.Monitor = address("127.0.0.1", n.MonitorPort) // It asks for no login.
 	if secure {
 		config.TLS = &conf.TLS{Cert: n.certificateFile(), Key: n.certificateFile(), CA: AuthorityFile, Timeout: 5}
@@ -103,7 +112,8 @@ func (n Node) config(access bus.Access, nodes []Node, route conf.User, secure bo
 			Authorization: route, TLS: config.TLS,
 		}
 		for _, peer := range nodes {
-			to := url.URL{Scheme: "nats", User: url.UserPassword(route.Name, route.Password), Host: address(peer.Host, peer.RoutePort)}
+			user := url.UserPassword(route.Name, route.Password)
+			to := url.URL{Scheme: "nats", User: user, Host: address(peer.Host, peer.RoutePort)}
 			config.Cluster.Routes = append(config.Cluster.Routes, to.String())
 		}
 	}

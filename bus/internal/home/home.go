@@ -1,4 +1,4 @@
-// Package home keeps the embedded bus's folder: who may enter it, and the one server that it has.
+// Package home keeps the embedded bus's folder: who may use it, and the one server that it has.
 package home
 
 import (
@@ -22,7 +22,8 @@ import (
 
 var (
 	// ErrInsideTurn refuses a process that a host or a check started.
-	ErrInsideTurn = errors.New("this command runs inside a governed turn, which may not act on the bus that governs it: run it from your own terminal")
+	ErrInsideTurn = errors.New("this command runs inside a governed turn, which " +
+		"may not act on the bus that governs it: run it from your own terminal")
 	// ErrRunning refuses a second server.
 	ErrRunning = errors.New("this home's bus is already running: end it with `loopx serve --stop`")
 )
@@ -36,8 +37,8 @@ const (
 // Home is the bus's folder under LOOPX_HOME.
 type Home struct{ root, dir string }
 
-// Pass is what the door hands to those it admits.
-type Pass struct {
+// Login is what a client needs to connect to the server. The socket hands it out.
+type Login struct {
 	Port             int       `json:"port"`
 	SubscriberSecret string    `json:"password"`
 	OperatorSecret   string    `json:"operator_secret,omitempty"` // never on disk
@@ -46,10 +47,10 @@ type Pass struct {
 }
 
 // Address is where the server listens.
-func (p Pass) Address() string { return "127.0.0.1:" + strconv.Itoa(p.Port) }
+func (p Login) Address() string { return "127.0.0.1:" + strconv.Itoa(p.Port) }
 
 // URL is Address for a NATS client.
-func (p Pass) URL() string { return "nats://" + p.Address() }
+func (p Login) URL() string { return "nats://" + p.Address() }
 
 // At names the folder under root without touching it.
 func At(root string) (Home, error) {
@@ -68,7 +69,8 @@ func Open(root string) (Home, error) {
 		return h, err
 	}
 	if err := errors.Join(HideMemory(), h.prepare()); err != nil {
-		return h, fmt.Errorf("cannot use %s for the bus; mend that, or set LOOPX_HOME to another folder: %w", h.root, err)
+		return h, fmt.Errorf("cannot use %s for the bus; mend that, or set LOOPX_HOME to another folder: %w",
+			h.root, err)
 	}
 	return h, nil
 }
@@ -124,33 +126,45 @@ func (h Home) checkOutsideTurn() (uint64, error) {
 	return mark, err
 }
 
-// NewPass returns the port and the subscribers' password, which stay the same from start to start if they can.
-func (h Home) NewPass() (Pass, error) {
-	var pass Pass
-	if saved, err := os.ReadFile(h.path(subscriberFile)); err != nil || json.Unmarshal(saved, &pass) != nil {
-		pass = Pass{SubscriberSecret: rand.Text()}
-	} else if portIsFree(pass) {
-		return pass, nil
+// NewLogin returns the port and the subscribers' password, which stay the same from start to start if they can.
+func (h Home) NewLogin() (Login, error) {
+	login, saved := h.savedLogin()
+	if saved && portIsFree(login) {
+		return login, nil
+	}
+	if !saved {
+		login = Login{SubscriberSecret: rand.Text()}
 	}
 	for range 100 {
 		// Below the range from which systems number outgoing connections.
-		if pass.Port = 20000 + mathrand.IntN(12000); portIsFree(pass) {
-			saved, _ := json.Marshal(pass)
-			return pass, os.WriteFile(h.path(subscriberFile), saved, 0o600)
+		login.Port = 20000 + mathrand.IntN(12000)
+		if portIsFree(login) {
+			text, _ := json.Marshal(login)
+			return login, os.WriteFile(h.path(subscriberFile), text, 0o600)
 		}
 	}
-	return pass, errors.New("the embedded bus cannot listen on any port of 127.0.0.1")
+	return login, errors.New("the embedded bus cannot listen on any port of 127.0.0.1")
 }
 
-func portIsFree(pass Pass) bool {
-	listener, err := net.Listen("tcp", pass.Address())
+func (h Home) savedLogin() (login Login, ok bool) {
+	text, err := os.ReadFile(h.path(subscriberFile))
+	if err != nil {
+		return login, false
+	}
+	err = json.Unmarshal(text, &login)
+	return login, err == nil
+}
+
+func portIsFree(login Login) bool {
+	listener, err := net.Listen("tcp", login.Address())
 	return err == nil && listener.Close() == nil
 }
 
 // CheckRoom fails if the disk is known to have less than that many bytes free.
 func (h Home) CheckRoom(bytes uint64) error {
 	var disk unix.Statfs_t
-	if unix.Statfs(h.dir, &disk) == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < bytes {
+	err := unix.Statfs(h.dir, &disk)
+	if err == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < bytes {
 		return fmt.Errorf("the disk that holds %s is full: free some space and try again: %w", h.root, unix.ENOSPC)
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// macOS has no RLIMIT_LOCKS, so nothing marks a turn: the door checks only the user and the proof.
+// macOS has no RLIMIT_LOCKS, so nothing marks a turn: the socket checks only the user and the proof.
 
 func HideMemory() error { return nil }
 
