@@ -120,3 +120,28 @@ func BenchmarkReads(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkWakeUps has each goal's handler append the event that wakes it next.
+func BenchmarkWakeUps(b *testing.B) {
+	for _, queues := range [][]string{{queue}, {queue, "idle1", "idle2", "idle3"}} {
+		for _, goals := range []int{1, 128} {
+			b.Run(fmt.Sprintf("%dqueues/%dgoals", len(queues), goals), func(b *testing.B) {
+				conn := bustest.Connect(b)
+				ctx, stop := context.WithCancel(b.Context())
+				defer stop()
+				var handled atomic.Int64
+				handle := func(ctx context.Context, wake bus.Message) (time.Time, error) {
+					if handled.Add(1) >= int64(b.N) {
+						stop()
+					}
+					_, err := conn.Append(ctx, wake.GoalID, wake.Sequence, decision(wake.GoalID, "TurnStarted"))
+					return time.Time{}, err
+				}
+				for goal := range goals {
+					add(b, conn, decision("g"+strconv.Itoa(goal), "TurnStarted"))
+				}
+				check(b, conn.ConsumeShared(ctx, bus.Worker, queues, 128, b.ResetTimer, handle))
+			})
+		}
+	}
+}
