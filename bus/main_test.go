@@ -27,7 +27,8 @@ func TestMain(m *testing.M) {
 		return
 	}
 	_ = flag.Set("test.parallel", "8") // The slow tests mostly wait for elections and leases.
-	goleak.VerifyTestMain(m)
+	// A server that has ended is reaped once it exits, which the race detector delays by a second.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("os/exec.(*Cmd).Wait"))
 }
 
 // command stops the home's bus, or creates the goal of that name.
