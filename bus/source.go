@@ -115,8 +115,7 @@ func (s *source) take(ctx context.Context, msg jetstream.Msg) error {
 	}
 	if s.reserved == 0 || ctx.Err() != nil {
 		s.backlog = true
-		_ = msg.Nak()
-		return nil
+		return msg.Nak()
 	}
 	s.reserved--
 	s.running.Store(meta.Sequence.Stream, nil)
