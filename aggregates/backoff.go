@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"loopx/aggregates/state"
 	"loopx/events"
 )
 
@@ -35,16 +36,16 @@ const (
 )
 
 // retryAt returns when the attempt after this failure may start, or 0 if there is none.
-func (t *Turn) retryAt(failure events.Failure, now events.Time) events.Time {
+func retryAt(turn *state.Turn, failure events.Failure, now events.Time) events.Time {
 	if failure.Kind == events.LeaseLost {
-		if t.LostLeases+1 < maxLostLeases {
+		if turn.Work.LostLeases+1 < maxLostLeases {
 			return now
 		}
 		return 0
 	}
 	rule, retryable := retryRules[failure.Kind]
-	failed := t.Attempt - t.LostLeases
-	if !retryable || failed >= cmp.Or(t.Runner.Limits.MaxAttempts, rule.attempts) {
+	failed := turn.Work.Attempt - turn.Work.LostLeases
+	if !retryable || failed >= cmp.Or(turn.Settings.Runner.Limits.MaxAttempts, rule.attempts) {
 		return 0
 	}
 	// A longer wait is sat out as an outage, with the slot and the directory released.
@@ -54,17 +55,18 @@ func (t *Turn) retryAt(failure events.Failure, now events.Time) events.Time {
 	if failure.RetryAfter > 0 {
 		return now.Add(failure.RetryAfter.Duration())
 	}
-	return now.Add(doubled(t.firstWait(rule.wait), failed-1, longestRetryWait))
+	return now.Add(doubled(firstWait(turn, rule.wait), failed-1, longestRetryWait))
 }
 
 // outageWait returns how long the goal waits after turn used up the provider's retries.
-func (g *Goal) outageWait(turn *Turn) time.Duration {
-	asked := min(turn.Failure.RetryAfter, events.Seconds(longestOutage.Seconds())).Duration()
-	return max(asked, doubled(max(turn.firstWait(firstBackOff), shortestOutageWait), g.Outage.Turns, longestBackOff))
+func outageWait(g *state.Goal, turn *state.Turn) time.Duration {
+	asked := min(turn.Work.Failure.RetryAfter, events.Seconds(longestOutage.Seconds())).Duration()
+	first := max(firstWait(turn, firstBackOff), shortestOutageWait)
+	return max(asked, doubled(first, g.Outage.Turns, longestBackOff))
 }
 
-func (t *Turn) firstWait(usual time.Duration) time.Duration {
-	if delay := t.Runner.Limits.RetryDelay; delay != nil {
+func firstWait(turn *state.Turn, usual time.Duration) time.Duration {
+	if delay := turn.Settings.Runner.Limits.RetryDelay; delay != nil {
 		return delay.Duration()
 	}
 	return usual
@@ -77,10 +79,14 @@ func doubled(wait time.Duration, times int, limit time.Duration) time.Duration {
 	return min(wait, limit)
 }
 
-// CoolDown returns until when all workers should leave alone the provider that rate-limited turn.
-func (g *Goal) CoolDown(turn *Turn, now events.Time) events.Time {
-	if turn.RetryAt != 0 {
-		return turn.RetryAt
+// CoolDown returns how long all workers should leave the provider alone after turn's last attempt, if at all.
+func CoolDown(g *state.Goal, turn *state.Turn, now events.Time) (delay events.Delay, wanted bool) {
+	switch failure := turn.Work.Failure; {
+	case failure == nil || failure.Kind != events.RateLimited:
+		return delay, false
+	case turn.Work.Retry:
+		return turn.Work.Delay, true
+	default:
+		return events.Delay{Since: now, Until: now.Add(outageWait(g, turn))}, true
 	}
-	return now.Add(g.outageWait(turn))
 }

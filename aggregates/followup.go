@@ -4,83 +4,65 @@ import (
 	"cmp"
 	"fmt"
 
+	"loopx/aggregates/state"
 	"loopx/events"
 )
 
-// The breakers: so many turns in a row on one todo open a gate.
-const (
-	maxStalls   = 3
-	maxFailures = 5
-)
-
 // followUp opens the gate, or asks for the plan or the todo, that an ending calls for.
-func (d *Decision) followUp(turn *Turn, ending events.Ending) error {
-	g := d.Goal
-	switch refused := ending.Outcome == events.Refused; {
-	case ending.Outcome == events.Violated && !g.Settings.Isolated:
+func (d *Draft) followUp(turn *state.Turn, ending events.Ending) error {
+	g, outcome, result := d.Goal, ending.Outcome, turn.Work.Result
+	switch {
+	case outcome == events.Violated && !g.Settings.Isolated:
 		d.openViolationGate(turn.ID, turn.TodoID, turn.Violations())
 		return nil
 	case g.Cancelled:
 		return nil
-	case turn.Purpose == events.CheckDoneWhen && (refused || ending.Outcome == events.Violated):
-		d.requestPlan(turn.ID, events.CauseDoneWhenFailed, "Every todo is closed, but "+ending.Reason+".")
-	case turn.Purpose == events.CheckSync && refused:
-		return AddTodo{Sync: turn.Sync, TodoSpec: events.TodoSpec{Priority: "P0", Text: fmt.Sprintf(
-			"The user's commits up to %.12s are merged into this checkout, but %s. Make the merged tree right, keeping both sides' intent.",
-			turn.Sync.Commit, ending.Reason)}}.decide(d)
-	case ending.Outcome == events.Accepted && turn.TodoID != "" && turn.Result != nil && turn.Result.Kind == events.ReplanRequired:
-		d.requestPlan(turn.ID, events.CauseReplanRequired, "On "+TodoName(turn.TodoID)+": "+said(turn.Result))
+	case turn.Purpose == events.CheckDoneWhen && (outcome == events.Refused || outcome == events.Violated):
+		text := "Every todo is closed, but " + ending.Reason + "."
+		d.requestPlan(turn.ID, events.Cause{Kind: events.CauseDoneWhenFailed, Ref: turn.ID, Text: text})
+	case turn.Purpose == events.CheckSync && outcome == events.Refused:
+		return mergeTodo(turn.Sync, ending.Reason).decide(d)
+	case outcome == events.Accepted && turn.TodoID != "" && result != nil && result.Kind == events.ReplanRequired:
+		text := "On " + TodoName(turn.TodoID) + ": " + said(result)
+		d.requestPlan(turn.ID, events.Cause{Kind: events.CauseReplanRequired, Ref: turn.ID, Text: text})
 	}
-	if gate := g.gateFor(turn, ending, d.Now); gate != nil {
-		d.openGate(turn.ID, *gate)
+	if gate := gateFor(g, turn, ending, d.Now); gate.Kind != "" {
+		d.openGate(turn.ID, gate)
 	}
 	return nil
 }
 
-// gateFor returns the gate that an ending opens, or nil.
-func (g *Goal) gateFor(turn *Turn, ending events.Ending, now events.Time) *events.GateOpened {
-	// A person who asks for a check is there to read its verdict.
-	if turn.Purpose == events.CheckTodo || turn.Purpose == events.CheckSync {
-		return nil
-	}
-	switch {
-	case ending.Outcome == events.Blocked:
-		return &events.GateOpened{Kind: events.GateEnvironment, Reason: "the environment needs mending: " + ending.Reason}
-	case ending.Outcome == events.Outage && now.Sub(g.Outage.Since) >= longestOutage:
-		return &events.GateOpened{Kind: events.GateOutage, Reason: "the provider has been unavailable for 12 hours: " + ending.Reason}
-	}
-
-	subject, todo := "planning", g.Todo(turn.TodoID)
-	if todo != nil {
-		subject = TodoName(todo.TodoID)
-	}
-	gate := func(kind events.GateKind, reason string) *events.GateOpened {
-		return &events.GateOpened{Kind: kind, TodoID: turn.TodoID, Reason: reason}
-	}
-	last := cmp.Or(ending.Reason, "it claimed progress")
-	switch track, stopped := g.track(turn.TodoID), ending.Outcome == events.Stopped; {
-	case turn.Purpose.IsCheck() || !counts(ending.Outcome) || todo != nil && !todo.Live():
-		return nil
-	case stopped && turn.Result.Kind == events.UserActionRequired:
-		return gate(events.GateQuestion, said(turn.Result))
-	case stopped && turn.Result.Kind == events.IterationFailed:
-		return gate(events.GateIterationFailed, "the agent gave up on "+subject+": "+said(turn.Result))
-	case turn.Failure != nil && turn.Failure.Kind == events.LeaseLost:
-		return gate(events.GateCrashing, fmt.Sprintf("%d workers in a row died or hung on %s", turn.LostLeases, turn.ID))
-	case track.Failures >= maxFailures:
-		return gate(events.GateFailing, fmt.Sprintf("%d turns in a row on %s passed no validation; the last: %s", track.Failures, subject, last))
-	case turn.Purpose == events.Planning && g.IdlePlans >= maxStalls:
-		return gate(events.GateStalled, fmt.Sprintf("the goal was planned again %d times in a row, and no turn changed a file in between", g.IdlePlans))
-	case track.Stalls >= maxStalls && todo != nil:
-		return gate(events.GateStalled, fmt.Sprintf("%d turns in a row on %s changed no file and completed nothing; the last: %s", track.Stalls, subject, last))
-	default:
-		return nil
-	}
+func mergeTodo(sync *events.Sync, problem string) AddTodo {
+	const task = "The user's commits up to %.12s are merged into this checkout, but %s. " +
+		"Make the merged tree right, keeping both sides' intent."
+	text := fmt.Sprintf(task, sync.Commit, clip(problem, maxText/2))
+	return AddTodo{Sync: sync, TodoSpec: events.TodoSpec{Priority: "P0", Text: text}}
 }
 
-// counts reports whether an outcome says anything about the agent, and so moves the breakers.
-func counts(outcome events.Outcome) bool {
-	return outcome != events.Outage && outcome != events.Blocked && outcome != events.Abandoned && outcome != events.Stale
+// gateFor returns the gate that an ending opens. It has no kind if there is none.
+func gateFor(g *state.Goal, turn *state.Turn, ending events.Ending, now events.Time) (gate events.GateOpened) {
+	todo, stopped := g.Todo(turn.TodoID), ending.Outcome == events.Stopped
+	switch {
+	case turn.Purpose == events.CheckTodo || turn.Purpose == events.CheckSync:
+		return gate // a person who asks for a check is there to read its verdict
+	case ending.Outcome == events.Blocked:
+		return events.GateOpened{Kind: events.GateEnvironment, Reason: "the environment needs mending: " + ending.Reason}
+	case ending.Outcome == events.Outage && now.Sub(g.Outage.Since) >= longestOutage:
+		reason := "the provider has been unavailable for 12 hours: " + ending.Reason
+		return events.GateOpened{Kind: events.GateOutage, Reason: reason}
+	case !turn.Has(events.StepWork) || !counts(ending.Outcome) || todo != nil && !todo.Live():
+		return gate
+	case stopped && turn.Work.Result.Kind == events.UserActionRequired:
+		gate.Kind = events.GateQuestion
+		gate.Reason = said(turn.Work.Result)
+	case stopped && turn.Work.Result.Kind == events.IterationFailed:
+		gate.Kind = events.GateIterationFailed
+		gate.Reason = "the agent gave up on " + subjectOf(turn) + ": " + said(turn.Work.Result)
+	default:
+		gate.Kind, gate.Reason = breaker(g, turn, cmp.Or(ending.Reason, "it claimed progress"))
+	}
+	gate.TodoID = turn.TodoID
+	return gate
 }
 
 // said returns the host's own words for a result.

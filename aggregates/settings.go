@@ -2,7 +2,6 @@ package aggregates
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path"
 	"reflect"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"loopx/aggregates/state"
 	"loopx/events"
 )
 
@@ -29,20 +29,18 @@ func DefaultSettings() events.Settings {
 	}
 }
 
-// SettingError says which setting is wrong, by the name of its flag.
-type SettingError struct{ Flag, Problem string }
-
-func (e *SettingError) Error() string { return "--" + e.Flag + " " + e.Problem }
-
-func require(holds bool, flag, problem string) error {
+func require(holds bool, name, problem string) error {
 	if holds {
 		return nil
 	}
-	return &SettingError{flag, problem}
+	return &SettingError{name, problem}
 }
 
-func within[N int | int64 | float64 | events.Seconds](flag string, value, low, high N) error {
-	return require(value >= low && value <= high, flag, fmt.Sprintf("must be from %v to %.0f, not %v", low, float64(high), value))
+func within[N int | int64 | float64 | events.Seconds](name string, value, low, high N) error {
+	if value >= low && value <= high {
+		return nil
+	}
+	return &SettingError{name, fmt.Sprintf("must be from %v to %.0f, not %v", low, float64(high), value)}
 }
 
 const (
@@ -53,6 +51,8 @@ const (
 
 // CheckSettings returns a SettingError for the first setting that is wrong.
 func CheckSettings(s events.Settings) error {
+	onStuck := []events.OnStuck{events.OnStuckWait, events.OnStuckShelve}
+	noName := func(name string) bool { return name == "" || strings.Contains(name, "=") }
 	return cmp.Or(
 		CheckRunner(s.Runner),
 		within("allowed-slots", s.Budget.AllowedSlots, 0, manyTurns),
@@ -60,24 +60,25 @@ func CheckSettings(s events.Settings) error {
 		within("max-turns", s.Budget.MaxTurns, 1, manyTurns),
 		within("max-total-tokens", s.Budget.MaxTotalTokens, 1, manyTokens),
 		within("parallel", s.Parallel, 1, 128),
-		require(s.Isolated || s.Parallel == 1, "parallel", "needs --isolated: a directory holds one turn at a time"),
-		require(s.Isolated || s.Setup == "", "setup", "prepares checkouts, so it needs --isolated"),
-		require(s.OnStuck == events.OnStuckWait || s.OnStuck == events.OnStuckShelve, "on-stuck", "must be wait or shelve"),
+		require(s.Isolated || s.Parallel == 1, "parallel", "needs an isolated goal"),
+		require(s.Isolated || s.Setup == "", "setup", "needs an isolated goal"),
+		require(slices.Contains(onStuck, s.OnStuck), "on-stuck", "must be wait or shelve"),
 		require(events.ValidID(s.Queue), "queue", "may hold only letters, digits, - and _"),
 		checkGlobs("write-scope", s.WriteScope),
 		checkGlobs("protect", s.Protect),
 		checkGlobs("unprotect", s.Unprotect),
-		require(!slices.ContainsFunc(s.Env, func(name string) bool { return name == "" || strings.Contains(name, "=") }),
-			"env", "takes the name of a variable, without its value"),
+		require(!slices.ContainsFunc(s.Env, noName), "env", "takes the name of a variable, without its value"),
+		CheckShellLine("done-when", s.DoneWhen),
+		CheckShellLine("setup", s.Setup),
 	)
 }
 
 // CheckRunner is CheckSettings for the part that one turn may override.
 func CheckRunner(r events.Runner) error {
-	efforts := []string{"", "off", "low", "high", "max"}
+	knownEffort := slices.Contains([]string{"", "off", "low", "high", "max"}, r.Host.Dsh.ReasoningEffort)
 	return cmp.Or(
-		require(slices.Contains(events.HostKinds, r.Host.Kind), "host", fmt.Sprintf("must be one of %v, not %q", events.HostKinds, r.Host.Kind)),
-		require(slices.Contains(efforts, r.Host.Dsh.ReasoningEffort), "dsh-reasoning-effort", "must be off, low, high or max"),
+		CheckHost(r.Host.Kind),
+		require(knownEffort, "dsh-reasoning-effort", "must be off, low, high or max"),
 		within("dsh-max-tokens", r.Host.Dsh.MaxTokens, 0, manyTurns),
 		within("timeout-seconds", r.Limits.Timeout, 0.001, week),
 		within("max-turn-steps", r.Limits.MaxSteps, 1, manyTurns),
@@ -85,28 +86,37 @@ func CheckRunner(r events.Runner) error {
 		within("max-attempts", r.Limits.MaxAttempts, 0, 100),
 		within("retry-delay", *cmp.Or(r.Limits.RetryDelay, new(events.Seconds)), 0, 3600),
 		within("validation-timeout-seconds", r.Validator.Timeout, 0.001, week),
+		CheckShellLine("validate", r.Validator.Command.Shell),
 	)
 }
 
-func checkGlobs(flag string, globs []string) error {
+// CheckHost refuses a host that does not exist.
+func CheckHost(kind events.HostKind) error {
+	if slices.Contains(events.HostKinds, kind) {
+		return nil
+	}
+	return &SettingError{"host", fmt.Sprintf("must be one of %v, not %q", events.HostKinds, kind)}
+}
+
+func checkGlobs(name string, globs []string) error {
 	for _, glob := range globs {
 		if glob == "" || !doublestar.ValidatePattern(glob) {
-			return &SettingError{flag, fmt.Sprintf("%q is not a valid glob: write one like src/** or docs/*.md", glob)}
+			return &SettingError{name, fmt.Sprintf("%q is not a valid glob: write one like src/** or docs/*.md", glob)}
 		}
 		if path.IsAbs(glob) || slices.Contains(strings.Split(glob, "/"), "..") {
-			return &SettingError{flag, fmt.Sprintf("%q is outside the project: give a path relative to it", glob)}
+			return &SettingError{name, fmt.Sprintf("%q is outside the project: give a path relative to it", glob)}
 		}
 	}
 	return nil
 }
 
 // CheckRunnable refuses a runner on which no turn could be judged or run.
-func (g *Goal) CheckRunnable(r events.Runner, purpose events.Purpose) error {
+func CheckRunnable(g *state.Goal, r events.Runner, purpose events.Purpose) error {
 	if r.Validator.Command.IsZero() {
-		return errors.New("the goal has no validator, and nothing counts without one: " + g.Command("goal set") + " --validate CMD")
+		return refuse(g, CodeNoValidator, "the goal has no validator, and nothing counts without one")
 	}
 	if !purpose.IsCheck() && r.Host.Kind == events.HostGeneric && len(r.Host.Command) == 0 {
-		return errors.New(`the generic-cli host needs its program: give --host-adapter-command-json '["program"]'`)
+		return refuse(g, CodeNoHostProgram, "the generic-cli host needs its program")
 	}
 	return CheckRunner(r)
 }
@@ -117,7 +127,8 @@ func differences(prefix string, a, b reflect.Value) []string {
 	for field := range a.Type().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		before, after := a.FieldByIndex(field.Index), b.FieldByIndex(field.Index)
-		switch bothEmpty := before.Kind() == reflect.Slice && before.Len()+after.Len() == 0; {
+		bothEmpty := before.Kind() == reflect.Slice && before.Len()+after.Len() == 0
+		switch {
 		case before.Kind() == reflect.Struct:
 			names = append(names, differences(prefix+name+".", before, after)...)
 		case !bothEmpty && !reflect.DeepEqual(before.Interface(), after.Interface()):

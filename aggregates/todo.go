@@ -1,211 +1,184 @@
 package aggregates
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"strings"
 
+	"loopx/aggregates/state"
 	"loopx/events"
 )
 
-// TodoStatus says whether a todo is live, and if not, how it was closed.
-type TodoStatus string
+// maxTodos bounds a goal's todos, closed ones included.
+const maxTodos = 10_000
 
-// The statuses of a todo.
-const (
-	TodoOpen       TodoStatus = "open"
-	TodoDone       TodoStatus = "done"
-	TodoCancelled  TodoStatus = "cancelled"
-	TodoSuperseded TodoStatus = "superseded"
-)
+// AddTodo adds a todo. An empty id or priority is filled in.
+type AddTodo events.TodoAdded
 
-// Todo is one piece of a goal.
-type Todo struct {
-	events.TodoSpec
-	Track
-	Status TodoStatus
-	// Declared is the todo as the goal file last gave it, so that only edits of the file count.
-	Declared *events.TodoSpec `json:",omitempty"`
-	// PlanID is the plan that added the todo, and SupersededBy the one that replaced it.
-	// A completed todo stays done when it is superseded.
-	PlanID       string `json:",omitempty"`
-	SupersededBy string `json:",omitempty"`
-	// Worked is set once an accepted turn has changed a file or recorded a decision.
-	Worked bool `json:",omitempty"`
-	// Edits is the work that no validation has passed yet.
-	Edits *Edits `json:",omitempty"`
-	// Merges is the user's commit that the edits bring in.
-	Merges string `json:",omitempty"`
-}
-
-// Edits is unvalidated work: still in an in-place directory, or kept for the next turn.
-type Edits struct {
-	events.Span
-	// Turns made the edits, oldest first, and are not undone.
-	Turns []string
-	// Shelved edits have been taken out of the directory.
-	Shelved bool
-	// Conflicts holds the files that may still have conflict markers.
-	Conflicts []string
-}
-
-// Track is what recent turns on a todo, or on planning, mean for the next one.
-type Track struct {
-	// Stalls counts turns in a row that changed no file and completed nothing.
-	Stalls int `json:",omitempty"`
-	// Failures counts turns in a row that passed no validation.
-	Failures  int         `json:",omitempty"`
-	NotBefore events.Time `json:",omitempty"`
-	Repair    bool        `json:",omitempty"`
-	// History holds the last historyLength turns, oldest first.
-	History []PastTurn `json:",omitempty"`
-}
-
-const (
-	historyLength = 3
-	historyFiles  = 20
-)
-
-// PastTurn is what the next turn is told about an earlier one.
-type PastTurn struct {
-	TurnID                      string
-	Outcome                     events.Outcome
-	Summary, NextAction, Reason string
-	// Output is what the check that did not pass printed.
-	Output           events.Digest
-	Files, Conflicts []string
-}
-
-// Live reports whether the todo is still to be done.
-func (t *Todo) Live() bool { return t.Status == TodoOpen }
-
-// track returns the record of a todo's turns, or of planning turns when id is empty.
-func (g *Goal) track(todoID string) *Track {
-	if todo := g.Todo(todoID); todo != nil {
-		return &todo.Track
+func (c AddTodo) decide(d *Draft) (err error) {
+	g := d.Goal
+	if len(g.Todos) >= maxTodos {
+		const way = "split the work over several goals"
+		return refuse(g, CodeLimit, "goal %s has %d todos, the most allowed: %s", g.ID, maxTodos, way)
 	}
-	return &g.Planning
-}
-
-// History returns what the last turns on a todo did, or the last planning turns when id is empty.
-func (g *Goal) History(todoID string) []PastTurn { return g.track(todoID).History }
-
-// WaitsFor returns the live todos that must close before todo may run.
-func (g *Goal) WaitsFor(todo *Todo) []string {
-	var live []string
-	for _, id := range todo.After {
-		if g.Todo(id).Live() {
-			live = append(live, id)
-		}
+	c.TodoID, err = newID(g, "todo", c.TodoID, len(g.Todos))
+	if err != nil {
+		return err
 	}
-	return live
-}
-
-// TurnOn returns the open turn or check on a todo, or nil.
-func (g *Goal) TurnOn(todoID string) *Turn {
-	return find(g.Turns, func(turn *Turn) bool { return turn.TodoID == todoID })
-}
-
-// GateOn returns an open gate on a todo, or nil.
-func (g *Goal) GateOn(todoID string) *Gate {
-	return find(g.Gates, func(gate *Gate) bool { return gate.TodoID == todoID })
-}
-
-// ready reports whether nothing but a back-off keeps a turn off todo.
-func (g *Goal) ready(todo *Todo) bool {
-	return todo.Live() && len(g.WaitsFor(todo)) == 0 && g.TurnOn(todo.TodoID) == nil && g.GateOn(todo.TodoID) == nil
-}
-
-// Holder returns the live todo whose unvalidated edits are in the in-place directory, or nil.
-func (g *Goal) Holder() *Todo {
-	if g.Settings.Isolated || g.Cancelled {
-		return nil
+	c.TodoSpec, err = cleanSpec(c.TodoSpec)
+	if err != nil {
+		return err
 	}
-	return find(g.Todos, func(todo *Todo) bool { return todo.Edits != nil && todo.Live() && !todo.Edits.Shelved })
+	if err := checkOrder(g, c.TodoSpec); err != nil {
+		return err
+	}
+	if err := d.takeNewWork(); err != nil {
+		return err
+	}
+	d.emit("", new(events.TodoAdded(c)))
+	return nil
 }
 
-// ToShelve returns the gated todo whose edits must be put aside before another todo runs, or nil.
-func (g *Goal) ToShelve() *Todo {
-	if holder := g.Holder(); holder != nil && g.Settings.OnStuck == events.OnStuckShelve && g.GateOn(holder.TodoID) != nil {
-		return holder
+// EditTodo replaces what a live todo asks for.
+type EditTodo events.TodoEdited
+
+func (c EditTodo) decide(d *Draft) error {
+	todo, err := LiveTodo(d.Goal, c.TodoID)
+	if err != nil {
+		return err
+	}
+	c.TodoSpec, err = cleanSpec(c.TodoSpec)
+	if err != nil {
+		return err
+	}
+	if err := checkOrder(d.Goal, c.TodoSpec); err != nil {
+		return err
+	}
+	if c.FromFile || !sameSpec(todo.TodoSpec, c.TodoSpec) {
+		d.emit("", new(events.TodoEdited(c)))
 	}
 	return nil
 }
 
-// checkOrder refuses dependencies that are unknown or lead in a circle back to spec.
-func (g *Goal) checkOrder(spec events.TodoSpec) error {
-	for _, id := range spec.After {
-		if id != spec.TodoID && g.Todo(id) == nil {
-			return fmt.Errorf("todo %s cannot come after %.80q: goal %s has no such todo", spec.TodoID, id, g.ID)
-		}
-	}
-	// Nothing can depend on a todo that does not exist yet.
-	if g.Todo(spec.TodoID) == nil && !slices.Contains(spec.After, spec.TodoID) {
+// CancelTodo closes a todo that is no longer wanted. Those that came after it no longer wait.
+type CancelTodo events.TodoCancelled
+
+func (c CancelTodo) decide(d *Draft) error {
+	if todo := d.Goal.Todo(c.TodoID); todo != nil && todo.Status == state.TodoCancelled {
 		return nil
 	}
-	if path := g.pathTo(spec.TodoID, spec.After, map[string]bool{}); path != nil {
-		return fmt.Errorf("todos would wait for each other in a cycle: %s after %s", spec.TodoID, strings.Join(path, " after "))
+	if _, err := LiveTodo(d.Goal, c.TodoID); err != nil {
+		return err
 	}
+	if turn := d.Goal.TurnOn(c.TodoID); turn != nil {
+		d.cancel(turn)
+	}
+	d.emit("", new(events.TodoCancelled(c)))
+	d.closeGatesOn(c.TodoID)
 	return nil
 }
 
-// pathTo returns a chain of dependencies that starts among from and ends at target, or nil.
-func (g *Goal) pathTo(target string, from []string, seen map[string]bool) []string {
-	for _, id := range from {
-		if id == target {
-			return []string{id}
+// ReopenTodo makes a completed or cancelled todo live again.
+type ReopenTodo struct{ TodoID string }
+
+func (c ReopenTodo) decide(d *Draft) error {
+	todo, err := KnownTodo(d.Goal, c.TodoID)
+	if err != nil || todo.Live() {
+		return err
+	}
+	if todo.SupersededBy != "" {
+		return refuse(d.Goal, CodeTodoSuperseded, "todo %s was superseded by %s and stays so", c.TodoID, todo.SupersededBy)
+	}
+	if err := d.takeNewWork(); err != nil {
+		return err
+	}
+	d.emit("", &events.TodoReopened{TodoID: c.TodoID})
+	return nil
+}
+
+// DeclareTodos brings the goal in line with the todos of its file. Only what changed in the file
+// counts, so what people and plans did meanwhile stays. A refusal is a TodoError.
+type DeclareTodos []events.TodoSpec
+
+func (c DeclareTodos) decide(d *Draft) error {
+	ordered, err := DependencyOrder(c)
+	if err != nil {
+		return err
+	}
+	declared := make(map[string]bool, len(c))
+	for _, spec := range ordered {
+		declared[spec.TodoID] = true
+		if err := d.declare(spec); err != nil {
+			return &TodoError{spec.TodoID, err}
 		}
-		if seen[id] {
+	}
+	for _, todo := range d.Goal.Todos {
+		if todo.Declared == nil || !todo.Live() || declared[todo.TodoID] {
 			continue
 		}
-		seen[id] = true
-		if path := g.pathTo(target, g.Todo(id).After, seen); path != nil {
-			return append([]string{id}, path...)
+		if err := (CancelTodo{TodoID: todo.TodoID, FromFile: true}).decide(d); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// DependencyOrder sorts specs so that each follows those among them that it comes after.
-// It refuses a cycle.
-func DependencyOrder(specs []events.TodoSpec) ([]events.TodoSpec, error) {
-	byID := make(map[string]events.TodoSpec, len(specs))
-	for _, spec := range specs {
-		byID[spec.TodoID] = spec
+func (d *Draft) declare(spec events.TodoSpec) error {
+	spec, err := cleanSpec(spec)
+	if err != nil {
+		return err
 	}
-	sorted := make([]events.TodoSpec, 0, len(specs))
-	placed := map[string]bool{}
-	var place func(id string, waiting []string) error
-	place = func(id string, waiting []string) error {
-		spec, listed := byID[id]
-		if !listed || placed[id] {
-			return nil
-		}
-		if at := slices.Index(waiting, id); at >= 0 {
-			return &TodoError{id, fmt.Errorf("todos would wait for each other in a cycle: %s after %s", strings.Join(waiting[at:], " after "), id)}
-		}
-		for _, before := range spec.After {
-			if err := place(before, append(waiting, id)); err != nil {
-				return err
-			}
-		}
-		placed[id], sorted = true, append(sorted, spec)
+	todo := d.Goal.Todo(spec.TodoID)
+	if todo == nil {
+		return AddTodo{TodoSpec: spec, FromFile: true}.decide(d)
+	}
+	if todo.Declared != nil && sameSpec(*todo.Declared, spec) {
 		return nil
 	}
-	for _, spec := range specs {
-		if err := place(spec.TodoID, nil); err != nil {
-			return nil, err
-		}
+	// A completed todo that now asks for something else is not complete.
+	if todo.Status == state.TodoDone && sameTask(todo.TodoSpec, spec) {
+		return nil
 	}
-	return sorted, nil
+	if err := (ReopenTodo{spec.TodoID}).decide(d); err != nil {
+		return err
+	}
+	return EditTodo{TodoSpec: spec, FromFile: true}.decide(d)
 }
 
-// TodoError says which of several todos a command was refused for.
-type TodoError struct {
-	TodoID string
-	Err    error
+// KnownTodo returns the todo with this id, or an error for a person.
+func KnownTodo(g *state.Goal, id string) (*state.Todo, error) {
+	if todo := g.Todo(id); todo != nil {
+		return todo, nil
+	}
+	return nil, refuse(g, CodeNoTodo, "goal %s has no todo %.80q", g.ID, id)
 }
 
-func (e *TodoError) Error() string { return e.Err.Error() }
+// LiveTodo is KnownTodo for a todo that must still be open.
+func LiveTodo(g *state.Goal, id string) (*state.Todo, error) {
+	todo, err := KnownTodo(g, id)
+	if err == nil && !todo.Live() {
+		return nil, refuse(g, CodeTodoClosed, "todo %s is %s", id, todo.Status).about(id)
+	}
+	return todo, err
+}
 
-func (e *TodoError) Unwrap() error { return e.Err }
+func cleanSpec(spec events.TodoSpec) (_ events.TodoSpec, err error) {
+	spec.Priority = cmp.Or(events.Priority(strings.ToUpper(string(spec.Priority))), events.DefaultPriority)
+	if !slices.Contains(events.Priorities, spec.Priority) {
+		return spec, invalid("priority %.20q is unknown: use P0 (first) to P4", spec.Priority)
+	}
+	spec.After = slices.Compact(slices.Sorted(slices.Values(spec.After)))
+	spec.Accept = strings.TrimSpace(spec.Accept)
+	if err := CheckShellLine("accept", spec.Accept); err != nil {
+		return spec, err
+	}
+	spec.Text, err = cleanText("the todo's text", spec.Text)
+	return spec, err
+}
+
+// sameTask reports whether work that completes one todo would complete the other.
+func sameTask(a, b events.TodoSpec) bool { return a.Text == b.Text && a.Accept == b.Accept }
+
+func sameSpec(a, b events.TodoSpec) bool {
+	return sameTask(a, b) && a.Priority == b.Priority && slices.Equal(a.After, b.After)
+}

@@ -1,147 +1,138 @@
 package aggregates
 
 import (
-	"cmp"
-	"time"
-
+	"loopx/aggregates/state"
 	"loopx/events"
 )
 
-// Phase says which role a turn waits for.
-type Phase string
-
-// The phases of a turn, in order. A retry goes back to Queued, and a check begins at Validating.
-const (
-	Queued     Phase = "queued"
-	Running    Phase = "running"
-	Validating Phase = "validating"
-	Settling   Phase = "settling"
-)
-
-// Turn is a turn or a check that has not ended.
-type Turn struct {
-	ID      string
-	Purpose events.Purpose
-	Phase   Phase
-	Owner   string
-	Queue   string
-	Started events.Time
-	// LastEvent is what the next role reacts to.
-	LastEvent string
-	Cancelled bool
-	// These are set while the turn is being settled.
-	Completed, Debited bool
-
-	// These are fixed at the start: editing the goal or the todo does not reach a running turn.
-	events.TodoSpec
-	Runner events.Runner
-	// Check is the command that must pass: the validator, or --done-when.
-	Check      events.Command
-	WriteScope []string
-	Protected  []string
-	Envelope   events.Digest
-	MaxTokens  int64
-	// Causes is how many of the goal's causes a planning turn was shown.
-	Causes int
-	Sync   *events.Sync
-
-	// Attempt is the current claim. A report with another number is stale.
-	Attempt    int
-	Worker     string
-	ClaimedAt  events.Time
-	RetryAt    events.Time
-	LostLeases int
-	Base, Onto events.Tree
-	Conflicts  []string
-
-	// These add up over all attempts.
-	Elapsed time.Duration
-	Steps   int
-	Tokens  int64
-
-	Change  events.Change
-	Result  *events.Result
-	Failure *events.Failure
-
-	// Validation is the current validator's claim, as Attempt is the worker's.
-	Validation int
-	Validator  string
-	Verdict    *events.Verdict
+// Request is what a caller may say about the turns that it starts.
+type Request struct {
+	// Owner is the process that will run all their roles. Empty means the fleet.
+	Owner      string
+	AgentID    string
+	InstanceID string
+	// Runner, if set, overrides the goal's.
+	Runner *events.Runner
 }
 
-// Work returns what the turn would add to the goal's head.
-func (t *Turn) Work() events.Span {
-	if t.Sync != nil {
-		return t.Sync.Incoming
+// Check refuses a request that no turn could be started on.
+func (r Request) Check() error {
+	if err := CheckLabel("agent-id", r.AgentID); err != nil {
+		return err
 	}
-	return events.Span{From: cmp.Or(t.Onto, t.Base), To: t.Change.Tree}
+	return CheckLabel("turn-instance-id", r.InstanceID)
 }
 
-// Violations returns the boundaries that the host or the validator broke.
-func (t *Turn) Violations() []events.Violation { return t.Change.ViolationsWith(t.Verdict) }
-
-// passed reports whether the turn has a verdict that may earn it credit.
-func (t *Turn) passed() bool {
-	return t.Verdict != nil && t.Verdict.Status == events.Passed && len(t.Violations()) == 0 && !t.Cancelled
+// StartTurn passes the quota gate and starts the turn that is due, or records why it cannot.
+// The caller assesses first, because the envelope and the words depend on the answer.
+type StartTurn struct {
+	Request
+	Protected []string
+	Envelope  events.Digest
+	// Words is the assessment as people are shown it.
+	Words string
 }
 
-// left returns the in-place directory as the turn left it.
-func (t *Turn) left() events.Tree {
-	if t.Verdict != nil {
-		return cmp.Or(t.Verdict.Left, t.Change.Tree)
+func (c StartTurn) decide(d *Draft) error {
+	g := d.Goal
+	d.cause = g.LastEvent
+	next := Assess(g, d.Now)
+	checked := events.QuotaChecked{
+		ShouldRun: next.ShouldRun(), State: next.State, Code: next.Reason, Ref: next.ref(), Reason: c.Words,
+		AllowedSlots: next.Quota.AllowedSlots, SpentSlots: next.Quota.SpentSlots, ReservedSlots: next.Quota.ReservedSlots,
 	}
-	return t.Change.Tree
-}
-
-// staleness says why a passed verdict no longer counts, or "" if it does.
-func (g *Goal) staleness(turn *Turn) string {
-	if todo := g.Todo(turn.TodoID); todo != nil && !todo.Live() {
-		return TodoName(todo.TodoID) + " was " + string(todo.Status) + " meanwhile"
+	if !next.ShouldRun() {
+		d.recordRefusal(checked)
+		return nil
 	}
-	judgedHead := turn.Purpose != events.Planning && g.Settings.Isolated
-	if judgedHead && turn.Verdict.Head.ID != g.Head.ID && turn.Verdict.Tree.ID != g.Head.ID {
-		return "the goal's head moved meanwhile"
+	runner := g.SettingsWith(c.Runner).Runner
+	if err := CheckRunnable(g, runner, next.Purpose); err != nil {
+		return err
 	}
-	return ""
-}
-
-// changedFiles reports whether the turn, with the todo's unvalidated edits, leaves any change.
-func (g *Goal) changedFiles(turn *Turn) bool {
-	if todo := g.Todo(turn.TodoID); todo != nil && todo.Edits != nil {
-		return todo.Edits.From.ID != turn.Change.Tree.ID
+	started := &events.TurnStarted{
+		Purpose: next.Purpose, TodoID: next.TodoID, Owner: c.Owner, Runner: c.Runner, Protected: c.Protected,
 	}
-	return turn.Change.FileCount > 0
-}
-
-// ClaimsTodo reports whether the turn is of a kind that can complete its todo.
-func (t *Turn) ClaimsTodo() bool {
-	return t.Purpose == events.CheckTodo || t.Result != nil && t.Result.Kind == events.ValidatedProgress
-}
-
-// completes reports whether a passed turn or check closes its todo.
-func (g *Goal) completes(turn *Turn) bool {
-	todo := g.Todo(turn.TodoID)
-	if todo == nil || todo.Text != turn.Text || todo.Accept != turn.Accept || !turn.ClaimsTodo() {
-		return false
+	if !next.Purpose.IsCheck() {
+		if c.InstanceID != "" && g.TurnByKey(c.InstanceID) != "" {
+			return refuse(g, CodeFenced, "the key %s has had its turn", c.InstanceID)
+		}
+		started.AgentID = c.AgentID
+		started.InstanceID = c.InstanceID
+		started.Envelope = c.Envelope
+		started.MaxTokens = min(runner.Limits.MaxTokens, next.Quota.TokensLeft())
+		d.emit(g.NextTurnID(next.Purpose), &checked)
 	}
-	if todo.Accept != "" {
-		return turn.Verdict.Accept != nil && turn.Verdict.Accept.Status == events.Passed
+	d.start(started)
+	return nil
+}
+
+// recordRefusal records a refusal once, until it changes. It is recorded again after an event that is
+// dated ahead, since the ledger needs a true time to count from.
+func (d *Draft) recordRefusal(checked events.QuotaChecked) {
+	last := d.Goal.QuotaCheck
+	same := last.Code == checked.Code && last.Ref == checked.Ref && last.AllowedSlots == checked.AllowedSlots
+	if !same || d.Goal.Updated.AheadOf(d.Now) {
+		d.emit("", &checked)
 	}
-	return turn.Purpose == events.CheckTodo || turn.Result.TodoComplete && (todo.Worked || g.changedFiles(turn) || len(turn.Result.Decisions) > 0)
 }
 
-// mayJudge reports whether a validator's claim is the current one. In place, the lock stands for it.
-func (g *Goal) mayJudge(turn *Turn, claim int) bool {
-	return claim == turn.Validation && (claim > 0 || !g.Settings.Isolated)
+func (d *Draft) start(started *events.TurnStarted) {
+	started.Steps = stepsFor(started.Purpose)
+	d.emit(d.Goal.NextTurnID(started.Purpose), started)
 }
 
-// Judging returns the turn that holds an isolated goal's one validation, or nil.
-// It holds it until it is settled, because only then does the head move.
-func (g *Goal) Judging() *Turn {
-	return find(g.Turns, func(turn *Turn) bool { return turn.Validation > 0 })
+// StartCheck starts a turn with no work step that a person has asked for. A todo that is done needs none.
+type StartCheck events.TurnStarted
+
+func (c StartCheck) decide(d *Draft) error {
+	g := d.Goal
+	if todo := g.Todo(c.TodoID); todo != nil && todo.Status == state.TodoDone {
+		return nil
+	}
+	if err := checkNotCancelled(g); err != nil {
+		return err
+	}
+	if err := CheckRunnable(g, g.Settings.Runner, c.Purpose); err != nil {
+		return err
+	}
+	if gate := ViolationGate(g); gate != nil {
+		return refuse(g, CodeGateOpen, "%s. Deal with that first", gate.Reason).at(gate)
+	}
+	if c.Purpose == events.CheckTodo {
+		if _, err := LiveTodo(g, c.TodoID); err != nil {
+			return err
+		}
+	}
+	inTheWay := func(turn *state.Turn) bool { return !g.Settings.Isolated || c.TodoID != "" && turn.TodoID == c.TodoID }
+	if turn := state.Find(g.Turns, inTheWay); turn != nil {
+		return underWay(g, turn)
+	}
+	d.start(new(events.TurnStarted(c)))
+	return nil
 }
 
-// HasCancelledTurn reports whether a turn that was told to stop has yet to end.
-func (g *Goal) HasCancelledTurn() bool {
-	return find(g.Turns, func(turn *Turn) bool { return turn.Cancelled }) != nil
+func underWay(g *state.Goal, turn *state.Turn) error {
+	return refuse(g, CodeTurnUnderWay, "%s is under way", turn.ID).about(turn.ID)
+}
+
+// CancelTurn tells whoever holds a turn to stop. An empty id means every turn.
+type CancelTurn struct{ TurnID string }
+
+func (c CancelTurn) decide(d *Draft) error {
+	g := d.Goal
+	if c.TurnID != "" && g.Turn(c.TurnID) == nil {
+		return refuse(g, CodeNoTurn, "%s is not under way", c.TurnID)
+	}
+	for i := range g.Turns {
+		if c.TurnID == "" || c.TurnID == g.Turns[i].ID {
+			d.cancel(&g.Turns[i])
+		}
+	}
+	return nil
+}
+
+func (d *Draft) cancel(turn *state.Turn) {
+	if !turn.Cancelled {
+		d.emit(turn.ID, &events.TurnCancelled{})
+	}
 }

@@ -22,28 +22,38 @@ const (
 // Roles lists every role.
 var Roles = []Role{Operator, Scheduler, Worker, Validator, Subscriber}
 
-// wakes says which events wake whom.
+// RoleFor returns the role that takes a step.
+func RoleFor(step events.Step) Role {
+	switch step {
+	case events.StepWork:
+		return Worker
+	case events.StepCheck:
+		return Validator
+	default:
+		return Scheduler
+	}
+}
+
+// wakes says which events wake whom, by the names under which they may be stored.
 var wakes = map[Role][]events.Type{
 	Worker:    events.TypesOf(&events.TurnStarted{}),
-	Validator: events.TypesOf(&events.ResultParsed{}, &events.CheckStarted{}),
+	Validator: events.StoredAs(events.TypesOf(&events.TurnStarted{}, &events.ResultParsed{})),
 	// The scheduler sleeps through what is meant for others, and what never calls for a decision by itself.
-	Scheduler: typesExcept(
+	Scheduler: events.StoredAs(typesExcept(
 		&events.QuotaChecked{}, &events.TurnStarted{}, &events.TurnClaimed{}, &events.ValidationClaimed{},
-		&events.CheckStarted{}, &events.TurnEnded{}, &events.CheckEnded{}, &events.HeadMoved{},
-		&events.QuotaDebited{}, &events.TodoCompleted{}, &events.GoalCompleted{}, &events.GoalCreated{},
-		&events.GateOpened{}, &events.BlobPurged{}, &events.DecisionRecorded{}, &events.PlanRequested{},
-		&events.Planned{},
-	),
+		&events.TurnEnded{}, &events.HeadMoved{}, &events.QuotaDebited{}, &events.TodoCompleted{},
+		&events.GoalCompleted{}, &events.GoalCreated{}, &events.GateOpened{}, &events.BlobPurged{},
+		&events.DecisionRecorded{}, &events.PlanRequested{}, &events.Planned{},
+	)),
 }
 
 // appends says which events a role may append. The operator may append any.
 var appends = map[Role][]events.Type{
 	Worker:    events.TypesOf(&events.TurnClaimed{}, &events.ResultParsed{}, &events.TurnFailed{}),
-	Validator: events.TypesOf(&events.ValidationClaimed{}, &events.Validated{}, &events.Checked{}),
+	Validator: events.TypesOf(&events.ValidationClaimed{}, &events.Validated{}),
 	// The scheduler can forge neither a result nor a verdict, nor set up a goal or answer for a person.
 	Scheduler: typesExcept(
-		&events.TurnClaimed{}, &events.ResultParsed{},
-		&events.ValidationClaimed{}, &events.Validated{}, &events.Checked{},
+		&events.TurnClaimed{}, &events.ResultParsed{}, &events.ValidationClaimed{}, &events.Validated{},
 		&events.GoalCreated{}, &events.GoalConfigured{}, &events.GoalStarted{}, &events.GoalImported{},
 		&events.GateAnswered{}, &events.BlobPurged{},
 	),
@@ -51,7 +61,8 @@ var appends = map[Role][]events.Type{
 
 func typesExcept(excluded ...events.Data) []events.Type {
 	types := events.TypesOf(excluded...)
-	return slices.DeleteFunc(events.TypesOf(events.All...), func(t events.Type) bool { return slices.Contains(types, t) })
+	all := events.TypesOf(events.All...)
+	return slices.DeleteFunc(all, func(t events.Type) bool { return slices.Contains(types, t) })
 }
 
 // WokenBy reports whether events of this type wake the role.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
@@ -16,7 +17,8 @@ const MaxSize = 768 << 10
 var ErrNewer = errors.New("written by a newer loopx: upgrade loopx to read this goal")
 
 // ErrTooLarge marks an event beyond MaxSize.
-var ErrTooLarge = fmt.Errorf("an event may hold %d KiB at most: put long text in a file and name the file", MaxSize>>10)
+var ErrTooLarge = fmt.Errorf(
+	"an event may hold %d KiB at most: put long text in a file and name the file", MaxSize>>10)
 
 // Encode returns the stored form of e, one MessagePack map, and sets e.Hash.
 func Encode(e *Event) ([]byte, error) {
@@ -34,7 +36,8 @@ func Encode(e *Event) ([]byte, error) {
 	return stored, nil
 }
 
-// Decode reads a stored event. With ErrNewer, the header and hash are still valid.
+// Decode reads a stored event of any schema, in today's shape. With ErrNewer, the header and hash
+// are still valid.
 func Decode(stored []byte) (Event, error) {
 	if len(stored) > MaxSize {
 		return Event{}, ErrTooLarge
@@ -46,19 +49,44 @@ func Decode(stored []byte) (Event, error) {
 		Header
 		Data msgpack.RawMessage `json:"data"`
 	}
-	if err := Unmarshal(stored, &envelope); err != nil {
+	headerKnown, err := unmarshalKnown(stored, &envelope)
+	if err != nil {
 		return Event{}, fmt.Errorf("not an event: %w", err)
 	}
 	e := Event{Header: envelope.Header, Hash: DigestOf(stored)}
-	data, known := e.Type.New()
-	if !known || e.SchemaVersion > Schema {
-		return e, fmt.Errorf("event %d (%q, schema %d) was %w", e.Version, e.Type, e.SchemaVersion, ErrNewer)
+	e.Type = e.Type.Lifted()
+	data, typeKnown := e.Type.New()
+	if !typeKnown || e.SchemaVersion > Schema {
+		return e, newer(e.Header)
 	}
-	if err := Unmarshal(envelope.Data, data); err != nil {
+	dataKnown, err := unmarshalKnown(envelope.Data, data)
+	if err != nil {
 		return Event{}, fmt.Errorf("not a %s event: %w", e.Type, err)
+	}
+	if e.SchemaVersion < Schema {
+		liftData(data)
+	} else if !headerKnown || !dataKnown || hasUnknownStep(data) {
+		return e, newer(e.Header)
 	}
 	e.Data = data
 	return e, nil
+}
+
+func newer(h Header) error {
+	return fmt.Errorf("event %d (%q, schema %d) was %w", h.Version, h.Type, h.SchemaVersion, ErrNewer)
+}
+
+func hasUnknownStep(data Data) bool {
+	started, is := data.(*TurnStarted)
+	return is && slices.ContainsFunc(started.Steps, func(step Step) bool { return !slices.Contains(Steps, step) })
+}
+
+// unmarshalKnown is Unmarshal, and reports whether every stored field had a place to go.
+func unmarshalKnown[T any](stored []byte, pointer T) (known bool, err error) {
+	if unmarshal(stored, pointer, true) == nil {
+		return true, nil
+	}
+	return false, Unmarshal(stored, pointer)
 }
 
 // Marshal encodes value as MessagePack, with the field names of its JSON form.
@@ -74,11 +102,14 @@ func Marshal[T any](value T) ([]byte, error) {
 }
 
 // Unmarshal is the inverse of Marshal.
-func Unmarshal[T any](stored []byte, pointer T) error {
+func Unmarshal[T any](stored []byte, pointer T) error { return unmarshal(stored, pointer, false) }
+
+func unmarshal[T any](stored []byte, pointer T, strict bool) error {
 	decoder := msgpack.GetDecoder()
 	defer msgpack.PutDecoder(decoder)
 	decoder.Reset(bytes.NewReader(stored))
 	decoder.SetCustomStructTag("json")
+	decoder.DisallowUnknownFields(strict)
 	return decoder.Decode(pointer)
 }
 

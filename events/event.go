@@ -7,8 +7,9 @@ import (
 	"regexp"
 )
 
-// Schema is the newest stored form that this program reads, and the one it writes.
-const Schema = 1
+// Schema is the stored form that this program writes. It rises with any new type, field or effect,
+// so that an earlier release refuses the goal rather than misread it. lift.go reads the earlier forms.
+const Schema = 2
 
 // Type names an event, in the past tense. It is also a token of the event's subject.
 type Type string

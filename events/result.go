@@ -14,7 +14,9 @@ const (
 )
 
 // ResultKinds lists every result kind.
-var ResultKinds = []ResultKind{ValidatedProgress, RepairRequired, ReplanRequired, UserActionRequired, Wait, IterationFailed}
+var ResultKinds = []ResultKind{
+	ValidatedProgress, RepairRequired, ReplanRequired, UserActionRequired, Wait, IterationFailed,
+}
 
 // Material reports whether the kind claims work, which the validator must then judge.
 func (k ResultKind) Material() bool {

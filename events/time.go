@@ -41,3 +41,6 @@ type Seconds float64
 
 // Duration converts to the standard type.
 func (s Seconds) Duration() time.Duration { return time.Duration(float64(s) * float64(time.Second)) }
+
+// AheadOf reports whether t lies further in the future than a difference between two clocks explains.
+func (t Time) AheadOf(now Time) bool { return t > now.Add(clockSlack) }

@@ -15,27 +15,33 @@ const (
 	Cancelled    GoalState = "cancelled"
 )
 
+// Reason is why a goal stands where it does, as a stable code. Package aggregates lists them.
+type Reason string
+
 // QuotaChecked records whether a turn may start. A refusal is recorded once, until it changes.
 type QuotaChecked struct {
-	ShouldRun     bool      `json:"should_run"`
-	State         GoalState `json:"state"`
-	Reason        string    `json:"reason"`
-	AllowedSlots  int       `json:"allowed_slots"`
-	SpentSlots    int       `json:"spent_slots"`
-	ReservedSlots int       `json:"reserved_slots"`
+	ShouldRun bool      `json:"should_run"`
+	State     GoalState `json:"state"`
+	// Code is absent from events of schema 1. Ref is the gate, turn or todo that it is about.
+	Code          Reason `json:"reason_code,omitempty"`
+	Ref           string `json:"ref,omitempty"`
+	Reason        string `json:"reason"`
+	AllowedSlots  int    `json:"allowed_slots"`
+	SpentSlots    int    `json:"spent_slots"`
+	ReservedSlots int    `json:"reserved_slots"`
 }
 
-// Purpose says what a turn or a check is for.
+// Purpose says what a turn is for.
 type Purpose string
 
-// The purposes of turns, which run a host and reserve a slot.
+// The purposes of turns that run a host and reserve a slot.
 const (
 	Work     Purpose = "work"
 	Repair   Purpose = "repair"
 	Planning Purpose = "planning"
 )
 
-// The purposes of checks, which go straight to the validator and cost nothing.
+// The purposes of checks: turns with no work step, which cost nothing.
 const (
 	CheckTodo     Purpose = "todo_complete"
 	CheckDoneWhen Purpose = "done_when"
@@ -45,26 +51,48 @@ const (
 // IsCheck reports whether the purpose needs no host.
 func (p Purpose) IsCheck() bool { return p == CheckTodo || p == CheckDoneWhen || p == CheckSync }
 
-// Opening is what turns and checks both record when they start.
-type Opening struct {
+// Step is a named piece of a turn.
+type Step string
+
+// The steps, each with the event that ends it.
+const (
+	// StepWork runs the host: ResultParsed, or TurnFailed.
+	StepWork Step = "work"
+	// StepCheck runs the person's commands on the result: Validated.
+	StepCheck Step = "check"
+	// StepLand gives the turn its effects: TurnEnded.
+	StepLand Step = "land"
+)
+
+// Steps lists every step.
+var Steps = []Step{StepWork, StepCheck, StepLand}
+
+// TurnStarted fixes all that a turn depends on: these fields, with the goal's settings and the todo
+// as they stand at this event. With a work step it reserves a slot.
+type TurnStarted struct {
 	Purpose Purpose `json:"purpose"`
+	Steps   []Step  `json:"steps"`
 	TodoID  string  `json:"todo_id,omitempty"`
 	// Owner is the process that runs all roles for this turn. Absent means the fleet.
 	Owner string `json:"owner,omitempty"`
 	// Runner overrides the goal's, for this turn only.
 	Runner    *Runner  `json:"runner,omitempty"`
 	Protected []string `json:"protected,omitempty"`
-}
-
-// TurnStarted reserves a slot and names the signed request that the host will get.
-type TurnStarted struct {
-	Opening
-	AgentID string `json:"agent_id,omitempty"`
+	AgentID   string   `json:"agent_id,omitempty"`
 	// InstanceID is the caller's key. A goal runs one turn per key.
 	InstanceID string `json:"turn_instance_id,omitempty"`
-	Envelope   Digest `json:"envelope"`
+	// Envelope is the signed request that the host will get.
+	Envelope Digest `json:"envelope,omitempty"`
 	// MaxTokens is what the turn has reserved of the goal's tokens.
-	MaxTokens int64 `json:"max_tokens"`
+	MaxTokens int64 `json:"max_tokens,omitempty"`
+	// Sync is what a turn of that purpose brings in.
+	Sync *Sync `json:"sync,omitempty"`
+}
+
+// Sync is the person's changes up to a commit, to be merged into the goal's head.
+type Sync struct {
+	Commit   string `json:"commit"`
+	Incoming Span   `json:"incoming"`
 }
 
 // TurnClaimed is a worker's lease on one attempt. It fences every earlier attempt.
@@ -93,9 +121,6 @@ type ResultParsed struct {
 	Result
 }
 
-// NeedsVerdict reports whether the validator comes next, rather than the scheduler.
-func (r *ResultParsed) NeedsVerdict() bool { return r.Kind.Material() && len(r.Change.Violations) == 0 }
-
 // TurnFailed records an attempt that gave no result.
 type TurnFailed struct {
 	Report
@@ -108,7 +133,7 @@ type TurnFailed struct {
 // TurnCancelled tells whoever holds the turn to stop. The turn then ends without credit.
 type TurnCancelled struct{}
 
-// Outcome says how a turn or a check ended.
+// Outcome says how a turn ended.
 type Outcome string
 
 // The ways to end. Only Accepted spends a slot.
@@ -133,7 +158,7 @@ const (
 	Abandoned Outcome = "abandoned"
 )
 
-// Ending is what turns and checks both record when they end.
+// Ending is how a turn ended, and why.
 type Ending struct {
 	Outcome Outcome `json:"outcome"`
 	Reason  string  `json:"reason,omitempty"`

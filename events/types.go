@@ -43,9 +43,6 @@ var All = []Data{
 	&TurnEnded{},
 	&QuotaDebited{},
 	&TurnUndone{},
-	&CheckStarted{},
-	&Checked{},
-	&CheckEnded{},
 }
 
 var payloadTypes = func() map[Type]reflect.Type {
@@ -113,6 +110,3 @@ func (*HeadMoved) isData()         {}
 func (*TurnEnded) isData()         {}
 func (*QuotaDebited) isData()      {}
 func (*TurnUndone) isData()        {}
-func (*CheckStarted) isData()      {}
-func (*Checked) isData()           {}
-func (*CheckEnded) isData()        {}

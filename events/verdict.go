@@ -30,7 +30,10 @@ type Run struct {
 
 // Proves reports whether the run, which may be nil, is of this very command and passed.
 func (r *Run) Proves(command Command) bool {
-	return r != nil && r.Status == Passed && r.ExitCode == 0 && r.Command.Shell == command.Shell && slices.Equal(r.Command.Argv, command.Argv)
+	if r == nil || r.Status != Passed || r.ExitCode != 0 {
+		return false
+	}
+	return r.Command.Shell == command.Shell && slices.Equal(r.Command.Argv, command.Argv)
 }
 
 // Verdict is the validator's judgement of one tree.
@@ -74,27 +77,4 @@ type ValidationClaimed struct {
 // Validated is the verdict on a turn, pass or fail.
 type Validated struct {
 	Verdict
-}
-
-// CheckStarted asks for a verdict without a turn: on a person's claim, on the whole goal, or on
-// the user's newer commits.
-type CheckStarted struct {
-	Opening
-	Sync *Sync `json:"sync,omitempty"`
-}
-
-// Sync is what `goal sync` wants merged: the user's changes up to a commit.
-type Sync struct {
-	Commit   string `json:"commit"`
-	Incoming Span   `json:"incoming"`
-}
-
-// Checked is the verdict on a check.
-type Checked struct {
-	Verdict
-}
-
-// CheckEnded closes a check.
-type CheckEnded struct {
-	Ending
 }

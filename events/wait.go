@@ -13,5 +13,5 @@ type Delay struct {
 
 // Holds reports whether the wait still lasts. One that was set by a clock that ran ahead is void.
 func (d Delay) Holds(now Time) bool {
-	return now < d.Until && d.Since <= now.Add(clockSlack)
+	return now < d.Until && !d.Since.AheadOf(now)
 }

@@ -14,11 +14,13 @@ import (
 	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
+	"loopx/projections/words"
 )
 
 // Board holds a row for every goal on the bus. It reloads only the goals that changed.
 type Board struct {
-	store *store.Store
+	observer *Observer
+	store    *store.Store
 
 	mu    sync.Mutex
 	state boardState
@@ -31,10 +33,21 @@ type boardState struct {
 }
 
 type boardRow struct {
+	// Summary is as the log alone has it, and Subject what its surroundings are applied to.
 	Summary Summary
-	// Expires is when time alone changes the row. Zero means never.
-	Expires events.Time
+	Subject subject
+	// The row holds from Made to Expires, when time alone changes it. Zero means never.
+	Made, Expires events.Time
 }
+
+// holds is false too for a row that was made by a wrong clock, or from an event that was dated by one.
+func (r boardRow) holds(now events.Time) bool {
+	expired := r.Expires != 0 && r.Expires <= now
+	return !expired && !r.Made.AheadOf(now) && !r.Summary.UpdatedAt.AheadOf(r.Made)
+}
+
+// Unreadable is the reason of a goal that a newer loopx has written to.
+const Unreadable = events.Reason(words.CodeNewer)
 
 const (
 	boardCache = "board"
@@ -43,13 +56,13 @@ const (
 	parallelLoads = 16
 )
 
-// NewBoard returns the board of s's bus, starting from its cache.
-func NewBoard(s *store.Store) *Board {
-	state, found := store.ReadCache[boardState](s.Cache, boardCache)
+// NewBoard returns the board of the observer's bus, starting from its cache.
+func NewBoard(observer *Observer) *Board {
+	state, found := store.ReadCache[boardState](observer.Store.Cache, boardCache)
 	if !found {
 		state = boardState{Rows: map[string]boardRow{}}
 	}
-	return &Board{store: s, state: state}
+	return &Board{observer: observer, store: observer.Store, state: state}
 }
 
 // Save writes the board's cache.
@@ -77,13 +90,31 @@ func (b *Board) Goals(ctx context.Context, progress func(loaded, total int)) ([]
 	}
 	b.state.Sequence = last
 
-	goals := make([]Summary, 0, len(b.state.Rows))
-	for _, row := range b.state.Rows {
-		goals = append(goals, row.Summary)
-	}
+	goals, err := b.assess(ctx)
 	slices.SortFunc(goals, func(a, b Summary) int {
 		return cmp.Or(cmp.Compare(b.UpdatedAt, a.UpdatedAt), cmp.Compare(a.GoalID, b.GoalID))
 	})
+	return goals, err
+}
+
+// assess gives each row its surroundings, on one roll call.
+func (b *Board) assess(ctx context.Context) ([]Summary, error) {
+	driven, err := b.store.Bus.DrivenGoals(ctx)
+	if err != nil {
+		return nil, err
+	}
+	survey := b.observer.survey(ctx, func(goalID string) (bool, error) { return driven[goalID], nil })
+	goals := make([]Summary, 0, len(b.state.Rows))
+	for _, row := range b.state.Rows {
+		if row.Summary.Code != Unreadable {
+			assessment, err := survey.assess(ctx, row.Subject)
+			if err != nil {
+				return nil, err
+			}
+			row.Summary.Standing = StandingOf(assessment)
+		}
+		goals = append(goals, row.Summary)
+	}
 	return goals, nil
 }
 
@@ -94,7 +125,7 @@ func (b *Board) staleGoals(ctx context.Context, last uint64) ([]string, error) {
 	}
 	stale, now := map[string]bool{}, b.store.Time()
 	for id, row := range b.state.Rows {
-		if row.Expires != 0 && row.Expires <= now {
+		if !row.holds(now) {
 			stale[id] = true
 		}
 	}
@@ -119,7 +150,8 @@ func (b *Board) reload(ctx context.Context, goalIDs []string, progress func(load
 			row, err := b.load(ctx, id)
 			rows.Lock()
 			defer rows.Unlock()
-			if loaded++; progress != nil {
+			loaded++
+			if progress != nil {
 				progress(loaded, len(goalIDs))
 			}
 			if err == nil {
@@ -137,12 +169,14 @@ func (b *Board) load(ctx context.Context, goalID string) (boardRow, error) {
 	head, err := b.store.Load(ctx, goalID)
 	if errors.Is(err, events.ErrNewer) {
 		// One goal that cannot be read must not hide the others.
-		unreadable := aggregates.Assessment{State: events.Waiting, Reason: err.Error()}
-		return boardRow{Summary: Summary{GoalID: goalID, Assessment: unreadable, Gates: []Gate{}, Running: []OpenTurn{}}}, nil
+		unreadable := Standing{State: events.Waiting, Code: Unreadable, Reason: err.Error()}
+		summary := Summary{GoalID: goalID, Standing: unreadable, Gates: []Gate{}, Running: []OpenTurn{}}
+		return boardRow{Summary: summary}, nil
 	}
 	if err != nil {
 		return boardRow{}, err
 	}
 	now := b.store.Time()
-	return boardRow{Summary: SummaryOf(head.Goal, now), Expires: head.NextChange(now)}, nil
+	goal := subjectOf(head.Goal, now)
+	return boardRow{SummaryOf(head.Goal, goal.Assessment), goal, now, aggregates.NextChange(head.Goal, now)}, nil
 }

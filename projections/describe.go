@@ -78,8 +78,6 @@ func describeTurnEvent(e events.Event) string {
 		return fmt.Sprintf("%s, %d of %d slots spent: %s", data.State, data.SpentSlots, data.AllowedSlots, data.Reason)
 	case *events.TurnStarted:
 		return DescribePurpose(data.Purpose, data.TodoID) + " started"
-	case *events.CheckStarted:
-		return DescribePurpose(data.Purpose, data.TodoID) + " started"
 	case *events.TurnClaimed:
 		return fmt.Sprintf("attempt %d claimed by %s", data.Attempt, data.Worker)
 	case *events.ResultParsed:
@@ -97,15 +95,11 @@ func describeTurnEvent(e events.Event) string {
 		return "validation claimed by " + data.Validator
 	case *events.Validated:
 		return DescribeVerdict(data.Verdict)
-	case *events.Checked:
-		return DescribeVerdict(data.Verdict)
 	case *events.HeadMoved:
 		return fmt.Sprintf("the head moved to tree %.12s", data.Tree.ID)
 	case *events.QuotaDebited:
 		return "one slot spent"
 	case *events.TurnEnded:
-		return because("ended as "+string(data.Outcome), data.Reason)
-	case *events.CheckEnded:
 		return because("ended as "+string(data.Outcome), data.Reason)
 	case *events.TurnUndone:
 		if data.Redo {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/events"
 )
@@ -82,13 +82,17 @@ type TodoEvidence struct {
 }
 
 // EvidenceOf reads a goal's whole log.
-func EvidenceOf(ctx context.Context, s *store.Store, head *store.Head) (Evidence, error) {
-	return new(History).Evidence(ctx, s, head, s.Time())
+func EvidenceOf(ctx context.Context, observer *Observer, head *store.Head) (Evidence, error) {
+	summary, err := observer.Summary(ctx, head.Goal)
+	if err != nil {
+		return Evidence{}, err
+	}
+	return new(History).Evidence(ctx, observer.Store, head, summary)
 }
 
 // add takes an event that shapes the chain.
-func (v *Evidence) add(e events.Event, g *aggregates.Goal) {
-	switch data := AsTurn(e).(type) {
+func (v *Evidence) add(e events.Event, g *state.Goal) {
+	switch data := e.Data.(type) {
 	case *events.ConstraintAdded:
 		v.Constraints = append(v.Constraints, ConstraintEvidence{ConstraintAdded: *data, Time: e.Time, Actor: e.Actor})
 		v.Chain = append(v.Chain, Link{LinkConstraint, data.ConstraintID})
@@ -119,7 +123,7 @@ func (v *Evidence) addPlan(e events.Event, revision events.Revision, replan bool
 }
 
 // crossLink gives each link its other end.
-func (v *Evidence) crossLink(g *aggregates.Goal) {
+func (v *Evidence) crossLink(g *state.Goal) {
 	plans, caused, turns := map[string]PlanEvidence{}, map[string][]string{}, map[string][]string{}
 	for _, plan := range v.Plans {
 		plans[plan.PlanID] = plan
@@ -136,7 +140,7 @@ func (v *Evidence) crossLink(g *aggregates.Goal) {
 	for i := range v.Decisions {
 		v.Decisions[i].Successors = plans[v.Decisions[i].SupersededBy].Successors
 	}
-	v.Todos = each(g.Todos, func(todo *aggregates.Todo) TodoEvidence {
+	v.Todos = each(g.Todos, func(todo *state.Todo) TodoEvidence {
 		origin := plans[todo.PlanID]
 		return TodoEvidence{
 			Todo: TodoOf(g, todo), Turns: turns[todo.TodoID], Successors: plans[todo.SupersededBy].Successors,

@@ -8,6 +8,7 @@ import (
 	"loopx/aggregates"
 	"loopx/bus"
 	"loopx/events"
+	"loopx/projections/words"
 )
 
 // Fleet is who is alive on the bus, and what waits for them.
@@ -31,9 +32,13 @@ func FleetFor(ctx context.Context, b *bus.Bus, goals []Summary) (Fleet, error) {
 	return fleet, err
 }
 
+// roles are those that a goal needs of the fleet.
+var roles = []bus.Role{bus.Scheduler, bus.Worker, bus.Validator}
+
 func (f *Fleet) add(goal Summary) {
-	for _, role := range []bus.Role{bus.Scheduler, bus.Worker, bus.Validator} {
-		if warning := missing(role, goal.Queue); !f.plays(role, goal.Queue) && !slices.Contains(f.Warnings, warning) {
+	for _, role := range roles {
+		warning := missing(role, goal.Queue)
+		if !f.Plays(role, goal.Queue) && !slices.Contains(f.Warnings, warning) {
 			f.Warnings = append(f.Warnings, warning)
 		}
 	}
@@ -41,37 +46,34 @@ func (f *Fleet) add(goal Summary) {
 		if turn.Owner != "" {
 			continue
 		}
-		if turn.Unclaimed || turn.Phase == aggregates.Running && !f.has(turn.Worker) {
+		if turn.Unclaimed || turn.Phase == PhaseRunning && !f.has(turn.Worker) {
 			f.Queued[turn.Queue]++
 		}
 		// A turn stays on its queue when the goal moves to another.
-		if role := awaited(turn.Phase); turn.Queue != goal.Queue && role != bus.Scheduler && !f.plays(role, turn.Queue) {
-			f.Warnings = append(f.Warnings, fmt.Sprintf("%s, or `loopx turn cancel %s`", missing(role, turn.Queue), turn.TurnID))
+		role := bus.RoleFor(turn.Step)
+		if turn.Queue != goal.Queue && role != bus.Scheduler && !f.Plays(role, turn.Queue) {
+			warning := fmt.Sprintf("%s, or `loopx turn cancel %s`", missing(role, turn.Queue), turn.TurnID)
+			f.Warnings = append(f.Warnings, warning)
 		}
 	}
 }
 
-// Serves reports whether any member could take a turn that is in this phase, on this queue.
-func (f Fleet) Serves(phase aggregates.Phase, queue string) bool {
-	return f.plays(awaited(phase), queue)
-}
-
-func awaited(phase aggregates.Phase) bus.Role {
-	switch phase {
-	case aggregates.Queued, aggregates.Running:
-		return bus.Worker
-	case aggregates.Validating:
-		return bus.Validator
-	default:
-		return bus.Scheduler
+// lacks returns the first role that nobody plays for a queue, or "".
+func (f Fleet) lacks(queue string) aggregates.Driver {
+	for _, role := range roles {
+		if !f.Plays(role, queue) {
+			return aggregates.Driver(role)
+		}
 	}
+	return ""
 }
 
 func (f Fleet) has(id string) bool {
 	return slices.ContainsFunc(f.Members, func(member bus.Member) bool { return member.ID == id })
 }
 
-func (f Fleet) plays(role bus.Role, queue string) bool {
+// Plays reports whether any member plays a role for a queue.
+func (f Fleet) Plays(role bus.Role, queue string) bool {
 	return slices.ContainsFunc(f.Members, func(member bus.Member) bool {
 		return member.Role == role && (role == bus.Scheduler || slices.Contains(member.Queues, queue))
 	})
@@ -79,9 +81,9 @@ func (f Fleet) plays(role bus.Role, queue string) bool {
 
 // missing says that nobody plays a role for a queue, and how to mend that.
 func missing(role bus.Role, queue string) string {
+	command := words.Driver("", aggregates.Driver(role), queue)
 	if role == bus.Scheduler {
-		return "no scheduler is alive, so no turn starts or ends: run `loopx scheduler`"
+		return fmt.Sprintf("no scheduler is alive, so no turn starts or ends: run `%s`", command)
 	}
-	host, name := events.SplitFleetQueue(queue)
-	return fmt.Sprintf("nobody can take a turn on queue %s: no %s is alive for it; run `loopx %[2]s --host %s --queue %s`", queue, role, host, name)
+	return fmt.Sprintf("nobody can take a turn on queue %s: no %s is alive for it; run `%s`", queue, role, command)
 }

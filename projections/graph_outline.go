@@ -3,7 +3,7 @@ package projections
 import (
 	"slices"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/events"
 )
 
@@ -91,7 +91,7 @@ func (o *outline) addStep(link Link) {
 
 // present returns the place of the todo that was last worked on, or else the end.
 func (o *outline) present() int {
-	isOpen := func(s step) bool { return s.Kind == LinkTodo && o.todos[s.ID].Status == aggregates.TodoOpen }
+	isOpen := func(s step) bool { return s.Kind == LinkTodo && o.todos[s.ID].Status == state.TodoOpen }
 	open := slices.IndexFunc(o.steps, isOpen)
 	if open < 0 {
 		return len(o.steps)

@@ -51,7 +51,7 @@ func (h *History) take(step store.Step) error {
 
 // shapesChain leaves out the turns on todos, which their todos hold.
 func shapesChain(e events.Event) bool {
-	switch data := AsTurn(e).(type) {
+	switch data := e.Data.(type) {
 	case *events.ConstraintAdded, *events.Planned, *events.Replanned, *events.TodoAdded, *events.DecisionRecorded:
 		return true
 	case *events.TurnStarted:
@@ -61,8 +61,8 @@ func shapesChain(e events.Event) bool {
 	}
 }
 
-// Evidence returns the evidence at head, with the goal assessed at now. Its turns are shared, and must not be changed.
-func (h *History) Evidence(ctx context.Context, s *store.Store, head *store.Head, now events.Time) (Evidence, error) {
+// Evidence returns the evidence at head, under its summary. Its turns are shared, and must not be changed.
+func (h *History) Evidence(ctx context.Context, s *store.Store, head *store.Head, summary Summary) (Evidence, error) {
 	open, err := openTurns(ctx, s, head)
 	if err != nil {
 		return Evidence{}, err
@@ -73,7 +73,7 @@ func (h *History) Evidence(ctx context.Context, s *store.Store, head *store.Head
 		return Evidence{}, err
 	}
 	evidence := Evidence{
-		Summary: SummaryOf(head.Goal, now), Hash: head.Hash, Chain: []Link{},
+		Summary: summary, Hash: head.Hash, Chain: []Link{},
 		Constraints: []ConstraintEvidence{}, Plans: []PlanEvidence{}, Decisions: []DecisionEvidence{},
 	}
 	for _, e := range h.chain {

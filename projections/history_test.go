@@ -10,6 +10,7 @@ import (
 
 	"loopx/aggregates"
 	"loopx/aggregates/goaltest"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/bus/bustest"
 	"loopx/events"
@@ -76,7 +77,7 @@ func TestHistoryAgreesWithEvidenceAtEveryDecision(t *testing.T) {
 func TestSpendIsThinnedButExact(t *testing.T) {
 	t.Parallel()
 	s, h := store.New(bustest.Connect(t), t.TempDir()), goaltest.New(t, "g", goaltest.Settings())
-	byTime := map[events.Time]aggregates.Ledger{h.Goal.Updated: {}}
+	byTime := map[events.Time]state.Ledger{h.Goal.Updated: {}}
 	h.Decided = func() { byTime[h.Goal.Updated] = h.Goal.Ledger }
 	h.AddTodo("todo-1")
 	for range 100 {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sort"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/events"
 )
@@ -18,7 +18,7 @@ type Spend struct {
 	Tokens  int64       `json:"tokens"`
 }
 
-func spendOf(g *aggregates.Goal) Spend {
+func spendOf(g *state.Goal) Spend {
 	return Spend{Version: g.Version, Time: g.Updated, Slots: g.Ledger.Slots, Tokens: g.Ledger.Tokens}
 }
 

@@ -4,22 +4,53 @@ package projections
 
 import (
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/events"
+	"loopx/projections/words"
 )
+
+// Standing is where a goal stands, in words. It has this one shape wherever it is shown.
+type Standing struct {
+	ShouldRun bool             `json:"should_run"`
+	State     events.GoalState `json:"state"`
+	// Code is stable, where the words of Reason may change.
+	Code   events.Reason `json:"reason_code"`
+	Reason string        `json:"reason"`
+	// NextCommand is the command that would help.
+	NextCommand string `json:"next_command,omitempty"`
+	// Until is when the answer changes by itself.
+	Until events.Time `json:"until,omitempty"`
+	// Purpose is that of the turn that would run.
+	Purpose events.Purpose `json:"purpose,omitempty"`
+	// Driven is set while a run, or a whole fleet, has the goal. Of the past it is not known, and not set.
+	Driven bool `json:"driven"`
+}
+
+// StandingOf puts an assessment into words.
+func StandingOf(a aggregates.Assessment) Standing {
+	standing := Standing{
+		ShouldRun: a.ShouldRun(), State: a.State, Code: a.Reason, Reason: words.Reason(a), NextCommand: words.Next(a),
+		Until: a.Until, Driven: a.Driven,
+	}
+	if a.ShouldRun() {
+		standing.Purpose = a.Purpose
+	}
+	return standing
+}
 
 // Summary is a goal in one row.
 type Summary struct {
 	GoalID    string `json:"goal_id"`
 	Objective string `json:"objective"`
-	aggregates.Assessment
-	Version    uint64           `json:"version"`
-	TodosDone  int              `json:"todos_done"`
-	TodosTotal int              `json:"todos_total"`
-	Quota      aggregates.Quota `json:"quota"`
-	Gates      []Gate           `json:"gates"`
-	Running    []OpenTurn       `json:"running"`
-	Project    string           `json:"project"`
-	Isolated   bool             `json:"isolated"`
+	Standing
+	Version    uint64      `json:"version"`
+	TodosDone  int         `json:"todos_done"`
+	TodosTotal int         `json:"todos_total"`
+	Quota      state.Quota `json:"quota"`
+	Gates      []Gate      `json:"gates"`
+	Running    []OpenTurn  `json:"running"`
+	Project    string      `json:"project"`
+	Isolated   bool        `json:"isolated"`
 	// Queue is where the goal's turns wait, and Started whether the fleet may take them.
 	Queue     string      `json:"queue"`
 	Started   bool        `json:"started"`
@@ -40,17 +71,43 @@ type Status struct {
 // Gate is an open gate with the command that deals with it.
 type Gate struct {
 	GoalID string `json:"goal_id"`
-	aggregates.Gate
+	state.Gate
 	NextCommand string `json:"next_command"`
 }
 
-// OpenTurn is a turn or a check that is under way.
+// Phase says what an open turn waits for.
+type Phase string
+
+// The phases of a turn, in order. A retry goes back to PhaseQueued, and a check begins at PhaseValidating.
+const (
+	PhaseQueued     Phase = "queued"
+	PhaseRunning    Phase = "running"
+	PhaseValidating Phase = "validating"
+	PhaseSettling   Phase = "settling"
+)
+
+// PhaseOf returns the phase of an open turn.
+func PhaseOf(turn *state.Turn) Phase {
+	switch step := aggregates.Due(turn); {
+	case turn.Work.Running:
+		return PhaseRunning
+	case step == events.StepWork:
+		return PhaseQueued
+	case step == events.StepLand:
+		return PhaseSettling
+	default:
+		return PhaseValidating
+	}
+}
+
+// OpenTurn is a turn that is under way.
 type OpenTurn struct {
-	TurnID  string           `json:"turn_id"`
-	Purpose events.Purpose   `json:"purpose"`
-	TodoID  string           `json:"todo_id,omitempty"`
-	Phase   aggregates.Phase `json:"phase"`
-	Attempt int              `json:"attempt"`
+	TurnID  string         `json:"turn_id"`
+	Purpose events.Purpose `json:"purpose"`
+	TodoID  string         `json:"todo_id,omitempty"`
+	Step    events.Step    `json:"step"`
+	Phase   Phase          `json:"phase"`
+	Attempt int            `json:"attempt"`
 	// Queue is where the turn waits. It stays when the goal's changes.
 	Queue string `json:"queue"`
 	// Unclaimed is set while the turn waits for a worker or a validator to take it.
@@ -75,8 +132,8 @@ const (
 // Todo is a todo as people see it.
 type Todo struct {
 	events.TodoSpec
-	Status   aggregates.TodoStatus `json:"status"`
-	Activity Activity              `json:"activity,omitempty"`
+	Status   state.TodoStatus `json:"status"`
+	Activity Activity         `json:"activity,omitempty"`
 	// WaitsFor holds those of After that are still open.
 	WaitsFor     []string `json:"waits_for,omitempty"`
 	PlanID       string   `json:"plan_id,omitempty"`
@@ -102,39 +159,56 @@ type Decision struct {
 	SupersededBy string         `json:"superseded_by,omitempty"`
 }
 
-// SummaryOf returns the row of a goal as it stands at now.
-func SummaryOf(g *aggregates.Goal, now events.Time) Summary {
+// SummaryOf returns the row of a goal. The Observer assesses the present, and aggregates.Assess the past.
+func SummaryOf(g *state.Goal, a aggregates.Assessment) Summary {
 	s := Summary{
-		GoalID: g.ID, Objective: g.Objective, Assessment: g.Assess(now), Version: g.Version, Quota: g.Quota(now),
-		Project: g.Settings.Runner.Project, Isolated: g.Settings.Isolated, Queue: g.Queue(g.Settings.Runner),
+		GoalID: g.ID, Objective: g.Objective, Standing: StandingOf(a), Version: g.Version, Quota: a.Quota,
+		Project: g.Settings.Runner.Project, Isolated: g.Settings.Isolated, Queue: aggregates.Queue(g.Settings),
 		Started: g.Started, CreatedAt: g.Created, UpdatedAt: g.Updated,
-		Gates: each(g.Gates, func(gate *aggregates.Gate) Gate { return Gate{g.ID, *gate, gate.NextCommand()} }),
-		Running: each(g.Turns, func(t *aggregates.Turn) OpenTurn {
-			unclaimed := t.Phase == aggregates.Queued || t.Phase == aggregates.Validating && t.Validation == 0 && g.Settings.Isolated
-			return OpenTurn{t.ID, t.Purpose, t.TodoID, t.Phase, t.Attempt, t.Queue, unclaimed, t.Owner, t.Worker, t.Started}
-		}),
+		Gates: GatesOf(g), Running: each(g.Turns, openTurnOf),
 	}
 	s.TodosDone, s.TodosTotal = g.Progress()
 	return s
 }
 
-// StatusOf returns the state of a goal as it stands at now.
-func StatusOf(g *aggregates.Goal, now events.Time) Status {
+// GatesOf returns a goal's open gates.
+func GatesOf(g *state.Goal) []Gate {
+	return each(g.Gates, func(gate *state.Gate) Gate { return Gate{g.ID, *gate, words.Gate(gate)} })
+}
+
+func openTurnOf(t *state.Turn) OpenTurn {
+	phase := PhaseOf(t)
+	return OpenTurn{
+		TurnID: t.ID, Purpose: t.Purpose, TodoID: t.TodoID, Step: aggregates.Due(t), Phase: phase,
+		Attempt: t.Work.Attempt, Queue: t.Queue, Owner: t.Owner, Worker: t.Work.Worker, StartedAt: t.Started,
+		Unclaimed: phase == PhaseQueued || phase == PhaseValidating && t.Check.Attempt == 0 && t.Settings.Isolated,
+	}
+}
+
+// TodosOf returns a goal's todos.
+func TodosOf(g *state.Goal) []Todo {
+	return each(g.Todos, func(todo *state.Todo) Todo { return TodoOf(g, todo) })
+}
+
+// DecisionsOf returns a goal's decisions.
+func DecisionsOf(g *state.Goal) []Decision { return each(g.Decisions, decisionOf) }
+
+// StatusOf returns the whole state of a goal.
+func StatusOf(g *state.Goal, a aggregates.Assessment) Status {
 	return Status{
-		Summary: SummaryOf(g, now), Settings: g.Settings, Head: g.Head,
-		Todos:       each(g.Todos, func(todo *aggregates.Todo) Todo { return TodoOf(g, todo) }),
-		Decisions:   each(g.Decisions, decisionOf),
+		Summary: SummaryOf(g, a), Settings: g.Settings, Head: g.Head, Todos: TodosOf(g), Decisions: DecisionsOf(g),
 		Constraints: append([]events.ConstraintAdded{}, g.Constraints...),
 	}
 }
 
 // TodoOf returns one of g's todos as people see it.
-func TodoOf(g *aggregates.Goal, todo *aggregates.Todo) Todo {
+func TodoOf(g *state.Goal, todo *state.Todo) Todo {
 	view := Todo{TodoSpec: todo.TodoSpec, Status: todo.Status, PlanID: todo.PlanID, SupersededBy: todo.SupersededBy}
 	if !todo.Live() {
 		return view
 	}
-	view.WaitsFor, view.Shelved = g.WaitsFor(todo), todo.Edits != nil && todo.Edits.Shelved
+	view.WaitsFor = g.WaitsFor(todo)
+	view.Shelved = todo.Edits != nil && todo.Edits.Shelved
 	switch {
 	case g.TurnOn(todo.TodoID) != nil:
 		view.Activity = Running
@@ -148,7 +222,7 @@ func TodoOf(g *aggregates.Goal, todo *aggregates.Todo) Todo {
 	return view
 }
 
-func decisionOf(decision *aggregates.RecordedDecision) Decision {
+func decisionOf(decision *state.Decision) Decision {
 	view := Decision{decision.ID, decision.Text, Active, decision.TurnID, decision.SupersededBy}
 	if decision.SupersededBy != "" {
 		view.Status = Superseded

@@ -3,10 +3,10 @@ package projections
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/events"
 )
@@ -77,7 +77,6 @@ type turnLog struct {
 }
 
 func (l *turnLog) add(e events.Event) {
-	e.Data = AsTurn(e)
 	if started, starts := e.Data.(*events.TurnStarted); starts {
 		l.start(e, started)
 		return
@@ -159,7 +158,7 @@ func readTurns(ctx context.Context, s *store.Store, head *store.Head, mark store
 }
 
 // withUndos returns the records with those marked that g has undone. It changes none, since they may be shared.
-func withUndos(turns []*Turn, g *aggregates.Goal) []*Turn {
+func withUndos(turns []*Turn, g *state.Goal) []*Turn {
 	marked := append([]*Turn{}, turns...)
 	for i, turn := range turns {
 		if g.Undone(turn.TurnID) {
@@ -196,23 +195,12 @@ func Turns(ctx context.Context, s *store.Store, head *store.Head, first, last in
 
 // FindTurn returns the record of a turn or a check.
 func FindTurn(ctx context.Context, s *store.Store, head *store.Head, turnID string) (*Turn, error) {
-	return FindTurnSince(ctx, s, head, store.Mark{}, turnID)
-}
-
-// FindTurnSince is FindTurn for a caller who knows that the turn began after a mark.
-func FindTurnSince(
-	ctx context.Context, s *store.Store, head *store.Head, mark store.Mark, turnID string,
-) (*Turn, error) {
-	if nearer := head.MarkBefore(turnID); nearer.Version > mark.Version {
-		mark = nearer
-	}
-	log, err := readTurns(ctx, s, head, mark, turnID)
+	log, err := readTurns(ctx, s, head, head.MarkBefore(turnID), turnID)
 	if err != nil {
 		return nil, err
 	}
 	if len(log.turns) == 0 || turnID == "" {
-		return nil, fmt.Errorf("goal %s has no turn %.100q: `%s` shows them", head.ID, turnID,
-			head.Command("turn list"))
+		return nil, aggregates.NoTurn(head.Goal, turnID)
 	}
 	return log.turns[0], nil
 }

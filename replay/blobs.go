@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/bus"
 	"loopx/events"
 )
@@ -56,6 +56,7 @@ func blobsOf(e events.Event) (named []Blob) {
 		add(Tree, data.Head.Pack)
 	case *events.TurnStarted:
 		add(Envelope, data.Envelope)
+		sync = data.Sync
 	case *events.TurnClaimed:
 		add(Tree, data.Base.Pack, data.Onto.Pack)
 	case *events.HeadMoved:
@@ -64,8 +65,6 @@ func blobsOf(e events.Event) (named []Blob) {
 		change = data.Change
 	case *events.TurnFailed:
 		change = data.Change
-	case *events.CheckStarted:
-		sync = data.Sync
 	case *events.TodoAdded:
 		sync = data.Sync
 	}
@@ -86,7 +85,7 @@ func blobsOf(e events.Event) (named []Blob) {
 }
 
 // packsInUse returns the trees that an isolated goal needs to go on: its head, kept work and open turns.
-func packsInUse(g *aggregates.Goal) (packs []events.Digest) {
+func packsInUse(g *state.Goal) (packs []events.Digest) {
 	trees := []events.Tree{g.Origin, g.Head}
 	for i := range g.Todos {
 		if edits := g.Todos[i].Edits; edits != nil {
@@ -94,7 +93,7 @@ func packsInUse(g *aggregates.Goal) (packs []events.Digest) {
 		}
 	}
 	for _, turn := range g.Turns {
-		trees = append(trees, turn.Base, turn.Work().From, turn.Work().To, cmp.Or(turn.Verdict, &events.Verdict{}).Tree)
+		trees = append(trees, turn.Work.Base, turn.Span().From, turn.Span().To, cmp.Or(turn.Check.Verdict, &events.Verdict{}).Tree)
 	}
 	for _, tree := range trees {
 		if tree.Pack != "" {
@@ -131,7 +130,7 @@ func (f forest) sift(e events.Event) (texts []Blob) {
 }
 
 // split parts the trees that every export of g carries from the rest. Both are in the order of the log.
-func (f forest) split(g *aggregates.Goal) (needed, rest []Blob) {
+func (f forest) split(g *state.Goal) (needed, rest []Blob) {
 	inUse := map[events.Digest]bool{}
 	for _, pack := range packsInUse(g) {
 		inUse[pack] = true

@@ -14,6 +14,7 @@ import (
 	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
+	"loopx/projections/words"
 )
 
 // Blobs stores content by digest.
@@ -114,7 +115,7 @@ func (x *exporter) write(ctx context.Context) (err error) {
 	}
 	if strays > 0 {
 		x.warnf("stray messages on the bus are no part of the chain, and were left out (%d): `%s` names them", strays,
-			x.head.Command("audit verify"))
+			words.Command(x.head.ID, "audit verify"))
 	}
 	if err := x.flush(ctx); err != nil {
 		return err

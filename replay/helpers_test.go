@@ -13,6 +13,7 @@ import (
 
 	"loopx/aggregates"
 	"loopx/aggregates/goaltest"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/bus/bustest"
 	"loopx/events"
@@ -130,14 +131,14 @@ func advanceTurn(h *goaltest.History, random *rand.Rand) {
 	}
 	switch turn := h.Goal.Turns[0]; {
 	case turn.Phase == aggregates.Queued:
-		h.Do(aggregates.ClaimTurn{
+		h.Do(aggregates.ClaimWork{
 			TurnID:      turn.ID,
 			TurnClaimed: events.TurnClaimed{Attempt: turn.Attempt + 1, Worker: "other", Base: turn.Base},
 		})
 	case turn.Phase == aggregates.Running && random.IntN(6) == 0:
 		kinds := []events.FailureKind{events.RateLimited, events.HostCrashed, events.AuthFailed, events.TimeLimit}
 		failure := kinds[random.IntN(4)]
-		h.Do(aggregates.ReportAttempt{
+		h.Do(aggregates.ReportWork{
 			TurnID:  turn.ID,
 			Report:  events.Report{Attempt: turn.Attempt},
 			Failure: &events.Failure{Kind: failure},
@@ -153,11 +154,11 @@ func advanceTurn(h *goaltest.History, random *rand.Rand) {
 	case turn.Phase == aggregates.Validating:
 		h.Judge(turn.ID, []events.Status{events.Passed, events.Passed, events.NotPassed}[random.IntN(3)])
 	default:
-		h.Do(aggregates.Settle{})
+		h.Do(aggregates.Land{})
 	}
 }
 
 // stateAt replays from the first event, with no checkpoints.
-func stateAt(ctx context.Context, s *store.Store, head *store.Head, at replay.Point) (*aggregates.Goal, error) {
+func stateAt(ctx context.Context, s *store.Store, head *store.Head, at replay.Point) (*state.Goal, error) {
 	return replay.Walk(ctx, s.Bus, head, at, func(replay.Step) error { return nil })
 }

@@ -102,7 +102,7 @@ func (m *importer) restore(ctx context.Context) error {
 	if err := m.stage(ctx, head); err != nil {
 		return err
 	}
-	change, err := m.store.Decide(ctx, a.GoalID, m.Actor, func(d *aggregates.Decision) error {
+	change, err := m.store.Decide(ctx, a.GoalID, m.Actor, func(d *aggregates.Draft) error {
 		if d.Goal.Version > max(a.Version, head.Version) {
 			return bus.ErrConflict // another import of the goal went further, or has finished
 		}

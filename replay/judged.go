@@ -6,15 +6,14 @@ import (
 	"maps"
 	"slices"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/events"
-	"loopx/projections"
 )
 
 // verdictOf returns the verdict that an event records, or nil.
 func verdictOf(e events.Event) *events.Verdict {
-	if validated, is := projections.AsTurn(e).(*events.Validated); is {
+	if validated, is := e.Data.(*events.Validated); is {
 		return &validated.Verdict
 	}
 	return nil
@@ -30,12 +29,12 @@ type judgedTrees struct {
 	leaks map[string]bool
 }
 
-func (j *judgedTrees) note(e events.Event, g *aggregates.Goal, purged map[events.Digest]bool) {
+func (j *judgedTrees) note(e events.Event, g *state.Goal, purged map[events.Digest]bool) {
 	if j.seen == nil {
 		j.seen, j.leaks = map[string]bool{}, map[string]bool{}
 	}
 	turn := g.Turn(e.TurnID)
-	if turn != nil && (purged[turn.Change.Diff] || slices.ContainsFunc(turn.Violations(), isLeak)) {
+	if turn != nil && (purged[turn.Work.Change.Diff] || slices.ContainsFunc(turn.Violations(), isLeak)) {
 		j.leaks[turn.ID] = true
 	}
 	if undo, is := e.Data.(*events.TurnUndone); is {
@@ -51,7 +50,7 @@ func (j *judgedTrees) note(e events.Event, g *aggregates.Goal, purged map[events
 	if slices.Contains(slices.Collect(maps.Values(j.leaks)), true) {
 		j.withheld++
 	} else {
-		j.snapshots = append(j.snapshots, Snapshot{verdict.Tree, new(turn.Runner)})
+		j.snapshots = append(j.snapshots, Snapshot{verdict.Tree, new(turn.Settings.Runner)})
 	}
 }
 
@@ -60,8 +59,8 @@ func isLeak(violation events.Violation) bool { return violation.Rule == events.R
 // Judgement is a turn as it stood when it got its verdict.
 type Judgement struct {
 	// Goal holds only the id, and the settings of that moment.
-	Goal *aggregates.Goal
-	Turn *aggregates.Turn
+	Goal *state.Goal
+	Turn *state.Turn
 	// Imported is set if the goal ever came by an import, so that its commands may be someone else's.
 	Imported bool
 }
@@ -79,7 +78,7 @@ func JudgementOf(log store.Log, goalID, turnID string) (found Judgement, err err
 		for e := range step.Applied() {
 			verdict, turn := verdictOf(e), step.Head.Turn(e.TurnID)
 			if verdict != nil && turn != nil && (e.TurnID == turnID || turnID == "" && verdict.Run != nil) {
-				found.Goal = &aggregates.Goal{ID: goalID, Settings: step.Head.Settings}
+				found.Goal = &state.Goal{ID: goalID, Settings: step.Head.Settings}
 				found.Turn = new(*turn)
 			}
 		}
@@ -91,9 +90,9 @@ func JudgementOf(log store.Log, goalID, turnID string) (found Judgement, err err
 	case found.Turn == nil:
 		return found, fmt.Errorf("goal %s has no verdict on %.100s, so there is nothing to recheck", goalID,
 			cmp.Or(turnID, "any turn"))
-	case found.Turn.Verdict.Run == nil:
+	case found.Turn.Check.Verdict.Run == nil:
 		return found, fmt.Errorf("no command was run on %s, so there is nothing to recheck: %s",
-			turnID, cmp.Or(found.Turn.Verdict.Reason, "a plan is judged by its structure"))
+			turnID, cmp.Or(found.Turn.Check.Verdict.Reason, "a plan is judged by its structure"))
 	default:
 		return found, nil
 	}

@@ -11,9 +11,12 @@ import (
 	"time"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
+	"loopx/projections"
+	"loopx/projections/words"
 )
 
 // Point is a place in a goal's history. At most one field is set, and the zero Point is the end.
@@ -71,11 +74,19 @@ func (p Point) resolve(ctx context.Context, b *bus.Bus, head *store.Head) (uint6
 		end = mark.Version
 	}
 	return 0, fmt.Errorf("goal %s did not exist yet at %s: `%s` shows when it began",
-		head.ID, p.Time, head.Command("replay"))
+		head.ID, p.Time, words.Command(head.ID, "replay"))
 }
 
-// Moment returns the time at which to assess g, the state at p: quota and back-off depend on it.
-func (p Point) Moment(g *aggregates.Goal, now events.Time) events.Time {
+// Assess returns where g, the state at p, stands or stood. Only of the present are the surroundings known.
+func (p Point) Assess(ctx context.Context, o *projections.Observer, g *state.Goal) (aggregates.Assessment, error) {
+	if p == (Point{}) {
+		return o.Assess(ctx, g)
+	}
+	return aggregates.Assess(g, p.moment(g, 0)), nil
+}
+
+// moment returns the time at which to assess g: quota and back-off depend on it.
+func (p Point) moment(g *state.Goal, now events.Time) events.Time {
 	switch {
 	case p.Version != 0:
 		return g.Updated
@@ -87,7 +98,7 @@ func (p Point) Moment(g *aggregates.Goal, now events.Time) events.Time {
 }
 
 // Check refuses a version that the goal has not reached.
-func (p Point) Check(g *aggregates.Goal) error {
+func (p Point) Check(g *state.Goal) error {
 	if p.Version > g.Version {
 		return fmt.Errorf("goal %s has no version %d: its last is %d", g.ID, p.Version, g.Version)
 	}

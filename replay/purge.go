@@ -10,9 +10,11 @@ import (
 	"strings"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
+	"loopx/projections/words"
 )
 
 // PurgeOptions says how to purge.
@@ -61,7 +63,7 @@ func Purge(ctx context.Context, s *store.Store, prefix string, options PurgeOpti
 		if goal.Needed && goal.Recorded && !u.head.Finished() && !options.Force {
 			return Purged{}, fmt.Errorf("goal %s cannot go on without the %s in blob %s: "+
 				"pull its work and stop it with `%s` first, or give --force",
-				goal.GoalID, goal.Blob.Kind, digest.Short(), u.head.Command("goal cancel"))
+				goal.GoalID, goal.Blob.Kind, digest.Short(), words.Command(u.head.ID, "goal cancel"))
 		}
 		goal.Related, err = u.related(ctx, s.Bus, digest)
 		if err != nil {
@@ -169,7 +171,7 @@ func usesIn(ctx context.Context, s *store.Store, goalID, prefix string) (map[eve
 }
 
 // needs reports whether a blob is an open turn's envelope, or part of a tree that g works from.
-func needs(ctx context.Context, b *bus.Bus, g *aggregates.Goal, digest events.Digest, parentOf ParentOf) (bool, error) {
+func needs(ctx context.Context, b *bus.Bus, g *state.Goal, digest events.Digest, parentOf ParentOf) (bool, error) {
 	var trees []Blob
 	for _, pack := range packsInUse(g) {
 		trees = append(trees, Blob{Digest: pack})
@@ -182,7 +184,7 @@ func needs(ctx context.Context, b *bus.Bus, g *aggregates.Goal, digest events.Di
 		}
 		return parentOf(content), err
 	})
-	briefs := slices.ContainsFunc(g.Turns, func(turn aggregates.Turn) bool { return turn.Envelope == digest })
+	briefs := slices.ContainsFunc(g.Turns, func(turn state.Turn) bool { return turn.Envelope == digest })
 	return seen[digest] || briefs, err
 }
 
@@ -204,7 +206,7 @@ func (u *user) related(ctx context.Context, b *bus.Bus, digest events.Digest) ([
 	_, err = Walk(ctx, b, u.head, Point{}, func(step Step) error {
 		for _, e := range step.Events {
 			if started, is := e.Data.(*events.TurnStarted); is && !started.Purpose.IsCheck() {
-				for _, past := range step.Head.History(started.TodoID) {
+				for _, past := range step.Head.Track(started.TodoID).History {
 					if started.Envelope == digest {
 						add(Blob{Digest: past.Output, Kind: Output, TurnID: past.TurnID})
 					} else if u.turns[past.TurnID] && past.Output != "" {

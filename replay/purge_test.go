@@ -52,7 +52,7 @@ func TestPurgeIsRecordedInEveryGoalThatNamesTheBlob(t *testing.T) {
 	_, err := purge(t, s, shared.Short())
 	wantError(t, err, "goal one cannot go on without the envelope")
 	for _, id := range []string{"one", "two"} {
-		must(s.Do(t.Context(), id, "test", aggregates.CancelGoal{}, aggregates.Settle{}))
+		must(s.Do(t.Context(), id, "test", aggregates.CancelGoal{}, aggregates.Land{}))
 	}
 
 	must(purge(t, s, shared.Short()))

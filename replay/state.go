@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/bus"
 )
@@ -17,7 +18,7 @@ func LogOf(ctx context.Context, b *bus.Bus, head *store.Head) store.Log { return
 
 // Walk rebuilds a goal from its first event up to a point, and tells visit of each step on the way.
 // It uses no snapshot, and keeps nothing but the state.
-func Walk(ctx context.Context, b *bus.Bus, head *store.Head, to Point, visit store.Visitor) (*aggregates.Goal, error) {
+func Walk(ctx context.Context, b *bus.Bus, head *store.Head, to Point, visit store.Visitor) (*state.Goal, error) {
 	until, err := to.resolve(ctx, b, head)
 	if err != nil {
 		return nil, err
@@ -26,7 +27,7 @@ func Walk(ctx context.Context, b *bus.Bus, head *store.Head, to Point, visit sto
 }
 
 // WalkAll is Walk to the end of a goal that has not been loaded, so that its log is read only once.
-func WalkAll(ctx context.Context, s *store.Store, goalID string, visit store.Visitor) (*aggregates.Goal, error) {
+func WalkAll(ctx context.Context, s *store.Store, goalID string, visit store.Visitor) (*state.Goal, error) {
 	// Only its end tells whether an import has finished, and half of one must not be shown.
 	refuseUnfinishedImport := sync.OnceValue(func() error {
 		_, err := s.Load(ctx, goalID)
@@ -40,7 +41,7 @@ func WalkAll(ctx context.Context, s *store.Store, goalID string, visit store.Vis
 	}))
 }
 
-func goalOf(head *store.Head, err error) (*aggregates.Goal, error) {
+func goalOf(head *store.Head, err error) (*state.Goal, error) {
 	switch {
 	case err != nil:
 		return nil, err

@@ -11,6 +11,7 @@ import (
 
 	"loopx/aggregates"
 	"loopx/aggregates/goaltest"
+	"loopx/aggregates/state"
 	"loopx/events"
 	"loopx/replay"
 )
@@ -22,7 +23,7 @@ func TestReplayedStateIsTheStateThatWasLive(t *testing.T) {
 		random, settings := rand.New(rand.NewPCG(seed, 1)), goaltest.Settings()
 		settings.Budget.AllowedSlots, settings.Budget.WindowHours = 3, 1
 		h := goaltest.New(t, fmt.Sprint("random-", seed), settings)
-		live := []*aggregates.Goal{h.Goal}
+		live := []*state.Goal{h.Goal}
 		h.Decided = func() { live = append(live, h.Goal) }
 		wander(h, random, 220)
 		head := save(t, s, h)
@@ -42,7 +43,7 @@ func TestReplayedStateIsTheStateThatWasLive(t *testing.T) {
 	}
 }
 
-func sameState(t *testing.T, got, want *aggregates.Goal) {
+func sameState(t *testing.T, got, want *state.Goal) {
 	t.Helper()
 	if !slices.Equal(must(events.Marshal(got)), must(events.Marshal(want))) {
 		t.Fatalf("replayed:\n%+v\nlive:\n%+v", got, want)

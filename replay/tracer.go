@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/events"
 	"loopx/projections"
 )
@@ -31,12 +31,12 @@ func (t tracer) take(step Step) error {
 	return nil
 }
 
-func (t tracer) note(e events.Event, g *aggregates.Goal) {
+func (t tracer) note(e events.Event, g *state.Goal) {
 	cause := t.inTurn[e.TurnID][e.CausationID]
 	reason := &Reason{Text: sentence(e), Event: new(Cite(e)), Because: known(cause)}
-	switch data := projections.AsTurn(e).(type) {
+	switch data := e.Data.(type) {
 	case *events.TurnStarted:
-		t.begin(e, data.Opening, reason, g)
+		t.begin(e, data, reason, g)
 	case *events.TurnEnded:
 		t.end(e, data.Ending, reason)
 	case *events.QuotaDebited:
@@ -54,7 +54,7 @@ func (t tracer) note(e events.Event, g *aggregates.Goal) {
 }
 
 // begin gives a start its causes from the state: its causation id names only the event before it.
-func (t tracer) begin(e events.Event, opening events.Opening, reason *Reason, g *aggregates.Goal) {
+func (t tracer) begin(e events.Event, opening *events.TurnStarted, reason *Reason, g *state.Goal) {
 	t.inTurn[e.TurnID] = map[string]*Reason{}
 	t.todoOf[e.TurnID] = opening.TodoID
 	todo := t.todo(opening.TodoID)
@@ -158,7 +158,7 @@ func (t tracer) noteTodo(e events.Event, reason *Reason) {
 // sentence is Describe for an event that stands alone: it names its turn, and the evidence behind a pass.
 func sentence(e events.Event) string {
 	text := projections.Describe(e)
-	switch projections.AsTurn(e).(type) {
+	switch e.Data.(type) {
 	case *events.TurnStarted:
 		return text + " as " + e.TurnID
 	case *events.TurnEnded:

@@ -62,12 +62,12 @@ var forgeries = map[string]func(h *goaltest.History){
 	},
 	"result from a stale attempt": func(h *goaltest.History) {
 		turnID := h.Start()
-		h.Do(aggregates.ReportAttempt{
+		h.Do(aggregates.ReportWork{
 			TurnID:  turnID,
 			Report:  events.Report{Attempt: 1},
 			Failure: &events.Failure{Kind: events.LeaseLost},
 		})
-		h.Do(aggregates.ClaimTurn{
+		h.Do(aggregates.ClaimWork{
 			TurnID:      turnID,
 			TurnClaimed: events.TurnClaimed{Attempt: 2, Base: h.Goal.Turn(turnID).Base},
 		})

@@ -8,8 +8,11 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/events"
+	"loopx/projections"
+	"loopx/projections/words"
 )
 
 // Explanation says why a goal or a todo stands where it does.
@@ -21,6 +24,9 @@ type Explanation struct {
 	Time    events.Time `json:"time"`
 	// State is a goal's state, or a todo's status or activity.
 	State string `json:"state"`
+	// Code and Reason are the goal's, as every view gives them.
+	Code   events.Reason `json:"reason_code"`
+	Reason string        `json:"reason"`
 	// Answer is the short of it, and Because the long.
 	Answer  string    `json:"answer"`
 	Because []*Reason `json:"because"`
@@ -30,19 +36,25 @@ type Explanation struct {
 }
 
 // Why explains a goal at a point, or one of its todos if todoID is not empty.
-func Why(ctx context.Context, s *store.Store, head *store.Head, todoID string, at Point) (Explanation, error) {
+func Why(ctx context.Context, o *projections.Observer, head *store.Head, todoID string, at Point) (Explanation, error) {
 	trace := tracer{newCauses(), map[string]string{}}
-	g, err := Walk(ctx, s.Bus, head, at, trace.take)
+	g, err := Walk(ctx, o.Store.Bus, head, at, trace.take)
 	if err != nil {
 		return Explanation{}, err
 	}
-	now := at.Moment(g, s.Time())
-	x := explainer{causes: trace.causes, g: g, now: now, next: g.Assess(now), told: map[string]bool{}}
-	why := Explanation{GoalID: g.ID, TodoID: todoID, Version: g.Version, Time: now}
+	next, err := at.Assess(ctx, o, g)
+	if err != nil {
+		return Explanation{}, err
+	}
+	now := at.moment(g, o.Store.Time())
+	x := explainer{causes: trace.causes, g: g, now: now, next: next, told: map[string]bool{}}
+	why := Explanation{
+		GoalID: g.ID, TodoID: todoID, Version: g.Version, Time: now, Code: next.Reason, Reason: words.Reason(next),
+	}
 	if todoID == "" {
 		why.State = string(x.next.State)
 		why.Answer = x.goalAnswer()
-		why.NextCommand = x.next.NextCommand
+		why.NextCommand = words.Next(next)
 		why.Because = append([]*Reason{}, x.goalReasons()...)
 		return why, nil
 	}
@@ -51,7 +63,7 @@ func Why(ctx context.Context, s *store.Store, head *store.Head, todoID string, a
 	if todo == nil && head.Todo(todoID) != nil {
 		return Explanation{}, fmt.Errorf("todo %s had not been added by version %d", todoID, g.Version)
 	}
-	if _, err := g.KnownTodo(todoID); err != nil {
+	if _, err := aggregates.KnownTodo(g, todoID); err != nil {
 		return Explanation{}, err
 	}
 	reason := x.explainTodo(todo)
@@ -60,9 +72,9 @@ func Why(ctx context.Context, s *store.Store, head *store.Head, todoID string, a
 	why.Origin = x.origin(todo)
 	why.Because = append([]*Reason{}, reason.Because...)
 	if gate := g.GateOn(todoID); gate != nil {
-		why.NextCommand = gate.NextCommand()
+		why.NextCommand = words.Gate(gate)
 	} else if todo.Live() {
-		why.NextCommand = x.next.NextCommand
+		why.NextCommand = words.Next(next)
 	}
 	return why, nil
 }
@@ -70,7 +82,7 @@ func Why(ctx context.Context, s *store.Store, head *store.Head, todoID string, a
 // explainer reads the state to find what needs explaining, and causes for the events behind it.
 type explainer struct {
 	*causes
-	g    *aggregates.Goal
+	g    *state.Goal
 	now  events.Time
 	next aggregates.Assessment
 	// told holds the todos that have been explained, so that none is twice.
@@ -80,23 +92,20 @@ type explainer struct {
 // todosTold bounds how many todos one explanation goes into.
 const todosTold = 5
 
-func (x explainer) running() bool {
-	return len(x.g.Turns) > 0 && (x.next.State == events.Waiting || x.next.State == events.Eligible)
-}
-
+// goalAnswer completes "the goal is".
 func (x explainer) goalAnswer() string {
-	switch state := x.next.State; {
-	case x.running():
-		return "running"
-	case state == events.OperatorGate:
+	switch x.next.State {
+	case events.OperatorGate:
 		return "blocked until a person answers"
-	case state == events.Eligible:
-		return "ready to run: " + x.next.Reason
-	case state == events.Done || state == events.Cancelled || state == events.Paused:
-		return string(state)
-	default:
-		return string(state) + ": " + x.next.Reason
+	case events.Done, events.Cancelled, events.Paused:
+		return string(x.next.State)
+	case events.Eligible:
+		return "ready to run: " + words.Reason(x.next)
 	}
+	if x.next.Reason == aggregates.UnderWay && x.next.Absent == "" {
+		return "running"
+	}
+	return string(x.next.State) + ": " + words.Reason(x.next)
 }
 
 func (x explainer) goalReasons() []*Reason {
@@ -110,15 +119,15 @@ func (x explainer) goalReasons() []*Reason {
 	switch g := x.g; {
 	case len(g.Causes) > 0:
 		return x.planning()
-	case x.next.TodoID != "":
+	case x.next.ShouldRun() && x.next.TodoID != "":
 		todo := g.Todo(x.next.TodoID)
 		return known(append(x.explainTodo(todo).Because, x.origin(todo))...)
 	case len(g.Todos) == 0:
 		return []*Reason{{Text: "no todo has been added since it was made", Event: x.created.Event}}
 	case x.next.Until != 0:
-		return x.explainTodos(func(todo *aggregates.Todo) bool { return x.now < todo.NotBefore })
+		return x.explainTodos(func(todo *state.Todo) bool { return todo.Delay.Holds(x.now) })
 	default:
-		return x.explainTodos(func(*aggregates.Todo) bool { return true })
+		return x.explainTodos(func(*state.Todo) bool { return true })
 	}
 }
 
@@ -130,7 +139,7 @@ func (x explainer) hold() (reasons []*Reason) {
 	case events.Done:
 		done, _ := g.Progress()
 		closed := reasonf(
-			x.explainTodos(func(todo *aggregates.Todo) bool { return todo.Status == aggregates.TodoDone }),
+			x.explainTodos(func(todo *state.Todo) bool { return todo.Status == state.TodoDone }),
 			"%s completed, and none is open", english.Plural(done, "todo was", "todos were"))
 		closed.Event = x.closed.Event
 		return append(slices.Clone(x.closed.Because), closed)
@@ -146,7 +155,7 @@ func (x explainer) hold() (reasons []*Reason) {
 	case events.Exhausted:
 		return known(x.budget, x.ending.alone())
 	}
-	if x.now < x.g.Outage.Until {
+	if x.g.Outage.Delay.Holds(x.now) {
 		return known(x.outage)
 	}
 	return nil
@@ -156,23 +165,20 @@ func (x explainer) planning() (reasons []*Reason) {
 	for _, cause := range x.g.Causes {
 		reasons = append(reasons, x.requests[cause.Ref])
 	}
-	if x.now < x.g.Planning.NotBefore {
+	if x.g.Planning.Delay.Holds(x.now) {
 		reasons = append(reasons, x.todo("").lastEnding())
 	}
 	return known(reasons...)
 }
 
 // explainGate adds, to a breaker, the turns before the one that tripped it.
-func (x explainer) explainGate(gate *aggregates.Gate) *Reason {
+func (x explainer) explainGate(gate *state.Gate) *Reason {
 	reason := *x.gates[gate.GateID]
 	if gate.Kind == events.GateStalled || gate.Kind == events.GateFailing {
-		track := x.g.Planning
-		if todo := x.g.Todo(gate.TodoID); todo != nil {
-			track = todo.Track
-		}
-		inARow, endings := track.Failures, x.todo(gate.TodoID).endings
+		track := x.g.Track(gate.TodoID)
+		inARow, endings := aggregates.Failures(track), x.todo(gate.TodoID).endings
 		if gate.Kind == events.GateStalled {
-			inARow = track.Stalls
+			inARow = aggregates.Stalls(track)
 		}
 		reason.Because = nil
 		for _, ending := range slices.Backward(endings[max(0, len(endings)-inARow):]) {
@@ -186,10 +192,13 @@ func (x explainer) explainGate(gate *aggregates.Gate) *Reason {
 	return &reason
 }
 
-func (x explainer) explainTurn(turn *aggregates.Turn) *Reason {
-	doing := map[aggregates.Phase]string{
-		aggregates.Queued: "waits for a worker", aggregates.Running: "is with its host",
-		aggregates.Validating: "waits for its verdict", aggregates.Settling: "waits to be settled",
+func (x explainer) explainTurn(turn *state.Turn) *Reason {
+	doing := map[projections.Phase]string{
+		projections.PhaseQueued: "waits for a worker", projections.PhaseRunning: "is with its host",
+		projections.PhaseValidating: "waits for its verdict", projections.PhaseSettling: "waits to be settled",
+	}[projections.PhaseOf(turn)]
+	if x.next.Absent == aggregates.Run {
+		doing = "was left unfinished by its run"
 	}
-	return reasonf(known(x.inTurn[turn.ID][turn.LastEvent]), "%s %s", turn.ID, doing[turn.Phase])
+	return reasonf(known(x.inTurn[turn.ID][turn.LastEvent]), "%s %s", turn.ID, doing)
 }

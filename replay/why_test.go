@@ -8,6 +8,7 @@ import (
 
 	"loopx/aggregates"
 	"loopx/aggregates/goaltest"
+	"loopx/aggregates/state"
 	"loopx/events"
 	"loopx/replay"
 )
@@ -90,7 +91,7 @@ func TestWhyCitesAnEventAtEveryPointOfRandomHistories(t *testing.T) {
 		random, settings := rand.New(rand.NewPCG(seed, 2)), goaltest.Settings()
 		settings.Budget.AllowedSlots, settings.Budget.WindowHours, settings.Budget.MaxTurns = 3, 1, 15
 		h := goaltest.New(t, fmt.Sprint("random-", seed), settings)
-		live := []*aggregates.Goal{h.Goal}
+		live := []*state.Goal{h.Goal}
 		h.Decided = func() { live = append(live, h.Goal) }
 		wander(h, random, sized(200, 100))
 		head := save(t, s, h)

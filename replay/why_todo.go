@@ -4,12 +4,14 @@ import (
 	"slices"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/events"
 	"loopx/projections"
+	"loopx/projections/words"
 )
 
 // explainTodos explains the last few todos that match, and counts the rest.
-func (x explainer) explainTodos(match func(*aggregates.Todo) bool) (reasons []*Reason) {
+func (x explainer) explainTodos(match func(*state.Todo) bool) (reasons []*Reason) {
 	var more []string
 	for i := range slices.Backward(x.g.Todos) {
 		switch todo := &x.g.Todos[i]; {
@@ -26,12 +28,12 @@ func (x explainer) explainTodos(match func(*aggregates.Todo) bool) (reasons []*R
 		}
 	}
 	if len(more) > 0 {
-		reasons = append(reasons, reasonf(nil, "see `%s` for %s", x.g.Command("why TODO"), aggregates.ListSome(more)))
+		reasons = append(reasons, reasonf(nil, "see `%s` for %s", words.Command(x.g.ID, "why TODO"), aggregates.ListSome(more)))
 	}
 	return reasons
 }
 
-func (x explainer) stateOf(todo *aggregates.Todo) string {
+func (x explainer) stateOf(todo *state.Todo) string {
 	if todo.Live() {
 		return string(projections.TodoOf(x.g, todo).Activity)
 	}
@@ -39,12 +41,12 @@ func (x explainer) stateOf(todo *aggregates.Todo) string {
 }
 
 // explainTodo returns a reason whose text completes "the todo is".
-func (x explainer) explainTodo(todo *aggregates.Todo) *Reason {
+func (x explainer) explainTodo(todo *state.Todo) *Reason {
 	g, id := x.g, todo.TodoID
 	past := x.todo(id)
 	x.told[id] = true
 	switch view := projections.TodoOf(g, todo); {
-	case todo.Status == aggregates.TodoSuperseded:
+	case todo.Status == state.TodoSuperseded:
 		return reasonf(known(x.plans[todo.SupersededBy]), "superseded by %s", todo.SupersededBy)
 	case !todo.Live():
 		return reasonf(known(past.closed), "%s", todo.Status)
@@ -54,13 +56,13 @@ func (x explainer) explainTodo(todo *aggregates.Todo) *Reason {
 		return reasonf(known(x.explainGate(g.GateOn(id))), "blocked until a person answers")
 	case view.Activity == projections.Blocked:
 		first := x.explainTodos(
-			func(other *aggregates.Todo) bool { return slices.Contains(view.WaitsFor, other.TodoID) })
+			func(other *state.Todo) bool { return slices.Contains(view.WaitsFor, other.TodoID) })
 		return reasonf(first, "blocked: it comes after %s", aggregates.ListSome(view.WaitsFor))
-	case x.now < todo.NotBefore:
-		return reasonf(known(past.lastEnding()), "backing off until %s", todo.NotBefore)
-	case x.next.TodoID == id && past.answer != nil:
+	case todo.Delay.Holds(x.now):
+		return reasonf(known(past.lastEnding()), "backing off until %s", todo.Delay.Until)
+	case x.next.ShouldRun() && x.next.TodoID == id && past.answer != nil:
 		return reasonf(known(past.answer), "next to run")
-	case x.next.TodoID == id:
+	case x.next.ShouldRun() && x.next.TodoID == id:
 		return reasonf(known(past.lastEnding()), "next to run")
 	default:
 		return reasonf(x.inTheWay(), "ready, but not next")
@@ -69,14 +71,14 @@ func (x explainer) explainTodo(todo *aggregates.Todo) *Reason {
 
 // inTheWay returns why a ready todo is not the next to run.
 func (x explainer) inTheWay() []*Reason {
-	if x.next.TodoID != "" {
+	if x.next.ShouldRun() && x.next.TodoID != "" {
 		const order = "todos run by priority, then in order, and unvalidated edits keep the directory"
 		return []*Reason{reasonf(nil, "%s goes first: %s", x.next.TodoID, order)}
 	}
 	return []*Reason{reasonf(x.goalReasons(), "the goal is %s", x.goalAnswer())}
 }
 
-func (x explainer) origin(todo *aggregates.Todo) *Reason {
+func (x explainer) origin(todo *state.Todo) *Reason {
 	origin := x.todo(todo.TodoID).opened.alone()
 	if origin.Event.Type == events.TypeOf(&events.TodoAdded{}) {
 		origin.Because = known(x.plans[todo.PlanID])

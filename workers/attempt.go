@@ -7,170 +7,144 @@ import (
 	"fmt"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/bus"
 	"loopx/events"
 	"loopx/workers/host"
-	"loopx/workers/privacy"
-	"loopx/workers/workspace"
 )
 
-// attempt claims the next attempt and makes it. It fails only if it has nothing to report, and the
-// lease is then lost; any other trouble is the attempt's failure.
-func (n *Node) attempt(ctx context.Context, g *aggregates.Goal, turn *aggregates.Turn) (report aggregates.ReportAttempt, err error) {
-	place, err := n.Workspaces(g, turn.Runner)
-	if err != nil {
-		return report, err
-	}
-	rules := n.rulesOf(g, turn)
-	rules.Secrets = n.Machine.knownSecrets(turn.Runner)
-	claim, fault := nextClaim(ctx, place, g, turn, rules)
-	if unreportable(g, fault) {
-		return report, fault
-	}
-	claim.Worker = n.ID
-	claimed, err := n.do(ctx, bus.Worker, g.ID, aggregates.ClaimTurn{TurnID: turn.ID, TurnClaimed: claim})
-	if err != nil {
-		return report, err
-	}
-	turn = claimed.Turn(turn.ID)
-
-	if fault == nil {
-		report, fault = n.runAttempt(ctx, place, g, turn, rules)
-	}
-	if unreportable(g, fault) {
-		return report, fault
-	}
-	if fault != nil {
-		redactor := n.Machine.redactor(g, turn.Runner, "", rules.Secrets)
-		report.Result, report.Failure = nil, unlessStopped(ctx, host.Fail(blame(fault), "%s", redactor().Text(fault.Error())))
-	}
-	report.TurnID, report.Attempt = turn.ID, turn.Attempt
-	return report, nil
-}
-
-// unreportable is true for a fault that costs the lease instead of being the attempt's failure.
-func unreportable(g *aggregates.Goal, fault error) bool {
-	return fault != nil && (!g.Settings.Isolated || bus.Passing(fault))
+// attempt is one run of a turn's host.
+type attempt struct {
+	*Node
+	goal *state.Goal
+	turn *state.Turn
 }
 
 // errUncaptured marks work that cannot be carried out of its checkout, which is the host's doing.
 var errUncaptured = errors.New("the turn's work could not be captured")
 
-func blame(fault error) events.FailureKind {
+// run claims the attempt and makes it. It fails only if it has nothing to report, and the lease is
+// then lost; any other trouble is the attempt's failure.
+func (a attempt) run(ctx context.Context) (report aggregates.ReportWork, err error) {
+	place, err := a.Workspaces.Open(a.goal, a.turn.Settings.Runner)
+	if err != nil {
+		return report, err
+	}
+	claim, fault := a.claim(ctx, place)
+	if a.unreportable(fault) {
+		return report, fault
+	}
+	claimed, err := a.Log.do(ctx, bus.Worker, a.goal.ID, aggregates.ClaimWork{TurnID: a.turn.ID, TurnClaimed: claim})
+	if err != nil {
+		return report, err
+	}
+	a.turn = a.Machine.follow(claimed.Goal, claimed.Turn(a.turn.ID))
+
+	if fault == nil {
+		report, fault = a.runHost(ctx, place)
+	}
+	if a.unreportable(fault) {
+		return report, fault
+	}
+	if fault != nil {
+		report.Result = nil
+		report.Failure = unlessStopped(ctx, a.failure(fault))
+	}
+	report.TurnID = a.turn.ID
+	report.Attempt = claim.Attempt
+	return report, nil
+}
+
+// unreportable is true for a fault that costs the lease instead of being the attempt's failure.
+func (a attempt) unreportable(fault error) bool {
+	return fault != nil && (!a.turn.Settings.Isolated || bus.Passing(fault))
+}
+
+func (a attempt) failure(fault error) *events.Failure {
+	kind, runner := events.EnvironmentFault, a.turn.Settings.Runner
 	if errors.Is(fault, errUncaptured) {
-		return events.ContractRejected
+		kind = events.ContractRejected
 	}
-	return events.EnvironmentFault
+	redactor := a.Machine.redactor(a.goal.ID, runner, "", a.Machine.KnownSecrets(runner))
+	return host.Fail(kind, "%s", redactor().Text(fault.Error()))
 }
 
-// nextClaim returns the claim on the next attempt. The first attempt fixes the turn's base.
-func nextClaim(ctx context.Context, place Workspace, g *aggregates.Goal, turn *aggregates.Turn, rules workspace.Rules) (events.TurnClaimed, error) {
-	if turn.Attempt > 0 {
-		return events.TurnClaimed{Attempt: turn.Attempt + 1, Base: turn.Base, Onto: turn.Onto, Conflicts: turn.Conflicts}, nil
+// claim returns the claim on the attempt. The first fixes the turn's base.
+func (a attempt) claim(ctx context.Context, place Workspace) (events.TurnClaimed, error) {
+	g, work := a.goal, a.turn.Work
+	claim := events.TurnClaimed{
+		Attempt: work.Attempt + 1, Worker: a.Log.ID, Base: work.Base, Onto: work.Onto, Conflicts: work.Conflicts,
 	}
-	start, err := place.Begin(ctx, g.KeptWork(turn.TodoID), rules)
-	return events.TurnClaimed{Attempt: 1, Base: cmp.Or(start.Base, g.Head), Onto: start.Onto, Conflicts: g.OpenConflicts(turn.TodoID, start.Conflicts)}, err
+	if work.Attempt > 0 {
+		return claim, nil
+	}
+	start, err := place.Begin(ctx, g.KeptWork(a.turn.TodoID), a.Workspaces.rules(g.ID, a.turn))
+	claim.Base = cmp.Or(start.Base, g.Head)
+	claim.Onto = start.Onto
+	claim.Conflicts = g.OpenConflicts(a.turn.TodoID, start.Conflicts)
+	return claim, err
 }
 
-// runAttempt prepares the files, runs the host among them and captures what it left.
-func (n *Node) runAttempt(ctx context.Context, place Workspace, g *aggregates.Goal, turn *aggregates.Turn, rules workspace.Rules) (report aggregates.ReportAttempt, err error) {
-	files, err := place.Open(ctx, turn.Base)
+// runHost prepares the files, runs the host among them and captures what it left.
+func (a attempt) runHost(ctx context.Context, place Workspace) (report aggregates.ReportWork, err error) {
+	files, err := place.Open(ctx, a.turn.Work.Base)
 	if err != nil {
 		return report, fmt.Errorf("no checkout: %w", err)
 	}
 	defer files.Close()
-	redactor := n.Machine.redactor(g, turn.Runner, files.Path(), rules.Secrets)
-	wanted, release := n.whileWanted(ctx, g.ID, turn)
+	site := a.Checks.At(a.goal.ID, a.turn, files)
+	wanted, release := a.Log.whileWanted(ctx, a.goal.ID, a.turn)
 	defer release()
-	if problem := n.setUp(wanted, g, turn, files, redactor); problem != "" {
+	if problem := site.SetUp(wanted); problem != "" {
 		report.Failure = unlessStopped(wanted, host.Fail(events.EnvironmentFault, "%s", problem))
 		return report, nil
 	}
-	request, err := n.request(context.WithoutCancel(ctx), turn.Envelope)
+
+	ctx = context.WithoutCancel(ctx)
+	request, err := a.request(ctx)
 	if bus.Passing(err) {
 		return report, err
 	}
-	outcome := host.Outcome{Failure: host.Fail(events.ContractRejected, "its brief cannot be read: %v", err)}
-	if err == nil {
-		outcome = n.runHost(wanted, g, turn, files, request)
-	}
-
-	report.Usage, report.HostVersion, report.Failure = outcome.Usage, outcome.Version, outcome.Failure
-	if outcome.Result != nil {
-		report.Result = new(redactor().Result(*outcome.Result))
+	if err != nil {
+		report.Failure = host.Fail(events.ContractRejected, "its brief cannot be read: %v", err)
 	} else {
-		report.Failure.Message = redactor().Text(report.Failure.Message)
+		outcome := a.Hosts.run(wanted, site, request)
+		report.Usage = outcome.Usage
+		report.HostVersion = outcome.Version
+		report.Result, report.Failure = outcome.Result, outcome.Failure
 	}
-	if report.Change, err = n.capture(context.WithoutCancel(ctx), files, rules, redactor); err != nil {
+	if report.Result != nil {
+		report.Result = new(site.redactor().Result(*report.Result))
+	} else {
+		report.Failure.Message = site.redactor().Text(report.Failure.Message)
+	}
+	report.Change, err = a.capture(ctx, site)
+	if err != nil {
 		return report, fmt.Errorf("%w: %w", errUncaptured, err)
 	}
 	return report, nil
 }
 
-// runHost hands the signed request to the host, within what is left of the turn's limits.
-func (n *Node) runHost(ctx context.Context, g *aggregates.Goal, turn *aggregates.Turn, files Files, request host.Request) host.Outcome {
-	job := host.Job{
-		Config: n.Machine.HostConfig(g.ID, turn.Runner, g.Settings.Env), Request: request, Attempt: turn.Attempt,
-		MaxSteps: turn.Runner.Limits.MaxSteps - turn.Steps, MaxTokens: turn.MaxTokens - turn.Tokens,
-	}
-	job.Dir, job.Jail = files.Path(), n.Machine.jail(files.Ledger())
-	job.Progress = func(step host.Step) { n.OnStep(turn.ID, step) }
-	if job.MaxSteps <= 0 {
-		return host.Outcome{Failure: host.Fail(events.StepLimit, "earlier attempts used all the turn's steps")}
-	}
-	if job.MaxTokens <= 0 {
-		return host.Outcome{Failure: host.Fail(events.TokenLimit, "earlier attempts used all the turn's tokens")}
-	}
-
-	adapter, err := n.readyAdapter(ctx, job.Config)
-	if err != nil {
-		return host.Outcome{Failure: unlessStopped(ctx, host.Fail(events.EnvironmentFault, "%v", err))}
-	}
-
-	timeout := turn.Runner.Limits.Timeout.Duration()
-	timed, cancel := context.WithTimeout(ctx, timeout-turn.Elapsed)
-	defer cancel()
-	outcome := adapter.Run(timed, job)
-	if outcome.Failure != nil && outcome.Failure.Kind == events.Interrupted && ctx.Err() == nil {
-		outcome.Failure = host.Fail(events.TimeLimit, "the turn ran past its %s (--timeout-seconds)", timeout)
-	}
-	return outcome
-}
-
-func (n *Node) readyAdapter(ctx context.Context, config host.Config) (host.Adapter, error) {
-	adapter, known := n.Hosts(config.Host.Kind)
-	if !known {
-		return nil, errors.New("this loopx has no host " + string(config.Host.Kind))
-	}
-	return adapter, adapter.Check(ctx, config)
-}
-
-func (n *Node) request(ctx context.Context, envelope events.Digest) (host.Request, error) {
-	signed, err := n.Store.Bus.Blob(ctx, envelope)
+func (a attempt) request(ctx context.Context) (host.Request, error) {
+	signed, err := a.Store.Bus.Blob(ctx, a.turn.Envelope)
 	if err != nil {
 		return host.Request{}, err
 	}
 	return host.Verify(signed)
 }
 
-// unlessStopped keeps the environment from being blamed for what a signal or a cancellation did.
-func unlessStopped(ctx context.Context, failure *events.Failure) *events.Failure {
-	if ctx.Err() != nil {
-		return &events.Failure{Kind: events.Interrupted}
-	}
-	return failure
-}
-
 // capture checks the real diff, and stores its patch redacted.
-func (n *Node) capture(ctx context.Context, files Files, rules workspace.Rules, redactor func() *privacy.Redactor) (events.Change, error) {
-	change, err := files.Capture(ctx, rules)
+func (a attempt) capture(ctx context.Context, site Site) (events.Change, error) {
+	rules := a.Workspaces.rules(a.goal.ID, a.turn)
+	rules.Secrets = site.secrets
+	change, err := site.Capture(ctx, rules)
 	if err != nil || len(change.Patch) == 0 {
 		return change.Change, err
 	}
 	for i, file := range change.Files {
 		// A hundred paths as long as a file system allows would not fit in an event.
-		change.Files[i].Path = fmt.Sprintf("%.300s", redactor().Text(file.Path))
+		change.Files[i].Path = fmt.Sprintf("%.300s", site.redactor().Text(file.Path))
 	}
-	change.Diff, err = n.putText(ctx, redactor().Bytes(change.Patch))
+	change.Diff, err = a.Log.putText(ctx, site.redactor().Bytes(change.Patch))
 	return change.Change, err
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/bus"
 	"loopx/events"
 	"loopx/workers/host"
@@ -20,12 +21,12 @@ const (
 	briefOutputBytes   = 12 << 10
 )
 
-// brief gathers, from the log alone, all that a fresh session needs for the next turn.
-func (n *Node) brief(ctx context.Context, g *aggregates.Goal, next aggregates.Assessment, request TurnRequest, protected []string) (host.Brief, error) {
+// briefOf gathers, from the log alone, all that a fresh session needs for the next turn, but its history.
+func briefOf(g *state.Goal, next aggregates.Assessment, request Request, protected []string) host.Brief {
 	brief := host.Brief{
-		GoalID: g.ID, TurnID: g.NextTurnID(), AgentID: request.AgentID, Purpose: next.Purpose, Objective: g.Objective,
-		RequiredReads: g.Settings.RequiredReads, WriteScope: g.Settings.WriteScope, Protected: protected,
-		Validator: request.runner(g).Validator.Command.String(), DoneWhen: g.Settings.DoneWhen,
+		GoalID: g.ID, TurnID: g.NextTurnID(next.Purpose), AgentID: request.AgentID, Purpose: next.Purpose,
+		Objective: g.Objective, RequiredReads: g.Settings.RequiredReads, WriteScope: g.Settings.WriteScope,
+		Protected: protected, Validator: request.runner(g).Validator.Command.String(), DoneWhen: g.Settings.DoneWhen,
 		Causes: g.Causes, Decisions: liveDecisions(g),
 	}
 	for _, constraint := range g.Constraints {
@@ -36,28 +37,29 @@ func (n *Node) brief(ctx context.Context, g *aggregates.Goal, next aggregates.As
 	}
 	limit := briefPlanningTodos
 	if todo := g.Todo(next.TodoID); todo != nil {
-		brief.Todo, limit = new(briefTodo(todo)), briefTodos
+		brief.Todo = new(briefTodo(todo))
+		limit = briefTodos
 	}
 	brief.Todos, brief.OmittedTodos = otherTodos(g, next.TodoID, limit)
-
-	var err error
-	brief.History, err = n.history(ctx, g.History(next.TodoID))
-	return brief, err
+	return brief
 }
 
-func briefTodo(todo *aggregates.Todo) host.Todo {
-	return host.Todo{ID: todo.TodoID, Text: todo.Text, Status: string(todo.Status), Priority: todo.Priority, After: todo.After, Accept: todo.Accept}
+func briefTodo(todo *state.Todo) host.Todo {
+	return host.Todo{
+		ID: todo.TodoID, Text: todo.Text, Status: string(todo.Status),
+		Priority: todo.Priority, After: todo.After, Accept: todo.Accept,
+	}
 }
 
 // otherTodos picks the first live todos and then the last completed ones, and keeps their order.
-func otherTodos(g *aggregates.Goal, except string, limit int) (todos []host.Todo, omitted int) {
+func otherTodos(g *state.Goal, except string, limit int) (todos []host.Todo, omitted int) {
 	var live, done []int
 	for i := range g.Todos {
 		switch todo := &g.Todos[i]; {
 		case todo.TodoID == except:
 		case todo.Live():
 			live = append(live, i)
-		case todo.Status == aggregates.TodoDone:
+		case todo.Status == state.TodoDone:
 			done = append(done, i)
 		}
 	}
@@ -71,7 +73,7 @@ func otherTodos(g *aggregates.Goal, except string, limit int) (todos []host.Todo
 }
 
 // liveDecisions returns all that people decided, and the latest that turns did.
-func liveDecisions(g *aggregates.Goal) []host.Decision {
+func liveDecisions(g *state.Goal) []host.Decision {
 	var live []host.Decision
 	fromTurns := 0
 	for _, decision := range slices.Backward(g.Decisions) {
@@ -79,9 +81,10 @@ func liveDecisions(g *aggregates.Goal) []host.Decision {
 			continue
 		}
 		if decision.TurnID != "" {
-			if fromTurns++; fromTurns > briefDecisions {
-				continue
-			}
+			fromTurns++
+		}
+		if decision.TurnID != "" && fromTurns > briefDecisions {
+			continue
 		}
 		live = append(live, host.Decision{ID: decision.ID, Text: decision.Text, Reasons: decision.Reasons})
 	}
@@ -89,8 +92,8 @@ func liveDecisions(g *aggregates.Goal) []host.Decision {
 	return live
 }
 
-// history tells of the last turns, with the output of the latest check that failed.
-func (n *Node) history(ctx context.Context, past []aggregates.PastTurn) ([]host.Attempt, error) {
+// historyOf tells of the last turns, with the output of the latest check that failed.
+func historyOf(ctx context.Context, b *bus.Bus, past []state.PastTurn) ([]host.Attempt, error) {
 	attempts := make([]host.Attempt, len(past))
 	shown := false
 	for i, turn := range slices.Backward(past) {
@@ -99,22 +102,32 @@ func (n *Node) history(ctx context.Context, past []aggregates.PastTurn) ([]host.
 			Reason: turn.Reason, Files: turn.Files, Conflicts: turn.Conflicts,
 		}
 		if turn.Output != "" && !shown {
-			var err error
-			if attempts[i].Output, err = n.outputExcerpt(ctx, turn.Output); err != nil {
+			output, err := outputExcerpt(ctx, b, turn.Output)
+			if err != nil {
 				return nil, err
 			}
+			attempts[i].Output = output
 		}
 		shown = shown || turn.Output != "" || turn.Outcome == events.Accepted
 	}
 	return attempts, nil
 }
 
-func (n *Node) outputExcerpt(ctx context.Context, digest events.Digest) (string, error) {
-	output, err := n.Store.Bus.Blob(ctx, digest)
+func outputExcerpt(ctx context.Context, b *bus.Bus, digest events.Digest) (string, error) {
+	output, err := b.Blob(ctx, digest)
 	if errors.Is(err, bus.ErrNoBlob) {
 		return "(the output was purged)", nil
 	}
 	excerpt := proc.NewCapture(briefOutputBytes)
 	_, _ = excerpt.Write(output) // never fails
 	return string(excerpt.Bytes()), err
+}
+
+// promptOf returns what a model is given for a signed request.
+func promptOf(signed []byte) (string, error) {
+	request, err := host.Verify(signed)
+	if err != nil {
+		return "", err
+	}
+	return request.Prompt(), nil
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/bus/bustest"
 	"loopx/events"
@@ -20,7 +21,7 @@ func TestTheBriefStaysBounded(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	d := aggregates.Begin(&aggregates.Goal{ID: "g"}, aggregates.Occasion{Now: 1, NewID: store.NewID})
+	d := aggregates.Begin(&state.Goal{ID: "g"}, aggregates.Occasion{Now: 1, NewID: store.NewID})
 	do := func(commands ...aggregates.Command) {
 		for _, command := range commands {
 			if err := d.Decide(command); err != nil {
@@ -38,10 +39,10 @@ func TestTheBriefStaysBounded(t *testing.T) {
 			id, status := d.Goal.NextTurnID(), []events.Status{events.Passed, events.NotPassed}[d.Goal.Counts.Turns%2]
 			result := &events.Result{Kind: events.ValidatedProgress, Summary: "Did " + id, Decisions: []events.Choice{{Text: "Chose in " + id}}}
 			do(aggregates.AddTodo{TodoSpec: events.TodoSpec{Text: fmt.Sprint("Added before ", id)}}, aggregates.StartTurn{},
-				aggregates.ClaimTurn{TurnID: id, TurnClaimed: events.TurnClaimed{Attempt: 1}},
-				aggregates.ReportAttempt{TurnID: id, Result: result, Report: events.Report{Attempt: 1, Change: events.Change{FileCount: 1}}},
+				aggregates.ClaimWork{TurnID: id, TurnClaimed: events.TurnClaimed{Attempt: 1}},
+				aggregates.ReportWork{TurnID: id, Result: result, Report: events.Report{Attempt: 1, Change: events.Change{FileCount: 1}}},
 				aggregates.RecordVerdict{TurnID: id, Verdict: events.Verdict{Status: status, Run: &events.Run{Command: settings.Runner.Validator.Command, Status: status, Output: output}}},
-				aggregates.Settle{})
+				aggregates.Land{})
 		}
 		brief, err := n.brief(t.Context(), d.Goal, d.Goal.Assess(d.Now), TurnRequest{}, nil)
 		if err != nil {

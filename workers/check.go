@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/events"
 	"loopx/workers/host"
 	"loopx/workers/privacy"
@@ -53,24 +53,26 @@ func runCheck(ctx context.Context, job CheckJob) CheckResult {
 		err = findPrograms(job.Command, job.Dir, job.Env)
 	}
 
-	result := CheckResult{Printed: output.Bytes(), Run: events.Run{
-		ExitCode: exit.Code, Duration: events.Seconds(time.Since(started).Round(time.Millisecond).Seconds()),
-	}}
-	switch name := "`" + job.Command.String() + "`"; {
+	took := time.Since(started).Round(time.Millisecond)
+	run := events.Run{Status: events.Inconclusive, ExitCode: exit.Code, Duration: events.Seconds(took.Seconds())}
+	name, problem := "`"+job.Command.String()+"`", ""
+	switch {
 	case err != nil:
-		result.Status, result.Problem = events.Unavailable, fmt.Sprintf("%s: %v", name, err)
+		run.Status = events.Unavailable
+		problem = fmt.Sprintf("%s: %v", name, err)
 	case ctx.Err() != nil:
-		result.Status, result.Problem = events.Inconclusive, name+" was stopped"
+		problem = name + " was stopped"
 	case timed.Err() != nil:
-		result.Status, result.Problem = events.Inconclusive, fmt.Sprintf("%s ran past its %s", name, job.Timeout)
+		problem = fmt.Sprintf("%s ran past its %s", name, job.Timeout)
 	case exit.Signal != 0:
-		result.Status, result.Problem = events.Inconclusive, fmt.Sprintf("%s was ended by a signal (%s)", name, exit.Signal)
+		problem = fmt.Sprintf("%s was ended by a signal (%s)", name, exit.Signal)
 	case exit.Code != 0:
-		result.Status, result.Problem = events.NotPassed, fmt.Sprintf("%s exited with %d", name, exit.Code)
+		run.Status = events.NotPassed
+		problem = fmt.Sprintf("%s exited with %d", name, exit.Code)
 	default:
-		result.Status = events.Passed
+		run.Status = events.Passed
 	}
-	return result
+	return CheckResult{Run: run, Printed: output.Bytes(), Problem: problem}
 }
 
 // findPrograms returns an error for the first program of a command that is missing.
@@ -83,34 +85,61 @@ func findPrograms(command events.Command, dir string, env []string) error {
 	return nil
 }
 
-// check runs a command among a turn's files. Its text comes back redacted.
-func (n *Node) check(ctx context.Context, g *aggregates.Goal, turn *aggregates.Turn, files Files, command events.Command, redactor func() *privacy.Redactor) CheckResult {
+// Checks runs a person's commands.
+type Checks struct {
+	Run     func(context.Context, CheckJob) CheckResult
+	machine *Machine
+	watcher *Watcher
+}
+
+// Site is a turn's files, as a place to run commands.
+type Site struct {
+	Files
+	checks *Checks
+	goalID string
+	turn   *state.Turn
+	// secrets may be in nothing that is stored, and redactor takes them out of text.
+	secrets  []privacy.Secret
+	redactor func() *privacy.Redactor
+}
+
+// At returns the site of a turn. Its commands run under the turn's own settings.
+func (c *Checks) At(goalID string, turn *state.Turn, files Files) Site {
+	runner := turn.Settings.Runner
+	secrets := c.machine.KnownSecrets(runner)
+	return Site{files, c, goalID, turn, secrets, c.machine.redactor(goalID, runner, files.Path(), secrets)}
+}
+
+// Check runs a command. Its text comes back redacted.
+func (s Site) Check(ctx context.Context, command events.Command) CheckResult {
+	machine, settings := s.checks.machine, s.turn.Settings
 	job := CheckJob{
-		Command: command, Dir: files.Path(), Env: n.Machine.environment(g.Settings.Env),
-		Timeout: turn.Runner.Validator.Timeout.Duration(), Jail: n.Machine.jail(files.Ledger()),
+		Command: command, Dir: s.Path(), Env: machine.environment(settings.Env),
+		Timeout: settings.Runner.Validator.Timeout.Duration(), Jail: machine.jail(s.Ledger()),
 	}
-	if turn.Result != nil {
-		job.Stdin = host.ValidatorInput(host.TurnKey(g.ID, turn.ID), *turn.Result)
+	if result := s.turn.Work.Result; result != nil {
+		job.Stdin = host.ValidatorInput(host.TurnKey(s.goalID, s.turn.ID), *result)
 	}
-	n.OnStep(turn.ID, host.Step{Kind: StepCheck, Text: command.String()})
-	result := n.Check(ctx, job)
+	s.checks.watcher.OnStep(s.turn.ID, host.Step{Kind: StepCheck, Text: command.String()})
+	result := s.checks.Run(ctx, job)
 	result.Command = command
 	if len(result.Printed) > 0 || result.Problem != "" {
-		result.Printed, result.Problem = redactor().Bytes(result.Printed), redactor().Text(result.Problem)
+		result.Printed = s.redactor().Bytes(result.Printed)
+		result.Problem = s.redactor().Text(result.Problem)
 	}
 	return result
 }
 
-// setUp runs the goal's --setup in a fresh checkout, and returns what went wrong, or "".
-func (n *Node) setUp(ctx context.Context, g *aggregates.Goal, turn *aggregates.Turn, files Files, redactor func() *privacy.Redactor) string {
-	if g.Settings.Setup == "" {
+// SetUp runs the turn's --setup in a fresh checkout, and returns what went wrong, or "".
+func (s Site) SetUp(ctx context.Context) string {
+	if s.turn.Settings.Setup == "" {
 		return ""
 	}
-	if result := n.check(ctx, g, turn, files, events.Command{Shell: g.Settings.Setup}, redactor); result.Status != events.Passed {
+	if result := s.Check(ctx, events.Command{Shell: s.turn.Settings.Setup}); result.Status != events.Passed {
 		return strings.TrimSpace("--setup " + result.Problem + "\n" + LastLines(result.Printed, 10))
 	}
-	if err := files.Prepared(ctx); err != nil {
-		return redactor().Text(err.Error())
+	if err := s.Prepared(ctx); err != nil {
+		return s.redactor().Text(err.Error())
 	}
 	return ""
 }
@@ -118,6 +147,7 @@ func (n *Node) setUp(ctx context.Context, g *aggregates.Goal, turn *aggregates.T
 // LastLines returns the end of a command's output.
 func LastLines(output []byte, count int) string {
 	const longest = 4 << 10
-	lines := strings.Split(strings.TrimRight(strings.ToValidUTF8(string(output[max(0, len(output)-longest):]), ""), "\n"), "\n")
+	tail := strings.ToValidUTF8(string(output[max(0, len(output)-longest):]), "")
+	lines := strings.Split(strings.TrimRight(tail, "\n"), "\n")
 	return strings.Join(lines[max(0, len(lines)-count):], "\n")
 }

@@ -1,159 +1,168 @@
 package workers
 
 import (
-	"cmp"
-	"errors"
+	"context"
+	"slices"
+	"sync"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
+	"loopx/projections"
 )
 
-// Once is what RunOnce did.
-type Once struct {
-	// TurnID is the turn that ended. It is empty if Refusal says why none could start.
-	TurnID  string
-	Refusal aggregates.Assessment
-	// Replayed is set when the key's turn had been seen to by another call.
-	Replayed bool
-	// From precedes the turn, and Head is the goal afterwards.
-	From store.Mark
-	Head *store.Head
+// task is what a session is for. It says what to start, and so when to stop.
+type task struct {
+	Request
+	// wants says whether the task would start the turn that next describes. Nil means none.
+	wants func(g *state.Goal, next aggregates.Assessment) bool
+	// awaits says whether it waits for a turn of another process, as it does for its own.
+	awaits func(*state.Turn) bool
+	// patient tasks sit out a back-off.
+	patient bool
 }
 
-// RunOnce runs one turn to its end. A turn that was interrupted comes first, and without a key it
-// is the one turn.
-func (s *Session) RunOnce(request TurnRequest) (Once, error) {
-	finished := ""
+// drive is the one driver. It takes over what a dead process left, has the scheduler land and start
+// turns, and waits to be woken, until the task has nothing left to start or to wait for.
+func (s *Session) drive(t task) (head *store.Head, err error) {
+	defer func() { err = s.explain(err) }()
+	t.Owner = s.node.Log.ID
+	scheduler := scheduler{s.node.Log, mandate{
+		Request: t.Request,
+		covers:  func(*state.Goal) bool { return true },
+		admits: func(ctx context.Context, d *aggregates.Draft, next aggregates.Assessment) (bool, error) {
+			return s.admits(ctx, t, d, next)
+		},
+	}}
 	for {
-		head, err := s.occupy(request)
+		head, err := s.takeOver(t)
 		if err != nil {
-			return Once{}, err
+			return nil, err
 		}
-		orphan, err := s.adoptOrphans(head.Goal)
+		change, err := scheduler.advance(s.ctx, wake{goalID: s.goalID, sequence: head.Sequence})
 		if err != nil {
-			return Once{}, err
+			return nil, err
 		}
-		once := Once{TurnID: orphan, Head: head}
-		if request.InstanceID != "" {
-			once.TurnID = head.TurnByKey(request.InstanceID)
-			once.Replayed = once.TurnID != "" && once.TurnID != orphan
-		}
-		if once.TurnID == "" && orphan != "" {
-			if _, err := s.await(orphan); err != nil {
-				return Once{}, err
+		g := change.Goal
+		for i := range g.Turns {
+			if g.Turns[i].Owner == t.Owner {
+				s.note(&g.Turns[i])
 			}
-			finished = orphan
+		}
+		next, err := s.node.Observer.AssessAsDriver(s.ctx, g, t.runner(g))
+		if err != nil {
+			return nil, err
+		}
+
+		wanted := t.wants != nil && t.wants(g, next)
+		waiting := slices.ContainsFunc(g.Turns, func(turn state.Turn) bool { return s.owns(&turn) || t.awaits(&turn) })
+		if !waiting && (!wanted || !next.ShouldRun() && (!t.patient || !next.GoesOn())) {
+			return change.Head, nil
+		}
+		if len(g.Turns) == 0 && g.Holder() == nil {
+			s.release() // other goals get the directory between two turns
+		}
+		if wanted && next.ShouldRun() {
 			continue
 		}
-		if once.TurnID == "" {
-			once.From = head.End()
-			once.TurnID, once.Refusal, err = s.start(head.Goal, request)
+		if err := s.pause(next.Until); err != nil {
+			return nil, err
 		}
-		if errors.Is(err, aggregates.ErrFenced) {
-			continue
-		}
-		if once.TurnID == "" {
-			once.TurnID, once.From = finished, store.Mark{} // the call was not without effect
-		}
-		if err != nil || once.TurnID == "" {
-			return once, err
-		}
-		if once.Head, err = s.await(once.TurnID); err == nil && !once.Replayed {
-			once.Head, err = s.checkDone(once.Head, request)
-		}
-		return once, err
 	}
 }
 
-// checkDone runs the --done-when check if the last turn made it due.
-func (s *Session) checkDone(head *store.Head, request TurnRequest) (*store.Head, error) {
-	if head.Assess(s.Store.Time()).Purpose != events.CheckDoneWhen {
-		return head, nil
+// admits makes sure that a turn which the task wants can run here, before anything is reserved.
+func (s *Session) admits(ctx context.Context, t task, d *aggregates.Draft, next aggregates.Assessment) (bool, error) {
+	g := d.Goal
+	if t.wants == nil || !t.wants(g, next) {
+		return false, nil
 	}
-	checkID, _, err := s.start(head.Goal, request)
-	if errors.Is(err, aggregates.ErrFenced) {
-		return head, nil // the goal has changed, and the check is for whoever runs it next
+	if !next.ShouldRun() {
+		return true, nil
+	}
+	if s.held != nil && len(d.Events) > 0 {
+		return false, nil // the directory is let go first
+	}
+	next, err := s.node.Observer.AssessAsDriver(ctx, g, t.runner(g))
+	if err != nil || !next.ShouldRun() {
+		return false, err
+	}
+	if err := s.prepare(g, t.Request, next.Purpose); err != nil || s.held == nil {
+		return err == nil, err
+	}
+	err = s.held.shelve(ctx, d)
+	return err == nil, err
+}
+
+func (s *Session) prepare(g *state.Goal, request Request, purpose events.Purpose) error {
+	if err := s.node.Hosts.preflight(s.ctx, g, g.SettingsWith(request.Runner), purpose); err != nil || s.held == nil {
+		return err
+	}
+	return s.node.Directories.MoveIn(s.ctx, s.held, g.ID)
+}
+
+// takeOver loads the goal, and adopts the turns that nobody else will finish. A task that starts
+// nothing adopts only what it waits for, and needs the directory only then.
+func (s *Session) takeOver(t task) (head *store.Head, err error) {
+	if t.wants == nil {
+		head, err = s.load()
+	} else {
+		head, err = s.occupy(t.Request)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return s.await(checkID)
-}
-
-// Run drives the goal until it is done or cannot go on by itself, and returns where it stands.
-func (s *Session) Run(request TurnRequest) (aggregates.Assessment, error) {
-	for {
-		next, moving, err := s.advance(request)
-		if errors.Is(err, aggregates.ErrFenced) {
+	members := sync.OnceValues(func() ([]bus.Member, error) { return s.node.Store.Bus.Members(s.ctx) })
+	for i := range head.Turns {
+		turn := &head.Turns[i]
+		if s.owns(turn) || t.wants == nil && !t.awaits(turn) {
 			continue
 		}
-		if err != nil || !moving {
-			return next, err
+		served, err := s.served(turn, members)
+		if err != nil {
+			return nil, err
+		}
+		if served {
+			continue
+		}
+		if err := s.adopt(turn.ID); err != nil {
+			return nil, err
 		}
 	}
+	return head, nil
 }
 
-// advance starts one turn, or waits for one thing. It reports whether there is any point in going on.
-func (s *Session) advance(request TurnRequest) (next aggregates.Assessment, moving bool, err error) {
-	head, err := s.occupy(request)
-	if err == nil {
-		_, err = s.adoptOrphans(head.Goal)
+// served reports whether a turn's owner lives or, if it is the fleet's, whether any member could take its step.
+func (s *Session) served(turn *state.Turn, members func() ([]bus.Member, error)) (bool, error) {
+	if turn.Owner != "" {
+		return s.node.Log.heldByAnother(s.ctx, turn.Owner)
 	}
+	alive, err := members()
+	return projections.Fleet{Members: alive}.Plays(bus.RoleFor(aggregates.Due(turn)), turn.Queue), err
+}
+
+// adopt takes over a turn at whatever step it had reached.
+func (s *Session) adopt(turnID string) error {
+	// An owner also falls silent when it has seen its turn to the end, so the log is asked again.
+	head, err := s.occupy(Request{})
 	if err != nil {
-		return next, false, err
+		return err
 	}
-	next = head.Assess(s.Store.Time())
-	if len(head.Turns) > 0 && !next.ShouldRun {
-		return next, true, s.pause(next.Until)
+	turn := head.Turn(turnID)
+	if turn == nil {
+		return nil
 	}
-	if head.Done {
-		return next, false, nil
-	}
-
-	started, next, err := s.start(head.Goal, request)
-	switch {
-	case err != nil:
-		return next, false, err
-	case started != "" && s.held != nil:
-		if head, err = s.await(started); err == nil {
-			s.letOthersIn(head)
-		}
-		return next, true, err
-	case next.BacksOff():
-		s.letOthersIn(head)
-		return next, true, s.pause(next.Until)
-	default:
-		return next, started != "", nil
-	}
-}
-
-// letOthersIn releases the directory unless the goal has a turn or unvalidated edits there.
-func (s *Session) letOthersIn(head *store.Head) {
-	if len(head.Turns) == 0 && head.Holder() == nil {
-		s.release()
-	}
-}
-
-// start starts the goal's next turn or check and returns its id, or else why it may not run.
-// It returns ErrFenced if the goal is no longer as g has it, and the caller must look again.
-func (s *Session) start(g *aggregates.Goal, request TurnRequest) (turnID string, next aggregates.Assessment, err error) {
-	next = g.Assess(s.Store.Time())
-	if next.ShouldRun {
-		var occupied *aggregates.Assessment
-		if g, occupied, err = s.prepare(g, request.runner(g), next.Purpose); err != nil || occupied != nil {
-			return "", *cmp.Or(occupied, &next), s.explain(err)
+	turn = s.node.Machine.follow(head.Goal, turn)
+	if aggregates.Due(turn) == events.StepWork && !turn.Cancelled {
+		if err := s.node.Hosts.preflight(s.ctx, head.Goal, turn.Settings, turn.Purpose); err != nil {
+			return err
 		}
 	}
-	change, err := s.decide(s.ctx, bus.Scheduler, wake{goalID: g.ID}, func(d *aggregates.Decision) error {
-		if d.Goal.Version != g.Version || d.Goal.Assess(d.Now).ShouldRun != next.ShouldRun {
-			return aggregates.ErrFenced
-		}
-		return s.startTurn(s.ctx, d, s.ID, request)
-	})
-	if err != nil || !next.ShouldRun {
-		return "", next, s.explain(err)
+	s.note(turn)
+	for _, taker := range s.takers {
+		s.dispatch(taker, wake{goalID: s.goalID, turnID: turnID})
 	}
-	return change.Events[0].TurnID, next, nil
+	return nil
 }

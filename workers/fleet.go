@@ -11,6 +11,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/bus"
 	"loopx/events"
 )
@@ -40,69 +41,95 @@ func (p *Post) queues() (queues []string) {
 	return queues
 }
 
-// Serve plays a role for the goals that were started on the bus. When ctx ends it takes no more
+// Serve plays the role for the goals that were started on the bus. When ctx ends it takes no more
 // work, and returns once what it holds is finished.
-func (n *Node) Serve(ctx context.Context, post *Post) error {
-	leave, err := n.announce(ctx, post)
+func (p *Post) Serve(ctx context.Context, n *Node) error {
+	leave, err := p.announce(ctx, n)
 	if err != nil {
 		return err
 	}
 	defer leave()
 
-	handle := n.fleetHandler(post)
-	return n.Store.Bus.ConsumeShared(ctx, post.Role, post.queues(), post.Concurrency, post.Ready, func(ctx context.Context, message bus.Message) (time.Time, error) {
-		if events.IsPlace(message.Queue) || message.Staged || !events.ValidID(message.GoalID) {
+	handle := fleetHandler(n, p.Role)
+	deliver := func(ctx context.Context, message bus.Message) (time.Time, error) {
+		w, needed := wakeOf(p.Role, message)
+		if !needed || events.IsPlace(message.Queue) || message.Staged || !events.ValidID(message.GoalID) {
 			return time.Time{}, nil
 		}
-		post.busy.Add(1)
-		defer post.busy.Add(-1)
-		w := wakeOf(message)
-		if w.forValidator && post.Role == bus.Scheduler {
-			return time.Time{}, nil
-		}
+		p.busy.Add(1)
+		defer p.busy.Add(-1)
 		again, err := handle(ctx, w)
 		if errors.Is(err, aggregates.ErrNoGoal) {
 			return time.Time{}, nil
 		}
 		if err != nil {
-			post.Log.Error("will try again", "goal_id", w.goalID, "turn_id", w.turnID, "error", err)
+			p.Log.Error("will try again", "goal_id", w.goalID, "turn_id", w.turnID, "error", err)
 		}
 		return again, err
-	})
+	}
+	return n.Store.Bus.ConsumeShared(ctx, p.Role, p.queues(), p.Concurrency, p.Ready, deliver)
 }
 
 // announce answers for this process's claims until leave is called. Once ctx ends it names no queue,
 // since it takes nothing more from any.
-func (n *Node) announce(ctx context.Context, post *Post) (leave func(), err error) {
+func (p *Post) announce(ctx context.Context, n *Node) (leave func(), err error) {
 	machine, _ := os.Hostname()
 	since := n.Store.Time()
-	return n.Store.Bus.Announce(n.ID, func() bus.Member {
+	return n.Store.Bus.Announce(n.Log.ID, func() bus.Member {
 		member := bus.Member{
-			ID: n.ID, Role: post.Role, Machine: machine, PID: os.Getpid(), Queues: []string{},
-			Concurrency: post.Concurrency, Busy: post.Busy(), Version: post.Version, Since: since,
+			ID: n.Log.ID, Role: p.Role, Machine: machine, PID: os.Getpid(), Queues: []string{},
+			Concurrency: p.Concurrency, Busy: p.Busy(), Version: p.Version, Since: since,
 		}
 		if ctx.Err() == nil {
-			member.Queues = append(member.Queues, post.queues()...)
+			member.Queues = append(member.Queues, p.queues()...)
 		}
 		return member
 	})
 }
 
-func (n *Node) fleetHandler(post *Post) handler {
-	if post.Role == bus.Scheduler {
-		return newestOnly(n.schedule)
+func fleetHandler(n *Node, role bus.Role) handler {
+	if role == bus.Scheduler {
+		return newestOnly(fleetScheduler(n))
 	}
-	handle := n.work
-	if post.Role == bus.Validator {
-		handle = n.validate
-	}
-	return n.fleetTurns(n.exclusive(post.Role, func(ctx context.Context, w wake) (time.Time, error) {
-		again, err := handle(ctx, w)
-		if errors.Is(err, aggregates.ErrFenced) {
-			post.Log.Info("the turn has moved on, so nothing was recorded", "goal_id", w.goalID, "turn_id", w.turnID)
+	// The fleet keeps off goals that were not started, and off the turns of a `run` that lives.
+	return newTaker(n, role, func(ctx context.Context, g *state.Goal, turn *state.Turn) (bool, time.Time, error) {
+		if !g.Started || turn.Owner == "" {
+			return g.Started, time.Time{}, nil
 		}
-		return again, err
-	}))
+		held, err := n.Log.heldByAnother(ctx, turn.Owner)
+		return !held && err == nil, n.Store.Now().Add(leaseCheck), err
+	}).handle
+}
+
+func fleetScheduler(n *Node) handler {
+	s := scheduler{n.Log, mandate{
+		covers: func(g *state.Goal) bool { return g.Started },
+		admits: func(ctx context.Context, d *aggregates.Draft, next aggregates.Assessment) (bool, error) {
+			if !next.ShouldRun() {
+				return true, nil
+			}
+			if err := aggregates.CheckRunnable(d.Goal, d.Goal.Settings.Runner, next.Purpose); err != nil {
+				return false, err
+			}
+			err := n.Store.Bus.EnsureQueue(ctx, next.Queue)
+			return err == nil, err
+		},
+	}}
+	return func(ctx context.Context, w wake) (time.Time, error) {
+		change, err := s.advance(ctx, w)
+		if err != nil || !change.Started {
+			return time.Time{}, err
+		}
+		// A wait that has run out since the decision was made must still be woken from.
+		next := aggregates.Assess(change.Goal, n.Store.Time())
+		if next.ShouldRun() {
+			return n.Store.Now(), nil
+		}
+		if next.Until != 0 {
+			return next.Until.Std(), nil
+		}
+		return time.Time{}, nil
+	}
 }
 
 // newestOnly drops a goal's wake-up once a later one has come, which the bus will repeat until it
@@ -117,32 +144,4 @@ func newestOnly(handle handler) handler {
 		newest.Add(w.goalID, w.sequence)
 		return handle(ctx, w)
 	}
-}
-
-// fleetTurns keeps the fleet off goals that were not started, and off the turns of a `run` that lives.
-func (n *Node) fleetTurns(handle handler) handler {
-	return func(ctx context.Context, w wake) (time.Time, error) {
-		g, turn, err := n.look(ctx, w, func(g *aggregates.Goal, turn *aggregates.Turn) bool { return g.Started && turn.Owner == "" })
-		if err != nil || turn == nil || !g.Started {
-			return time.Time{}, err
-		}
-		if turn.Owner != "" {
-			if held, err := n.holds(ctx, g, turn.Owner); err != nil || held {
-				return n.Store.Now().Add(leaseCheck), err
-			}
-		}
-		return handle(ctx, w)
-	}
-}
-
-// CheckHost says why this machine cannot run a host's turns, if it cannot. A generic host's
-// program comes with each goal, so there is nothing to check beforehand.
-func (n *Node) CheckHost(ctx context.Context, kind events.HostKind) error {
-	if kind == events.HostGeneric {
-		return nil
-	}
-	runner := aggregates.DefaultSettings().Runner
-	runner.Host.Kind = kind
-	_, err := n.readyAdapter(ctx, n.hostConfig(&aggregates.Goal{}, runner))
-	return err
 }

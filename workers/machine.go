@@ -2,7 +2,6 @@ package workers
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,9 +9,10 @@ import (
 	"strings"
 	"sync"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/bus/cluster"
 	"loopx/events"
+	"loopx/projections/words"
 	"loopx/workers/host"
 	"loopx/workers/host/dsh"
 	"loopx/workers/privacy"
@@ -65,18 +65,19 @@ func (m *Machine) Locate(runner *events.Runner, dir string) (err error) {
 // Place returns the queue of a directory on this machine.
 func (m *Machine) Place(project string) string { return events.Place(machineID(), project) }
 
-// isHere is false for a project that is on another machine, or is gone.
-func (m *Machine) isHere(runner events.Runner) bool {
+// IsHere is false for a project that is on another machine, or is gone.
+func (m *Machine) IsHere(runner events.Runner) bool {
 	info, err := os.Stat(runner.Project)
 	return err == nil && info.IsDir() && runner.Place == m.Place(runner.Project)
 }
 
-func (m *Machine) checkHere(g *aggregates.Goal, runner events.Runner) error {
-	if !m.isHere(runner) {
-		return fmt.Errorf("the project of goal %s, %s, is on another machine or gone: say where it is now with `%s --project DIR`",
-			g.ID, runner.Project, g.Command("goal set"))
+// CheckHere is IsHere with an error for a person.
+func (m *Machine) CheckHere(goalID string, runner events.Runner) error {
+	if m.IsHere(runner) {
+		return nil
 	}
-	return nil
+	const gone = "the project of goal %s, %s, is on another machine or gone: say where it is now with `%s --project DIR`"
+	return fmt.Errorf(gone, goalID, runner.Project, words.Command(goalID, "goal set"))
 }
 
 // dshHomeFile keeps a goal's --dsh-home on this machine, since that path must not reach the log.
@@ -90,7 +91,10 @@ func (m *Machine) KeepDshHome(goalID string) error {
 		return nil
 	}
 	file := m.dshHomeFile(goalID)
-	return cmp.Or(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(m.DshHome), 0o600))
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(file, []byte(m.DshHome), 0o600)
 }
 
 func (m *Machine) dshHome(goalID string) string {
@@ -109,8 +113,8 @@ func (m *Machine) project(runner events.Runner) string {
 	return runner.Project
 }
 
-// knownSecrets returns the values that nothing stored may hold.
-func (m *Machine) knownSecrets(runner events.Runner) []privacy.Secret {
+// KnownSecrets returns the values that nothing stored may hold.
+func (m *Machine) KnownSecrets(runner events.Runner) []privacy.Secret {
 	if project := m.project(runner); project != "" {
 		return privacy.Secrets(m.Environ, project)
 	}
@@ -131,7 +135,8 @@ func (m *Machine) RefuseModelKeys(stored []byte) error {
 	})
 	for _, key := range m.keys {
 		if bytes.Contains(stored, []byte(key.Value)) {
-			return fmt.Errorf("this would put the value of %s in the log for good: leave it out, or write $%[1]s", key.Name)
+			const leak = "this would put the value of %s in the log for good: leave it out, or write $%[1]s"
+			return fmt.Errorf(leak, key.Name)
 		}
 	}
 	return nil
@@ -147,29 +152,32 @@ func (m *Machine) environment(allow []string) []string {
 }
 
 // redactor returns, on first use, what cleans the text of a turn that ran in dir.
-func (m *Machine) redactor(g *aggregates.Goal, runner events.Runner, dir string, secrets []privacy.Secret) func() *privacy.Redactor {
+func (m *Machine) redactor(
+	goalID string, runner events.Runner, dir string, secrets []privacy.Secret,
+) func() *privacy.Redactor {
 	return sync.OnceValue(func() *privacy.Redactor {
 		paths := []privacy.Path{
-			{Dir: m.transcripts(g.ID, runner), Label: "<dsh-home>"},
+			{Dir: m.Transcripts(goalID, runner), Label: "<dsh-home>"},
 			{Dir: dir, Label: "<project>"},
 			{Dir: m.project(runner), Label: "<project>"},
 			{Dir: m.Home, Label: "<loopx-home>"},
 			{Dir: m.Getenv("HOME"), Label: "~"},
 		}
-		return privacy.NewRedactor(secrets, slices.DeleteFunc(paths, func(path privacy.Path) bool { return path.Dir == "" }))
+		paths = slices.DeleteFunc(paths, func(path privacy.Path) bool { return path.Dir == "" })
+		return privacy.NewRedactor(secrets, paths)
 	})
 }
 
-// transcripts returns the folder of a goal's dsh transcripts, or "" on a fleet worker.
-func (m *Machine) transcripts(goalID string, runner events.Runner) string {
+// Transcripts returns the folder of a goal's dsh transcripts, or "" on a fleet worker.
+func (m *Machine) Transcripts(goalID string, runner events.Runner) string {
 	if home, project := m.dshHome(goalID), m.project(runner); home != "" || project == "" {
 		return home
 	}
 	return filepath.Join(runner.Project, dsh.DefaultHome)
 }
 
-// rules returns what snapshots of a goal's project leave out, with no boundary set yet.
-func (m *Machine) rules(goalID string) workspace.Rules {
+// Rules returns what snapshots of a goal's project leave out, with no boundary set yet.
+func (m *Machine) Rules(goalID string) workspace.Rules {
 	skip := []string{m.Home, m.CacheDir}
 	if home := m.dshHome(goalID); home != "" {
 		skip = append(skip, home)
@@ -192,4 +200,16 @@ func (m *Machine) HostConfig(goalID string, runner events.Runner, allowEnv []str
 		Host: runner.Host, Dir: project, Project: project, Env: m.environment(allowEnv), Getenv: m.Getenv,
 		CacheDir: m.CacheDir, StateDir: filepath.Join(m.Home, "hosts"), DshHome: m.dshHome(goalID),
 	}
+}
+
+// follow returns a turn whose project is gone from here with the place to which its goal has moved.
+func (m *Machine) follow(g *state.Goal, turn *state.Turn) *state.Turn {
+	home := g.Settings.Runner
+	if turn.Settings.Runner.Place == home.Place || m.IsHere(turn.Settings.Runner) {
+		return turn
+	}
+	moved := *turn
+	moved.Settings.Runner.Project = home.Project
+	moved.Settings.Runner.Place = home.Place
+	return &moved
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/bus"
 	"loopx/events"
 	"loopx/replay"
@@ -38,7 +39,7 @@ func TestRecheckTakesNoOtherTreeForASnapshot(t *testing.T) {
 		}
 	}
 	machine := &workers.Machine{Home: t.TempDir(), Environ: []string{"PATH=" + os.Getenv("PATH")}}
-	node, g := workers.NewNode(nil, machine), &aggregates.Goal{ID: "g", Settings: aggregates.DefaultSettings()}
+	node, g := workers.NewNode(nil, machine), &state.Goal{ID: "g", Settings: aggregates.DefaultSettings()}
 	runner := &g.Settings.Runner
 	ok(machine.Locate(runner, t.TempDir()))
 	directory, err := workspace.OpenDirectory(machine.Home, runner.Project)
@@ -60,7 +61,7 @@ func TestRecheckTakesNoOtherTreeForASnapshot(t *testing.T) {
 	bridged, _ := blobs.PutBlob(t.Context(), bridge)
 
 	run := &events.Run{Command: events.Command{Shell: "grep -q green state"}, Status: events.Passed}
-	claimed := replay.Judgement{Goal: g, Turn: &aggregates.Turn{ID: "g-turn-1", Runner: *runner, Verdict: &events.Verdict{Tree: snapshots[1].Tree, Run: run}}}
+	claimed := replay.Judgement{Goal: g, Turn: &state.Turn{ID: "g-turn-1", Runner: *runner, Verdict: &events.Verdict{Tree: snapshots[1].Tree, Run: run}}}
 	recheck := func(tree events.Tree, proof events.Digest) (workers.Rechecked, error) {
 		return node.Recheck(t.Context(), claimed, workers.Trees{Blob: blobs.Blob, Copies: replay.Copies{{Snapshot: red.Snapshot, Tree: tree, Proof: proof}}})
 	}

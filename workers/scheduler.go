@@ -3,90 +3,119 @@ package workers
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
+	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
+	"loopx/projections/words"
 	"loopx/workers/host"
 	"loopx/workers/protect"
 )
 
-// TurnRequest is what a caller may say about the turn that it asks for.
-type TurnRequest struct {
-	AgentID    string
-	InstanceID string
-	// Runner, if set, overrides the goal's.
-	Runner *events.Runner
+// Request is what a caller may say about the turns that it asks for.
+type Request struct {
+	aggregates.Request
 	// Notify is a shell line that the caller runs afterwards, so its script must be protected too.
 	Notify string
 }
 
-func (r TurnRequest) runner(g *aggregates.Goal) events.Runner {
-	return *cmp.Or(r.Runner, &g.Settings.Runner)
+// Check refuses a request that no turn could be started on.
+func (r Request) Check() error {
+	if err := aggregates.CheckShellLine("notify", r.Notify); err != nil {
+		return err
+	}
+	return r.Request.Check()
 }
 
+func (r Request) runner(g *state.Goal) events.Runner { return g.SettingsWith(r.Runner).Runner }
+
 // Protected returns the paths that a goal's turn must not change.
-func Protected(g *aggregates.Goal, request TurnRequest) []string {
-	settings, lines := g.Settings, g.Accepts()
-	settings.Runner = request.runner(g)
+func Protected(g *state.Goal, request Request) []string {
+	lines := g.Accepts()
 	if request.Notify != "" {
 		lines = append(lines, request.Notify)
 	}
-	return protect.Paths(settings, lines)
+	return protect.Paths(g.SettingsWith(request.Runner), lines)
 }
 
-// startTurn asks the quota gate. If a turn may run, it signs and stores the envelope first.
-func (n *Node) startTurn(ctx context.Context, d *aggregates.Decision, owner string, request TurnRequest) error {
-	g := d.Goal
-	start := aggregates.StartTurn{Owner: owner, AgentID: request.AgentID, InstanceID: request.InstanceID, Runner: request.Runner}
-	next := g.Assess(d.Now)
-	if next.ShouldRun {
-		start.Protected = Protected(g, request)
+// mandate is what a scheduler may do for a goal.
+type mandate struct {
+	Request
+	// covers says whether it may act on the goal at all.
+	covers func(*state.Goal) bool
+	// admits says whether to put next to the quota gate: to start that turn, or to record why not.
+	admits func(ctx context.Context, d *aggregates.Draft, next aggregates.Assessment) (bool, error)
+}
+
+// scheduler lands and starts turns, for `run-once`, `run` and the fleet alike.
+type scheduler struct {
+	log *Log
+	mandate
+}
+
+// advance lands every turn that is ready and starts every one that may run, in one append.
+func (s scheduler) advance(ctx context.Context, w wake) (store.Change, error) {
+	var obstacle error
+	change, err := s.log.decide(ctx, bus.Scheduler, w, func(d *aggregates.Draft) (err error) {
+		obstacle = nil
+		if !s.covers(d.Goal) {
+			return nil
+		}
+		if err := d.Decide(aggregates.Land{}); err != nil {
+			return err
+		}
+		obstacle, err = s.startAll(ctx, d)
+		return err
+	})
+	return change, cmp.Or(err, obstacle)
+}
+
+// startAll starts turns until the quota gate refuses. After an obstacle the draft is still good,
+// so that what has landed is kept.
+func (s scheduler) startAll(ctx context.Context, d *aggregates.Draft) (obstacle, err error) {
+	for {
+		next := aggregates.Assess(d.Goal, d.Now)
+		if !next.ShouldRun() && (d.Goal.Done || len(d.Goal.Turns) > 0) {
+			return nil, nil
+		}
+		if admitted, obstacle := s.admits(ctx, d, next); !admitted {
+			return obstacle, nil
+		}
+		if err := s.start(ctx, d, next); err != nil || !next.ShouldRun() {
+			return nil, err
+		}
 	}
-	if next.ShouldRun && !next.Purpose.IsCheck() {
-		brief, err := n.brief(ctx, g, next, request, start.Protected)
+}
+
+// start asks the quota gate. If a host is to run, it signs and stores the envelope first.
+func (s scheduler) start(ctx context.Context, d *aggregates.Draft, next aggregates.Assessment) (err error) {
+	start := aggregates.StartTurn{Request: s.Request.Request, Words: words.Reason(next)}
+	if next.ShouldRun() {
+		start.Protected = Protected(d.Goal, s.Request)
+	}
+	if next.ShouldRun() && !next.Purpose.IsCheck() {
+		start.Envelope, err = s.sign(ctx, d.Goal, next, start.Protected)
 		if err != nil {
-			return err
-		}
-		envelope, err := host.Sign(brief)
-		if err != nil {
-			return err
-		}
-		if start.Envelope, err = n.Store.Bus.PutBlob(ctx, envelope); err != nil {
 			return err
 		}
 	}
 	return d.Decide(start)
 }
 
-// settle is the scheduler of a session, which starts its turns itself.
-func (n *Node) settle(ctx context.Context, w wake) (time.Time, error) {
-	_, err := n.decide(ctx, bus.Scheduler, w, func(d *aggregates.Decision) error { return d.Decide(aggregates.Settle{}) })
-	return time.Time{}, err
-}
-
-// schedule is the scheduler of the fleet. It settles, then starts every turn that may run.
-func (n *Node) schedule(ctx context.Context, w wake) (again time.Time, err error) {
-	_, err = n.decide(ctx, bus.Scheduler, w, func(d *aggregates.Decision) error {
-		g := d.Goal
-		if again = (time.Time{}); !g.Started {
-			return nil
-		}
-		err := d.Decide(aggregates.Settle{})
-		for err == nil && g.Assess(d.Now).ShouldRun {
-			err = cmp.Or(n.Store.Bus.EnsureQueue(ctx, g.Queue(g.Settings.Runner)), n.startTurn(ctx, d, "", TurnRequest{}))
-		}
-		if err != nil || g.Done {
-			return err
-		}
-		if until := g.Assess(d.Now).Until; until != 0 {
-			again = until.Std()
-		}
-		if len(g.Turns) > 0 {
-			return nil
-		}
-		return n.startTurn(ctx, d, "", TurnRequest{}) // records why the goal stands still
-	})
-	return again, err
+func (s scheduler) sign(
+	ctx context.Context, g *state.Goal, next aggregates.Assessment, protected []string,
+) (events.Digest, error) {
+	brief := briefOf(g, next, s.Request, protected)
+	history, err := historyOf(ctx, s.log.store.Bus, g.Track(next.TodoID).History)
+	if err != nil {
+		return "", err
+	}
+	brief.History = history
+	envelope, err := host.Sign(brief)
+	if err != nil {
+		return "", err
+	}
+	return s.log.store.Bus.PutBlob(ctx, envelope)
 }

@@ -7,28 +7,32 @@ import (
 	"time"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
 )
 
-// Session runs the three roles in this process, each on a consumer of its own, for the turns of
+// Session plays the three roles in this process, each woken by a consumer of its own, for the turns of
 // one goal that it starts or takes over. Its methods are for one goroutine.
 type Session struct {
-	*Node
+	node   *Node
 	goalID string
-	// onChange is given the goal whenever it may have changed, with the events if they are this process's.
-	onChange func(store.Change)
+	takers []*taker
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
+	// changed wakes the scheduler, which runs on the caller's goroutine.
 	changed chan struct{}
 	leave   func()
 
-	// adopted holds the ids of the turns that were taken over from a dead process.
-	adopted sync.Map
-	held    *heldDirectory
+	// own holds the ids of the turns that were started here, or taken over from a dead process.
+	own sync.Map
+	// first is the first of them, and checkedGoal is set once one was the --done-when check.
+	first       string
+	checkedGoal bool
+	held        *HeldDirectory
 }
 
 // errClosed is the cause of a session's end when nothing went wrong.
@@ -38,75 +42,79 @@ var errClosed = errors.New("the session is closed")
 const idleCheck = time.Second
 
 // Open starts the roles for a goal, from its head on. They stop when ctx ends or on Close.
-func (n *Node) Open(ctx context.Context, head *store.Head, onChange func(store.Change)) (*Session, error) {
-	leave, err := n.Store.Bus.Announce(n.ID, nil)
+// The node's OnAppend is also given the goal whenever others may have changed it.
+func Open(ctx context.Context, n *Node, head *store.Head) (*Session, error) {
+	leave, err := n.Store.Bus.Drive(n.Log.ID, head.ID)
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{Node: n, goalID: head.ID, onChange: onChange, changed: make(chan struct{}, 1), leave: leave}
+	s := &Session{node: n, goalID: head.ID, changed: make(chan struct{}, 1), leave: leave}
 	s.ctx, s.stop = context.WithCancelCause(ctx)
-	n.OnAppend = onChange
-	for role, handle := range s.roles() {
-		s.running.Go(func() {
-			err := n.Store.Bus.ConsumeGoal(s.ctx, role, head.ID, head.Guard, func(message bus.Message) { s.dispatch(handle, wakeOf(message)) })
-			if err != nil {
-				s.stop(err)
-			}
-		})
+	mine := func(_ context.Context, _ *state.Goal, turn *state.Turn) (bool, time.Time, error) {
+		return s.owns(turn), time.Time{}, nil
 	}
+	for _, role := range []bus.Role{bus.Worker, bus.Validator} {
+		taker := newTaker(n, role, mine)
+		s.takers = append(s.takers, taker)
+		s.consume(role, head, func(w wake) { s.dispatch(taker, w) })
+	}
+	s.consume(bus.Scheduler, head, func(wake) { s.signal() })
 	return s, nil
 }
 
-// Close stops the roles. A host that was running is reported as interrupted, and its turn settled.
+func (s *Session) consume(role bus.Role, head *store.Head, handle func(wake)) {
+	deliver := func(message bus.Message) {
+		if w, needed := wakeOf(role, message); needed {
+			handle(w)
+		}
+	}
+	s.running.Go(func() {
+		if err := s.node.Store.Bus.ConsumeGoal(s.ctx, role, head.ID, head.Guard, deliver); err != nil {
+			s.stop(err)
+		}
+	})
+}
+
+// Close stops the roles. A host that was running is reported as interrupted, and its turn ended.
 func (s *Session) Close() error {
 	interrupted := s.ctx.Err() != nil
 	s.stop(errClosed)
 	s.running.Wait()
-	defer s.leave()
 	defer s.release()
+	defer s.leave()
 	if !interrupted {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), 10*time.Second)
 	defer cancel()
-	_, err := s.settle(ctx, wake{goalID: s.goalID})
+	_, err := s.node.Log.do(ctx, bus.Scheduler, s.goalID, aggregates.Land{})
 	return err
 }
 
-func (s *Session) roles() map[bus.Role]handler {
-	return map[bus.Role]handler{
-		bus.Scheduler: s.settle,
-		bus.Worker:    s.ownTurns(s.exclusive(bus.Worker, s.work)),
-		bus.Validator: s.ownTurns(s.exclusive(bus.Validator, s.validate)),
-	}
+func (s *Session) owns(turn *state.Turn) bool {
+	return turn.Owner == s.node.Log.ID || s.had(turn.ID)
 }
 
-// ownTurns keeps a role off the turns of other processes.
-func (s *Session) ownTurns(handle handler) handler {
-	return func(ctx context.Context, w wake) (time.Time, error) {
-		head, err := s.Store.LoadSince(ctx, w.goalID, w.sequence)
-		if err != nil {
-			return time.Time{}, err
-		}
-		if turn := head.Turn(w.turnID); turn == nil || !s.owns(turn) {
-			return time.Time{}, nil
-		}
-		return handle(ctx, w)
-	}
+func (s *Session) had(turnID string) bool {
+	_, had := s.own.Load(turnID)
+	return had
 }
 
-func (s *Session) owns(turn *aggregates.Turn) bool {
-	_, adopted := s.adopted.Load(turn.ID)
-	return adopted || turn.Owner == s.ID
+// note makes a turn this session's.
+func (s *Session) note(turn *state.Turn) {
+	s.own.Store(turn.ID, true)
+	s.checkedGoal = s.checkedGoal || turn.Purpose == events.CheckDoneWhen
+	if s.first == "" {
+		s.first = turn.ID
+	}
 }
 
 // dispatch calls a role until its part is over. An error ends the session, and leaves the turn
 // for the next command.
-func (s *Session) dispatch(handle handler, w wake) {
+func (s *Session) dispatch(taker *taker, w wake) {
 	s.running.Go(func() {
-		defer s.signal()
 		for {
-			again, err := handle(s.ctx, w)
+			again, err := taker.handle(s.ctx, w)
 			if err != nil {
 				s.stop(err)
 			}
@@ -116,7 +124,7 @@ func (s *Session) dispatch(handle handler, w wake) {
 			select {
 			case <-s.ctx.Done():
 				return
-			case <-s.SleepUntil(again):
+			case <-s.node.SleepUntil(again):
 			}
 		}
 	})
@@ -129,29 +137,11 @@ func (s *Session) signal() {
 	}
 }
 
-// load returns the goal's latest state, and shows it.
-func (s *Session) load() (*store.Head, error) {
-	head, err := s.Store.Load(s.ctx, s.goalID)
-	if err != nil {
-		return nil, s.explain(err)
-	}
-	s.onChange(store.Change{Head: head})
-	return head, nil
-}
-
-// explain replaces the error of a call that was cut short with the reason why the session ended.
-func (s *Session) explain(err error) error {
-	if err != nil && s.ctx.Err() != nil {
-		return context.Cause(s.ctx)
-	}
-	return err
-}
-
 // pause waits until the goal may have changed, or until a time if one is given.
 func (s *Session) pause(until events.Time) error {
 	var due <-chan time.Time
 	if until != 0 {
-		due = s.SleepUntil(until.Std())
+		due = s.node.SleepUntil(until.Std())
 	}
 	select {
 	case <-s.ctx.Done():
@@ -163,25 +153,27 @@ func (s *Session) pause(until events.Time) error {
 	return nil
 }
 
-// await returns once a turn has ended, and takes it over if its process dies first.
-func (s *Session) await(turnID string) (*store.Head, error) {
-	for {
-		head, err := s.load()
-		if err != nil || head.Turn(turnID) == nil {
-			return head, err
-		}
-		if _, err := s.adoptOrphans(head.Goal); err != nil {
-			return nil, err
-		}
-		if err := s.pause(0); err != nil {
-			return nil, err
-		}
+// explain replaces the error of a call that was cut short with the reason why the session ended.
+func (s *Session) explain(err error) error {
+	if err != nil && s.ctx.Err() != nil {
+		return context.Cause(s.ctx)
 	}
+	return err
 }
 
-// occupy returns the goal's state, in place with the directory held: that of its open turn if it
-// has one, else the one that request asks for.
-func (s *Session) occupy(request TurnRequest) (*store.Head, error) {
+// load returns the goal's latest state, and shows it.
+func (s *Session) load() (*store.Head, error) {
+	head, err := s.node.Store.Load(s.ctx, s.goalID)
+	if err != nil {
+		return nil, err
+	}
+	s.node.OnAppend(store.Change{Head: head})
+	return head, nil
+}
+
+// occupy is load, in place with the directory held: that of the open turn if there is one, else
+// the one that request asks for.
+func (s *Session) occupy(request Request) (*store.Head, error) {
 	for {
 		head, err := s.load()
 		if err != nil || head.Settings.Isolated {
@@ -189,19 +181,20 @@ func (s *Session) occupy(request TurnRequest) (*store.Head, error) {
 		}
 		runner := request.runner(head.Goal)
 		if len(head.Turns) > 0 {
-			runner = head.Turns[0].Runner
+			runner = s.node.Machine.follow(head.Goal, &head.Turns[0]).Settings.Runner
 		}
-		if s.held != nil && s.held.project == runner.Project {
+		if s.held != nil && s.held.Project == runner.Project {
 			return head, nil
 		}
 		s.release()
-		if s.held, err = s.hold(s.ctx, head.Goal, runner); err != nil {
-			return nil, s.explain(err)
+		s.held, err = s.node.Directories.Hold(s.ctx, head.Goal, runner)
+		if err != nil {
+			return nil, err
 		}
 	}
 }
 
 func (s *Session) release() {
-	s.held.release()
+	s.held.Release()
 	s.held = nil
 }

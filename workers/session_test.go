@@ -63,7 +63,7 @@ func TestAnHourOfOutageCostsNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer session.Close()
-	if stopped, err := session.Run(workers.TurnRequest{}); err != nil || stopped.State != events.Done {
+	if stopped, err := session.Run(workers.Request{}); err != nil || stopped.State != events.Done {
 		t.Fatalf("%+v, %v", stopped, err)
 	}
 	head, err := node.Store.Load(t.Context(), "g")

@@ -3,7 +3,7 @@ package workers
 import (
 	"context"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/events"
 	"loopx/workers/workspace"
 )
@@ -11,11 +11,11 @@ import (
 // Workspace is where a goal's files are: the user's directory, or checkouts of the goal's head.
 type Workspace interface {
 	// Begin returns the base of a new turn, with the todo's kept work, if any, merged in.
-	Begin(ctx context.Context, kept *aggregates.Edits, rules workspace.Rules) (workspace.Start, error)
+	Begin(ctx context.Context, kept *state.Edits, rules workspace.Rules) (workspace.Start, error)
 	// Open returns the files for an attempt that starts from base.
 	Open(ctx context.Context, base events.Tree) (Files, error)
 	// Candidate returns the tree that the validator must judge.
-	Candidate(ctx context.Context, turn *aggregates.Turn, rules workspace.Rules) (Candidate, error)
+	Candidate(ctx context.Context, turn *state.Turn, rules workspace.Rules) (Candidate, error)
 }
 
 // Files is a folder in which a host or a check runs.
@@ -39,16 +39,41 @@ type Candidate struct {
 	Violations []events.Violation
 }
 
-func (n *Node) openWorkspace(g *aggregates.Goal, runner events.Runner) (Workspace, error) {
-	if g.Settings.Isolated {
-		return isolated{n.repository(g.ID), g}, nil
-	}
-	directory, err := workspace.OpenDirectory(n.Machine.Home, runner.Project)
-	return inPlace{Directory: directory, project: runner.Project, node: n.ID}, err
+// Workspaces opens the files of goals.
+type Workspaces struct {
+	// Open returns the workspace of a goal's turns with a runner.
+	Open    func(*state.Goal, events.Runner) (Workspace, error)
+	log     *Log
+	machine *Machine
 }
 
-func (n *Node) repository(goalID string) *workspace.Repository {
-	return workspace.OpenRepository(n.Machine.Home, goalID, n.Store.Bus)
+func newWorkspaces(log *Log, machine *Machine) *Workspaces {
+	w := &Workspaces{log: log, machine: machine}
+	w.Open = w.open
+	return w
+}
+
+func (w *Workspaces) open(g *state.Goal, runner events.Runner) (Workspace, error) {
+	if g.Settings.Isolated {
+		return isolated{w.Repository(g.ID), g}, nil
+	}
+	directory, err := workspace.OpenDirectory(w.machine.Home, runner.Project)
+	return inPlace{Directory: directory, project: runner.Project, node: w.log.ID}, err
+}
+
+// Repository returns an isolated goal's trees.
+func (w *Workspaces) Repository(goalID string) *workspace.Repository {
+	return workspace.OpenRepository(w.machine.Home, goalID, w.log.store.Bus)
+}
+
+// rules returns the boundaries of a turn.
+func (w *Workspaces) rules(goalID string, turn *state.Turn) workspace.Rules {
+	rules := w.machine.Rules(goalID)
+	rules.WriteScope = turn.Settings.WriteScope
+	rules.Protected = turn.Protected
+	rules.Unprotected = turn.Settings.Unprotect
+	rules.ReadOnly = turn.Purpose == events.Planning
+	return rules
 }
 
 // inPlace is the user's directory. Whoever uses it holds its lock.
@@ -58,7 +83,7 @@ type inPlace struct {
 	base          events.Tree
 }
 
-func (w inPlace) Begin(ctx context.Context, kept *aggregates.Edits, rules workspace.Rules) (workspace.Start, error) {
+func (w inPlace) Begin(ctx context.Context, kept *state.Edits, rules workspace.Rules) (workspace.Start, error) {
 	if kept != nil {
 		return w.Unshelve(ctx, kept.Span, rules)
 	}
@@ -72,15 +97,15 @@ func (w inPlace) Open(_ context.Context, base events.Tree) (Files, error) {
 }
 
 // Candidate looks at the directory again unless this process has held it since the host stopped.
-func (w inPlace) Candidate(ctx context.Context, turn *aggregates.Turn, rules workspace.Rules) (Candidate, error) {
+func (w inPlace) Candidate(ctx context.Context, turn *state.Turn, rules workspace.Rules) (Candidate, error) {
 	if turn.Purpose.IsCheck() {
 		tree, err := w.Snapshot(ctx, rules)
 		return Candidate{Tree: tree}, err
 	}
-	if turn.Worker == w.node {
-		return Candidate{Tree: turn.Change.Tree}, nil
+	if turn.Work.Worker == w.node {
+		return Candidate{Tree: turn.Work.Change.Tree}, nil
 	}
-	change, err := w.Directory.Capture(ctx, turn.Change.Tree, protectedOnly(rules))
+	change, err := w.Directory.Capture(ctx, turn.Work.Change.Tree, protectedOnly(rules))
 	return Candidate{Tree: change.Tree, Violations: change.Violations}, err
 }
 
@@ -107,10 +132,10 @@ func protectedOnly(rules workspace.Rules) workspace.Rules {
 // isolated is the goal's trees, as the log had them when it was opened.
 type isolated struct {
 	*workspace.Repository
-	goal *aggregates.Goal
+	goal *state.Goal
 }
 
-func (w isolated) Begin(ctx context.Context, kept *aggregates.Edits, _ workspace.Rules) (workspace.Start, error) {
+func (w isolated) Begin(ctx context.Context, kept *state.Edits, _ workspace.Rules) (workspace.Start, error) {
 	if kept != nil {
 		return w.Merge(ctx, w.goal.Head, kept.Span)
 	}
@@ -123,19 +148,19 @@ func (w isolated) Open(ctx context.Context, base events.Tree) (Files, error) {
 }
 
 // Candidate merges the turn's work onto the head, and checks its boundaries without trusting the worker.
-func (w isolated) Candidate(ctx context.Context, turn *aggregates.Turn, rules workspace.Rules) (Candidate, error) {
+func (w isolated) Candidate(ctx context.Context, turn *state.Turn, rules workspace.Rules) (Candidate, error) {
 	head := w.goal.Head
-	if turn.Work().To.IsZero() {
+	if turn.Span().To.IsZero() {
 		return Candidate{Tree: head}, nil
 	}
-	merged, err := w.Merge(ctx, head, turn.Work())
+	merged, err := w.Merge(ctx, head, turn.Span())
 	if err != nil || len(merged.Conflicts) > 0 || turn.Purpose.IsCheck() {
 		return Candidate{Tree: merged.Base, Conflicts: merged.Conflicts}, err
 	}
 	own := events.Span{From: head, To: merged.Base}
 	if w.goal.Todo(turn.TodoID).Merges != "" {
 		// The user's own commits may change any path.
-		own = events.Span{From: turn.Base, To: turn.Change.Tree}
+		own = events.Span{From: turn.Work.Base, To: turn.Work.Change.Tree}
 	}
 	change, err := w.Diff(ctx, own, rules)
 	return Candidate{Tree: merged.Base, Violations: change.Violations}, err
@@ -149,12 +174,4 @@ func (checkout) Ledger() string { return "" }
 func (c checkout) Inspect(ctx context.Context, rules workspace.Rules) (events.Tree, []events.Violation, error) {
 	violations, err := c.Checkout.Inspect(ctx, rules)
 	return events.Tree{}, violations, err
-}
-
-// rulesOf returns the boundaries of a turn.
-func (n *Node) rulesOf(g *aggregates.Goal, turn *aggregates.Turn) workspace.Rules {
-	rules := n.Machine.rules(g.ID)
-	rules.WriteScope, rules.Protected, rules.ReadOnly = turn.WriteScope, turn.Protected, turn.Purpose == events.Planning
-	rules.Unprotected = g.Settings.Unprotect
-	return rules
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
@@ -19,7 +20,7 @@ import (
 // History is a goal's log and blobs, in memory until Save.
 type History struct {
 	// Goal is the state after Messages.
-	Goal     *aggregates.Goal
+	Goal     *state.Goal
 	Messages []bus.Message
 	Hash     events.Digest
 	// Now is the time of the next decision. Each takes a second.
@@ -46,7 +47,7 @@ func Settings() events.Settings {
 // New returns the history of a goal that has just been created, a week ago.
 func New(tb TB, goalID string, settings events.Settings) *History {
 	tb.Helper()
-	h := &History{tb: tb, Goal: &aggregates.Goal{ID: goalID}, Now: events.At(time.Now().Truncate(time.Second).AddDate(0, 0, -7))}
+	h := &History{tb: tb, Goal: &state.Goal{ID: goalID}, Now: events.At(time.Now().Truncate(time.Second).AddDate(0, 0, -7))}
 	h.Do(aggregates.CreateGoal{GoalCreated: events.GoalCreated{Objective: "Keep the parser's tests green", Settings: settings}})
 	return h
 }
@@ -78,7 +79,7 @@ func (h *History) Forge(turnID string, data events.Data, edits ...func(*events.E
 	g := h.Goal.Clone()
 	e := events.Event{Data: data, Header: events.Header{
 		ID: store.NewID(), GoalID: g.ID, Version: g.Version + 1, Type: events.TypeOf(data), Time: h.Now, Actor: "forger",
-		TurnID: turnID, CausationID: g.LastEvent, SchemaVersion: events.Schema, Queue: g.Queue(g.Settings.Runner),
+		TurnID: turnID, CausationID: g.LastEvent, SchemaVersion: events.Schema, Queue: aggregates.Queue(g.Settings),
 	}}
 	for _, edit := range edits {
 		edit(&e)
@@ -87,7 +88,7 @@ func (h *History) Forge(turnID string, data events.Data, edits ...func(*events.E
 	h.seal(g, []events.Event{e})
 }
 
-func (h *History) seal(after *aggregates.Goal, decision []events.Event) {
+func (h *History) seal(after *state.Goal, decision []events.Event) {
 	messages, err := store.Seal(decision, h.Hash)
 	if err != nil {
 		h.tb.Fatal(err)

@@ -15,12 +15,12 @@ func (h *History) AddTodo(id string, after ...string) {
 
 // Start starts the next turn and has a worker claim it. It returns "" if the quota gate refuses.
 func (h *History) Start() (turnID string) {
-	turnID = h.Goal.NextTurnID()
+	turnID = h.Goal.NextTurnID(events.Work)
 	h.Do(aggregates.StartTurn{Envelope: h.Blob(`{"turn_id":%q,"brief":%q}`, turnID, strings.Repeat("Do the next step. ", 100))})
 	if h.Goal.Turn(turnID) == nil {
 		return ""
 	}
-	h.Do(aggregates.ClaimTurn{TurnID: turnID, TurnClaimed: events.TurnClaimed{Attempt: 1, Worker: "worker", Base: tree(h.Goal.Counts.Turns - 1)}})
+	h.Do(aggregates.ClaimWork{TurnID: turnID, TurnClaimed: events.TurnClaimed{Attempt: 1, Worker: "worker", Base: tree(h.Goal.Counts.Turns - 1)}})
 	return turnID
 }
 
@@ -28,8 +28,8 @@ func tree(n int) events.Tree { return events.Tree{ID: fmt.Sprintf("%040x", n+1)}
 
 // Report records the result of a running turn, which has changed one file.
 func (h *History) Report(turnID string, result events.Result) {
-	h.Do(aggregates.ReportAttempt{TurnID: turnID, Result: &result, Report: events.Report{
-		Attempt: h.Goal.Turn(turnID).Attempt, Usage: events.Usage{InputTokens: 1200, OutputTokens: 300, Steps: 4},
+	h.Do(aggregates.ReportWork{TurnID: turnID, Result: &result, Report: events.Report{
+		Attempt: h.Goal.Turn(turnID).Work.Attempt, Usage: events.Usage{InputTokens: 1200, OutputTokens: 300, Steps: 4},
 		Change: events.Change{
 			Tree: tree(h.Goal.Counts.Turns), FileCount: 1, Files: []events.FileChange{{Path: "parser.go", Status: events.FileModified}},
 			Diff: h.Blob("--- a/parser.go\n+++ b/parser.go\n@@ -1,0 +1 @@\n+// %s\n", turnID),
@@ -40,8 +40,8 @@ func (h *History) Report(turnID string, result events.Result) {
 // Judge records the verdict on a turn of an in-place goal.
 func (h *History) Judge(turnID string, status events.Status) {
 	turn := h.Goal.Turn(turnID)
-	run := &events.Run{Command: turn.Runner.Validator.Command, Status: status, Duration: 0.5, Output: h.Blob("%s: %s\n", turnID, status)}
-	verdict := events.Verdict{Status: status, Tree: turn.Change.Tree, Run: run}
+	run := &events.Run{Command: turn.Command(), Status: status, Duration: 0.5, Output: h.Blob("%s: %s\n", turnID, status)}
+	verdict := events.Verdict{Status: status, Tree: turn.Work.Change.Tree, Run: run}
 	if status != events.Passed {
 		run.ExitCode, verdict.Reason = 1, "`make test` exited with 1"
 	}
@@ -56,7 +56,7 @@ func (h *History) Turn(result events.Result, status events.Status) (turnID strin
 	if h.Report(turnID, result); result.Kind.Material() {
 		h.Judge(turnID, status)
 	}
-	h.Do(aggregates.Settle{})
+	h.Do(aggregates.Land{})
 	return turnID
 }
 

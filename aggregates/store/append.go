@@ -23,11 +23,11 @@ type Change struct {
 }
 
 // Decider makes a decision. It is called again, on a newer state, if another writer was first.
-type Decider func(*aggregates.Decision) error
+type Decider func(*aggregates.Draft) error
 
 // Do decides on commands and appends their events, all or none.
 func (s *Store) Do(ctx context.Context, goalID, actor string, commands ...aggregates.Command) (Change, error) {
-	return s.Decide(ctx, goalID, actor, func(d *aggregates.Decision) error { return d.Decide(commands...) })
+	return s.Decide(ctx, goalID, actor, func(d *aggregates.Draft) error { return d.Decide(commands...) })
 }
 
 // Decide is Do for commands that depend on the state.
@@ -64,7 +64,7 @@ func (s *Store) DecideSince(
 		d := aggregates.Begin(e.head.Goal, occasion)
 		err := decide(d)
 		if err == nil && e.head.Importing && !finishesImport(d.Events) {
-			err = fmt.Errorf("%w: the import of %s %w", aggregates.ErrNoGoal, goalID, ErrImporting)
+			err = aggregates.ImportUnended(goalID)
 		}
 		if err != nil || len(d.Events) == 0 {
 			if fresh {
@@ -83,7 +83,7 @@ func finishesImport(decision []events.Event) bool {
 }
 
 // commit appends a decision and makes its state the entry's.
-func (s *Store) commit(ctx context.Context, e *entry, d *aggregates.Decision) error {
+func (s *Store) commit(ctx context.Context, e *entry, d *aggregates.Draft) error {
 	if len(d.Events) > bus.MaxBatch {
 		return fmt.Errorf("this would make %d changes at once, and %d is the most: do it in parts", len(d.Events),
 			bus.MaxBatch)
@@ -148,7 +148,8 @@ func (s *Store) append(ctx context.Context, head *Head, messages []bus.Message) 
 			return sequence, err
 		}
 		if time.Now().After(deadline) {
-			return 0, UncertainError{head.ID, err}
+			unknown := &aggregates.Error{Code: aggregates.CodeUncertain, Text: "the change may have been made", GoalID: head.ID}
+			return 0, fmt.Errorf("%w; %w", err, unknown)
 		}
 		if stopped := bus.Sleep(ctx, rand.N(100*time.Millisecond)); stopped != nil {
 			return 0, errors.Join(stopped, err)

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"fmt"
 )
 
@@ -43,18 +42,3 @@ func stray(sequence, due uint64, why string) Fault {
 	fault.Message = fmt.Sprintf("where event %d is due, %s: %s", due, fault, why)
 	return fault
 }
-
-// ErrImporting refuses a change to a goal whose import was interrupted. Importing it again mends that.
-var ErrImporting = errors.New("was interrupted")
-
-// UncertainError is an append that got no definite answer. The goal's log shows whether it landed.
-type UncertainError struct {
-	GoalID string
-	Err    error
-}
-
-func (e UncertainError) Error() string {
-	return fmt.Sprintf("%v; the change to goal %s may have been made", e.Err, e.GoalID)
-}
-
-func (e UncertainError) Unwrap() error { return e.Err }

@@ -8,7 +8,7 @@ import (
 	"math"
 	"slices"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/bus"
 	"loopx/events"
 )
@@ -87,7 +87,7 @@ func (h *Head) Revisit(ctx context.Context, b *bus.Bus, after Mark, visit Visito
 	if after.Version >= h.Version {
 		return nil
 	}
-	from := h.with(&aggregates.Goal{ID: h.ID, Version: after.Version})
+	from := h.with(&state.Goal{ID: h.ID, Version: after.Version})
 	from.Hash = after.Hash
 	from.stateless = true
 	_, err := from.Fold(h.Log(ctx, b, after.Sequence), h.Version, visit)
@@ -144,7 +144,9 @@ func (f *fold) take(message bus.Message) error {
 		return f.skip(stray(message.Sequence, version+1, err.Error()))
 	}
 	// Permissions go by subject, so a body must not claim to be anything else.
-	if message.Subject != subjectOf(e) {
+	subject := message.Subject
+	subject.Type = subject.Type.Lifted()
+	if subject != subjectOf(e) {
 		return f.skip(stray(message.Sequence, version+1, "its subject and its body disagree"))
 	}
 	e.Sequence = message.Sequence

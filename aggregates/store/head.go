@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"slices"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/events"
 )
 
 // Head is a goal's state after some of its log. One that was handed out is never changed.
 type Head struct {
 	//nolint:staticcheck // MessagePack reads this tag, and else flattens the pointer
-	*aggregates.Goal `json:"Goal,noinline"`
+	*state.Goal `json:"Goal,noinline"`
 	// Hash and Sequence are those of the last event.
 	Hash     events.Digest
 	Sequence uint64
@@ -45,7 +45,7 @@ const (
 )
 
 // Start returns the head before a goal's first event.
-func Start(goalID string) *Head { return &Head{Goal: &aggregates.Goal{ID: goalID}} }
+func Start(goalID string) *Head { return &Head{Goal: &state.Goal{ID: goalID}} }
 
 // MarkBeforeTurn returns the last mark that precedes the start of the nth turn.
 func (h *Head) MarkBeforeTurn(n int) Mark {
@@ -54,10 +54,10 @@ func (h *Head) MarkBeforeTurn(n int) Mark {
 
 // MarkBefore returns the last mark that precedes the start of a turn or a check.
 func (h *Head) MarkBefore(turnID string) Mark {
-	if _, n, isCheck := aggregates.SplitCheckID(turnID); isCheck {
+	if _, n, isCheck := state.SplitCheckID(turnID); isCheck {
 		return h.lastMark(func(mark Mark) bool { return mark.Checks < n })
 	}
-	if _, n, isTurn := aggregates.SplitTurnID(turnID); isTurn {
+	if _, n, isTurn := state.SplitTurnID(turnID); isTurn {
 		return h.MarkBeforeTurn(n)
 	}
 	return h.End()
@@ -105,7 +105,7 @@ func findFault(faults []Fault, sequence uint64) (int, bool) {
 }
 
 // with returns a head for goal that may be advanced without touching h.
-func (h *Head) with(goal *aggregates.Goal) *Head {
+func (h *Head) with(goal *state.Goal) *Head {
 	next := *h
 	next.Goal = goal
 	next.Skipped = slices.Clip(h.Skipped)

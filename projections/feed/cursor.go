@@ -33,7 +33,7 @@ func (f *Feed) Resume(ctx context.Context, name string) (resumed bool, err error
 		record = NewRecord(f.Store.Bus, bus.Cursors, name, Cursor{Selection: f.Selection, Position: f.Position})
 	case err != nil:
 		return false, err
-	case record.Value.GoalID != f.GoalID || !slices.Equal(record.Value.Types, f.Types):
+	case record.Value.GoalID != f.GoalID || !slices.Equal(record.Value.lifted(), f.Types):
 		return false, fmt.Errorf("the durable name %s stands for %s, not %s: give the same --goal-id and --type, "+
 			"choose another name, or run `loopx events durable remove %[1]s`",
 			name, record.Value.Selection, f.Selection)
@@ -64,7 +64,7 @@ const MaxBacklog = 10_000
 
 // Backlog counts the messages that a feed at a position has yet to deal with, less any imported history.
 func Backlog(ctx context.Context, b *bus.Bus, selection Selection, position Position) (count int, err error) {
-	filter := bus.Filter{GoalID: selection.GoalID, Types: selection.Types}
+	filter := bus.Filter{GoalID: selection.GoalID, Types: events.StoredAs(selection.lifted())}
 	for message, err := range b.Scan(ctx, filter, position.After) {
 		if err != nil || count == MaxBacklog {
 			return count, err

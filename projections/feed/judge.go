@@ -58,7 +58,7 @@ func (f *Feed) settledHead(ctx context.Context, message bus.Message) (*store.Hea
 
 // typeOf returns the type that a message is delivered as. Only a type that is no longer written needs decoding.
 func typeOf(message bus.Message) events.Type {
-	if slices.Contains(eventTypes, message.Type) {
+	if slices.Contains(eventTypes, message.Type.Lifted()) {
 		return message.Type
 	}
 	e, _ := events.Decode(message.Body) // a stray has no type

@@ -33,7 +33,19 @@ func Select(goalID string, typeNames []string) (Selection, error) {
 }
 
 // Wants reports whether the selection includes events of a type.
-func (s Selection) Wants(t events.Type) bool { return len(s.Types) == 0 || slices.Contains(s.Types, t) }
+func (s Selection) Wants(t events.Type) bool {
+	return len(s.Types) == 0 || slices.Contains(s.lifted(), t.Lifted())
+}
+
+// lifted returns the types by today's names, since a stored selection may have earlier ones.
+func (s Selection) lifted() []events.Type {
+	var types []events.Type
+	for _, t := range s.Types {
+		types = append(types, t.Lifted())
+	}
+	slices.Sort(types)
+	return slices.Compact(types)
+}
 
 // String says in words what is selected.
 func (s Selection) String() string {

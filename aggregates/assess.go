@@ -1,0 +1,235 @@
+package aggregates
+
+import (
+	"cmp"
+
+	"loopx/aggregates/state"
+	"loopx/events"
+)
+
+// Why a turn may start.
+const (
+	TodoReady   events.Reason = "todo_ready"
+	RepairDue   events.Reason = "repair_due"
+	PlanDue     events.Reason = "plan_due"
+	DoneWhenDue events.Reason = "done_when_due"
+	Interrupted events.Reason = "interrupted"
+)
+
+// Why a goal waits, and will go on by itself if it is driven.
+const (
+	UnderWay       events.Reason = "turn_under_way"
+	RetryWait      events.Reason = "retry_wait"
+	BackingOff     events.Reason = "backing_off"
+	ProviderOutage events.Reason = "provider_outage"
+	CoolingDown    events.Reason = "cooling_down"
+	SlotsReserved  events.Reason = "slots_reserved"
+	TokensReserved events.Reason = "tokens_reserved"
+)
+
+// Why a goal needs a person, or nothing more.
+const (
+	AtGate        events.Reason = "gate_open"
+	SlotsSpent    events.Reason = "slots_spent"
+	TurnsSpent    events.Reason = "turns_spent"
+	TokensSpent   events.Reason = "tokens_spent"
+	NoOpenTodo    events.Reason = "no_open_todo"
+	DirectoryHeld events.Reason = "directory_held"
+	GoalPaused    events.Reason = "paused"
+	GoalDone      events.Reason = "done"
+	GoalCancelled events.Reason = "cancelled"
+)
+
+// Assessment is where a goal stands. It has no words: package words gives it those.
+type Assessment struct {
+	GoalID string
+	State  events.GoalState
+	Reason events.Reason
+	// Purpose and TodoID describe the turn that would run, or that backs off.
+	Purpose events.Purpose
+	TodoID  string
+	// Gate is set with AtGate.
+	Gate *state.Gate
+	// Until is when the answer changes by itself.
+	Until events.Time
+	Quota state.Quota
+	// Open is the oldest turn that has not ended, if there is one.
+	Open OpenTurn
+	// NeedsHost is set if nothing can happen before a host is run.
+	NeedsHost bool
+
+	Isolated, Started bool
+	Queue             string
+
+	// Driven and Absent are set by Amid. Neither is in the past, of which the log alone tells.
+	Driven bool
+	Absent Driver
+}
+
+// OpenTurn names a turn that has not ended.
+type OpenTurn struct {
+	ID, TodoID string
+	Purpose    events.Purpose
+	Step       events.Step
+}
+
+// ShouldRun reports whether a turn may start, or an interrupted one go on.
+func (a Assessment) ShouldRun() bool { return a.State == events.Eligible }
+
+// GoesOn reports whether the goal needs only to be driven. A full window also frees itself,
+// but more slots are a person's to give.
+func (a Assessment) GoesOn() bool {
+	backsOff := a.State == events.Waiting && a.Until != 0
+	return a.ShouldRun() || backsOff || a.Open.ID != ""
+}
+
+// ref returns what the reason is about.
+func (a Assessment) ref() string {
+	if a.Gate != nil {
+		return a.Gate.GateID
+	}
+	return cmp.Or(a.TodoID, a.Open.ID)
+}
+
+// Assess is the quota gate: where a goal stands by its log alone. Amid adds what no log can know.
+func Assess(g *state.Goal, now events.Time) Assessment {
+	quota := g.Quota(now)
+	a := assess(g, quota, now)
+	a.GoalID = g.ID
+	a.Quota = quota
+	a.Isolated = g.Settings.Isolated
+	a.Started = g.Started
+	a.Queue = Queue(g.Settings)
+	if len(g.Turns) > 0 {
+		turn := &g.Turns[0]
+		a.Open = OpenTurn{ID: turn.ID, TodoID: turn.TodoID, Purpose: turn.Purpose, Step: Due(turn)}
+	}
+	return a
+}
+
+func assess(g *state.Goal, quota state.Quota, now events.Time) Assessment {
+	switch gate := state.Find(g.Gates, blocksGoal); {
+	case g.Cancelled:
+		return Assessment{State: events.Cancelled, Reason: GoalCancelled}
+	case g.Done:
+		return Assessment{State: events.Done, Reason: GoalDone}
+	case g.Paused:
+		return Assessment{State: events.Paused, Reason: GoalPaused}
+	case gate != nil:
+		return atGate(gate)
+	case busy(g):
+		return awaitTurns(g, now)
+	}
+	next := nextTurn(g, now)
+	if next.Purpose == "" || next.Purpose.IsCheck() {
+		return next
+	}
+	if short, found := shortage(g, quota, now); found {
+		return short
+	}
+	return next
+}
+
+// busy reports whether the open turns leave no room for another. Nothing starts beside a
+// planning turn, whose plan may supersede it.
+func busy(g *state.Goal) bool {
+	plans := func(turn *state.Turn) bool { return turn.Purpose == events.Planning }
+	return len(g.Turns) >= g.Settings.Parallel || state.Find(g.Turns, plans) != nil
+}
+
+// nextTurn picks what would run next, budget aside.
+func nextTurn(g *state.Goal, now events.Time) Assessment {
+	if len(g.Causes) > 0 {
+		return due(events.Planning, PlanDue, "", &g.Planning, now)
+	}
+	switch todo := nextTodo(g, now); {
+	case todo != nil && needsRepair(&todo.Track):
+		return due(events.Repair, RepairDue, todo.TodoID, &todo.Track, now)
+	case todo != nil:
+		return due(events.Work, TodoReady, todo.TodoID, &todo.Track, now)
+	case len(g.Turns) > 0:
+		return awaitTurns(g, now)
+	case len(g.Gates) > 0:
+		return atGate(&g.Gates[0])
+	case workFinished(g):
+		return Assessment{State: events.Eligible, Reason: DoneWhenDue, Purpose: events.CheckDoneWhen}
+	default:
+		return Assessment{State: events.Waiting, Reason: NoOpenTodo}
+	}
+}
+
+func due(purpose events.Purpose, reason events.Reason, todoID string, track *state.Track, now events.Time) Assessment {
+	a := Assessment{State: events.Eligible, Reason: reason, Purpose: purpose, TodoID: todoID, NeedsHost: true}
+	if track.Delay.Holds(now) {
+		a.State = events.Waiting
+		a.Reason = BackingOff
+		a.Until = track.Delay.Until
+	}
+	return a
+}
+
+func atGate(gate *state.Gate) Assessment {
+	return Assessment{State: events.OperatorGate, Reason: AtGate, Gate: gate}
+}
+
+// awaitTurns tells turns that are at work from those that all wait to be tried again.
+func awaitTurns(g *state.Goal, now events.Time) Assessment {
+	a := Assessment{State: events.Waiting, Reason: UnderWay}
+	var retry events.Time
+	for i := range g.Turns {
+		turn := &g.Turns[i]
+		if !turn.Claimable() {
+			return a
+		}
+		if at := over(turn.Work.Delay, now); retry == 0 || at < retry {
+			retry = at
+		}
+	}
+	a.NeedsHost = true
+	if retry > now {
+		a.Reason = RetryWait
+		a.Until = retry
+	}
+	return a
+}
+
+// shortage returns the reason why the budget or the provider allows no turn now, if there is one.
+func shortage(g *state.Goal, quota state.Quota, now events.Time) (a Assessment, found bool) {
+	switch {
+	case quota.Turns >= quota.MaxTurns:
+		return Assessment{State: events.Exhausted, Reason: TurnsSpent}, true
+	case quota.Tokens >= quota.MaxTotalTokens:
+		return Assessment{State: events.Exhausted, Reason: TokensSpent}, true
+	case quota.SlotsLeft() <= 0:
+		a = Assessment{State: events.Throttled, Reason: SlotsSpent, Until: g.SlotsFreeAt(now, 1-quota.SlotsLeft())}
+		if quota.SpentSlots < quota.AllowedSlots {
+			a.Reason = SlotsReserved
+		}
+		return a, true
+	case quota.TokensLeft() <= 0:
+		return Assessment{State: events.Waiting, Reason: TokensReserved}, true
+	case g.Outage.Delay.Holds(now):
+		return Assessment{State: events.Waiting, Reason: ProviderOutage, Until: g.Outage.Delay.Until, NeedsHost: true}, true
+	default:
+		return a, false
+	}
+}
+
+// NextChange returns when time alone next changes the assessment, or 0 if it never does.
+func NextChange(g *state.Goal, now events.Time) (next events.Time) {
+	consider := func(at events.Time) {
+		if at > now && (next == 0 || at < next) {
+			next = at
+		}
+	}
+	consider(over(g.Outage.Delay, now))
+	consider(over(g.Planning.Delay, now))
+	for i := range g.Todos {
+		consider(over(g.Todos[i].Delay, now))
+	}
+	for i := range g.Turns {
+		consider(over(g.Turns[i].Work.Delay, now))
+	}
+	consider(g.SlotsFreeAt(now, 1))
+	return next
+}

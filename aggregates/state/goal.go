@@ -1,0 +1,166 @@
+// Package state folds a goal's events into its state. It holds facts and no policy: it cannot import
+// package aggregates, so a change of the rules there changes no stored goal.
+//
+// What an event does here is fixed for good by its schema version. A new effect needs a new schema.
+package state
+
+import (
+	"maps"
+	"slices"
+
+	"loopx/events"
+)
+
+// Goal is the state of a goal, with its todos. Its size does not depend on the length of its log:
+// a turn that has ended leaves only counters and a short history behind.
+//
+// A Goal that was handed out is never changed. Apply works on a Clone, and replaces nested slices
+// and pointers rather than writing through them.
+type Goal struct {
+	ID        string
+	Version   uint64
+	LastEvent string
+	Created   events.Time
+	// Updated is the time of the last event, by its writer's clock.
+	Updated events.Time
+
+	Objective string
+	Settings  events.Settings
+	// Started is set while the fleet on this bus may act on the goal.
+	Started   bool
+	Paused    bool
+	Done      bool
+	Cancelled bool
+
+	Todos       []Todo
+	Decisions   []Decision
+	Constraints []events.ConstraintAdded
+	// Turns holds the turns that have not ended, and Gates the open gates.
+	Turns   []Turn
+	Gates   []Gate
+	Answers []Answer
+	// Causes holds the reasons to plan that no plan has answered yet.
+	Causes   []events.Cause
+	Planning Track
+	// IdlePlans counts the plans that nobody asked for since a turn last changed a file.
+	IdlePlans int
+
+	Ledger Ledger
+	Outage Outage
+	// QuotaCheck is the last one since a turn with a work step started.
+	QuotaCheck events.QuotaChecked
+	Keys       []Key
+	Counts     Counts
+
+	// Origin is the tree before the first turn, and Commit the person's HEAD when the goal was made.
+	Origin events.Tree
+	Commit string
+	// Synced is the person's newest commit that the head includes.
+	Synced string
+	// Head is the last validated tree.
+	Head events.Tree
+	// Latest is the in-place directory as a turn or an undo last left it.
+	Latest events.Tree
+	// Undos holds the last undo or redo of each turn that had one.
+	Undos []Undo
+
+	// positions finds a todo by id. Clones share it until one of them adds a todo.
+	positions     map[string]int
+	ownsPositions bool
+}
+
+// Counts holds how many of each thing the goal ever had. The next id follows from it.
+type Counts struct{ Turns, Checks, Gates, Plans int }
+
+// Key ties a caller's key to the number of the turn that it started.
+type Key struct {
+	Name string
+	Turn int
+}
+
+// Outage is a run of turns that all used up the provider's retries.
+type Outage struct {
+	Since events.Time
+	Delay events.Delay
+	Turns int
+}
+
+// Exists reports whether the goal has been created.
+func (g *Goal) Exists() bool { return g.Created != 0 }
+
+// Finished reports whether the goal is done or cancelled.
+func (g *Goal) Finished() bool { return g.Done || g.Cancelled }
+
+// Clone returns a copy that Apply may change.
+func (g *Goal) Clone() *Goal {
+	clone := *g
+	clone.Todos = slices.Clone(g.Todos)
+	clone.Turns = slices.Clone(g.Turns)
+	clone.Decisions = slices.Clip(g.Decisions)
+	clone.Constraints = slices.Clip(g.Constraints)
+	clone.Keys = slices.Clip(g.Keys)
+	clone.Ledger.Debits = slices.Clip(g.Ledger.Debits)
+	clone.ownsPositions = false
+	return &clone
+}
+
+// Reindex rebuilds what a snapshot leaves out. It must follow decoding.
+func (g *Goal) Reindex() {
+	g.positions = make(map[string]int, len(g.Todos))
+	g.ownsPositions = true
+	for i := range g.Todos {
+		g.positions[g.Todos[i].TodoID] = i
+	}
+}
+
+func (g *Goal) addTodo(todo Todo) {
+	if !g.ownsPositions {
+		own := make(map[string]int, len(g.positions)+1)
+		maps.Copy(own, g.positions)
+		g.positions = own
+		g.ownsPositions = true
+	}
+	g.positions[todo.TodoID] = len(g.Todos)
+	g.Todos = append(g.Todos, todo)
+}
+
+// Todo returns the todo with this id, or nil.
+func (g *Goal) Todo(id string) *Todo {
+	if i, found := g.positions[id]; found {
+		return &g.Todos[i]
+	}
+	return nil
+}
+
+// TurnByKey returns the id of the turn that a caller's key started, or "".
+func (g *Goal) TurnByKey(name string) string {
+	if key := Find(g.Keys, func(key *Key) bool { return key.Name == name }); key != nil {
+		return TurnID(g.ID, key.Turn)
+	}
+	return ""
+}
+
+// Progress counts the completed todos, and those together with the live ones.
+func (g *Goal) Progress() (done, total int) {
+	for i := range g.Todos {
+		switch g.Todos[i].Status {
+		case TodoDone:
+			done++
+			total++
+		case TodoOpen:
+			total++
+		}
+	}
+	return done, total
+}
+
+// Accepts returns the todos' own checks.
+func (g *Goal) Accepts() []string {
+	var accepts []string
+	for i := range g.Todos {
+		if accept := g.Todos[i].Accept; accept != "" {
+			accepts = append(accepts, accept)
+		}
+	}
+	return accepts
+}

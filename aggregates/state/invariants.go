@@ -1,0 +1,54 @@
+package state
+
+import "errors"
+
+// ErrRule marks an event that breaks an invariant.
+var ErrRule = errors.New("breaks a rule")
+
+// Invariant is something that holds of every log. An event that would break one is void.
+//
+// These are all that loading refuses. None may ever be made stricter for a schema that was released:
+// that would rewrite people's history. A rule that may change belongs in package aggregates.
+type Invariant string
+
+func (i Invariant) Error() string { return string(i) }
+
+// The invariants that keep the state in one piece.
+const (
+	CreatedFirst  Invariant = "GoalCreated must be the first event, and only the first"
+	ModeFixed     Invariant = "a goal stays isolated or not, with room for a turn"
+	GateOpen      Invariant = "the gate is not open"
+	TodoNew       Invariant = "the todo exists already"
+	TodoLive      Invariant = "the todo is not open"
+	TodoClosed    Invariant = "only a completed or cancelled todo can be reopened"
+	TodosOrdered  Invariant = "a todo comes after known todos, and not after itself"
+	EditsHeld     Invariant = "the todo has no unvalidated edits"
+	PlanAuthor    Invariant = "a plan must come from a person or a planning turn"
+	PlanNames     Invariant = "the plan names an unknown todo or decision"
+	TurnNext      Invariant = "it is not the goal's next turn"
+	TurnSubject   Invariant = "the turn does not say what it is for"
+	TurnOpen      Invariant = "its turn is not under way"
+	TurnReported  Invariant = "a turn that nobody has reported on can only be abandoned"
+	AttemptNext   Invariant = "it is not the turn's next attempt"
+	AttemptBase   Invariant = "a retry must keep the turn's base"
+	AttemptHolds  Invariant = "a stale attempt can record nothing"
+	ResultKnown   Invariant = "the result kind is unknown, or the turn was cancelled"
+	CheckAlone    Invariant = "a goal's validations run one at a time, each after its result"
+	CheckHolds    Invariant = "a validator without the lease, or with nothing to judge, can record nothing"
+	UsagePositive Invariant = "usage cannot be negative"
+)
+
+// The invariants that are loopx's promises.
+const (
+	QuotaAsked     Invariant = "no turn starts without a quota check that allows it"
+	QuotaLeft      Invariant = "no turn starts without quota"
+	GoalGoing      Invariant = "no turn starts on a goal that is paused, done or cancelled"
+	PassProved     Invariant = "a pass needs the person's own check to have exited with 0"
+	HeadPassed     Invariant = "the head moves only to a tree that passed on top of it"
+	TodoPassed     Invariant = "no todo completes without a passed verdict that earns it"
+	DecisionPassed Invariant = "a turn's decision counts only with a passed validation"
+	DebitPassed    Invariant = "no slot is debited without a passed validation"
+	DebitOnce      Invariant = "a turn is debited one slot, once"
+	AcceptedPassed Invariant = "a turn is accepted exactly when it passed and was debited"
+	DonePassed     Invariant = "no goal is done with open todos, or without passing its own check"
+)

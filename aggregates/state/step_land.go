@@ -1,0 +1,102 @@
+package state
+
+import (
+	"cmp"
+
+	"loopx/events"
+)
+
+// Land is what the land step has recorded. Its events come in one append, which ends the turn.
+type Land struct{ Completed, Debited bool }
+
+// OnHead reports whether a turn's verdict was made on the goal's head as it now stands.
+func (g *Goal) OnHead(turn *Turn) bool {
+	if turn.Purpose == events.Planning || !g.Settings.Isolated {
+		return true
+	}
+	return turn.Check.Verdict.Head.ID == g.Head.ID || turn.Check.Verdict.Tree.ID == g.Head.ID
+}
+
+// PassedOwnCheck reports whether the turn's todo has a check of its own, and that passed.
+func (t *Turn) PassedOwnCheck() bool {
+	return t.Check.Verdict != nil && t.Check.Verdict.Accept.Proves(events.Command{Shell: t.Accept})
+}
+
+func (g *Goal) moveHead(turn *Turn, data *events.HeadMoved) error {
+	if !turn.Passed() || !g.OnHead(turn) || data.Tree != turn.Check.Verdict.Tree {
+		return HeadPassed
+	}
+	g.Head = data.Tree
+	g.Synced = cmp.Or(data.Merged, g.Synced)
+	g.IdlePlans = 0
+	if !g.Settings.Isolated {
+		g.Latest = data.Tree
+	}
+	return nil
+}
+
+func (g *Goal) completeTodo(turn *Turn, data *events.TodoCompleted) error {
+	todo := g.Todo(data.TodoID)
+	if !todo.Live() {
+		return TodoLive
+	}
+	if data.TodoID != turn.TodoID || !turn.Passed() || todo.Accept != "" && !turn.PassedOwnCheck() {
+		return TodoPassed
+	}
+	todo.close(TodoDone)
+	turn.Land.Completed = true
+	return nil
+}
+
+func (g *Goal) debit(turn *Turn, at events.Time, data *events.QuotaDebited) error {
+	if !turn.Passed() {
+		return DebitPassed
+	}
+	if turn.Land.Debited || !turn.Has(events.StepWork) || data.Slots != 1 {
+		return DebitOnce
+	}
+	turn.Land.Debited = true
+	g.Ledger.debit(at)
+	return nil
+}
+
+// endTurn closes a turn, and keeps what the next one needs to know of it.
+func (g *Goal) endTurn(turn *Turn, at events.Time, ended *events.TurnEnded) error {
+	accepted := ended.Outcome == events.Accepted
+	reported := turn.Work.Result != nil || turn.Work.Failure != nil || turn.Check.Verdict != nil
+	if !reported && ended.Outcome != events.Abandoned {
+		return TurnReported
+	}
+	if accepted && !turn.Passed() || turn.Has(events.StepWork) && accepted != turn.Land.Debited {
+		return AcceptedPassed
+	}
+	g.track(turn, at, ended)
+	g.keepEdits(turn, accepted)
+	g.trackOutage(turn, at, ended)
+	id := turn.ID
+	g.Turns = without(g.Turns, func(open Turn) bool { return open.ID == id })
+	return nil
+}
+
+func (g *Goal) track(turn *Turn, at events.Time, ended *events.TurnEnded) {
+	switch {
+	case turn.Purpose == events.CheckDoneWhen && ended.Outcome == events.Refused:
+		g.Planning.remember(turn, ended.Ending)
+	case turn.Purpose == events.Planning && ended.Outcome == events.Accepted:
+		g.Planning = Track{}
+	case turn.Purpose == events.Planning || turn.Has(events.StepWork) && g.Todo(turn.TodoID).Live():
+		g.Track(turn.TodoID).add(turn, at, ended)
+	}
+}
+
+func (g *Goal) trackOutage(turn *Turn, at events.Time, ended *events.TurnEnded) {
+	switch {
+	case ended.Outcome == events.Outage:
+		g.Outage.Turns++
+		g.Outage.Since = min(cmp.Or(g.Outage.Since, at), at)
+		g.Outage.Delay = events.Delay{Since: at, Until: ended.NotBefore}
+		g.Ledger.Turns--
+	case turn.Work.Result != nil || ended.Outcome == events.Failed:
+		g.Outage = Outage{}
+	}
+}

@@ -1,0 +1,74 @@
+package aggregates
+
+import (
+	"slices"
+
+	"loopx/aggregates/state"
+	"loopx/events"
+)
+
+// step is the policy of one of the steps that come before landing. It knows of no other.
+type step interface {
+	// owed reports whether the turn waits for this step's event.
+	owed(turn *state.Turn) bool
+	// objection returns the ending that the step's event calls for, or nil if the turn may go on.
+	objection(turn *state.Turn) *events.Ending
+}
+
+var steps = map[events.Step]step{
+	events.StepWork:  workStep{},
+	events.StepCheck: checkStep{},
+}
+
+func stepsFor(purpose events.Purpose) []events.Step {
+	if purpose.IsCheck() {
+		return []events.Step{events.StepCheck, events.StepLand}
+	}
+	return []events.Step{events.StepWork, events.StepCheck, events.StepLand}
+}
+
+// Due returns the step that a turn waits for. After an objection that is landing, which ends it.
+func Due(turn *state.Turn) events.Step {
+	due, _ := progress(turn)
+	return due
+}
+
+// progress goes down a turn's steps to the first that is owed or has an objection.
+func progress(turn *state.Turn) (due events.Step, objection *events.Ending) {
+	for _, name := range turn.Steps {
+		if name == events.StepLand {
+			break
+		}
+		if steps[name].owed(turn) {
+			return name, nil
+		}
+		if objection := steps[name].objection(turn); objection != nil {
+			return events.StepLand, objection
+		}
+	}
+	return events.StepLand, nil
+}
+
+// reactTo returns the turn if this step is due, and makes its last event the cause of the next.
+func (d *Draft) reactTo(turnID string, name events.Step) (*state.Turn, error) {
+	turn := d.Goal.Turn(turnID)
+	if turn == nil || Due(turn) != name {
+		return nil, ErrFenced
+	}
+	d.cause = turn.LastEvent
+	return turn, nil
+}
+
+// Spares reports whether an event alone shows that a step is not due after it. That spares a role a read of the log.
+func Spares(e events.Event, name events.Step) bool {
+	switch data := e.Data.(type) {
+	case *events.TurnStarted:
+		return slices.Index(data.Steps, name) != 0
+	case *events.ResultParsed:
+		reported := &state.Turn{Work: state.Work{Result: &data.Result, Change: data.Change}}
+		goesOn := workStep{}.objection(reported) == nil
+		return goesOn == (name == events.StepLand)
+	default:
+		return false
+	}
+}

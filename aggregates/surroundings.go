@@ -1,0 +1,59 @@
+package aggregates
+
+import "loopx/events"
+
+// Driver is something that a goal needs in order to move.
+type Driver string
+
+// A goal needs a run or, once it was handed to the fleet, all three roles.
+const (
+	Run       Driver = "run"
+	Scheduler Driver = "scheduler"
+	Worker    Driver = "worker"
+	Validator Driver = "validator"
+)
+
+// Surroundings is what decides where a goal stands, and is in no log.
+type Surroundings struct {
+	// Absent is what the goal lacks. Empty means that it is being driven.
+	Absent Driver
+	// CoolDown is that of the goal's provider, if one holds.
+	CoolDown events.Delay
+	// Occupant is what another goal has left in the directory.
+	Occupant *Assessment
+}
+
+// Amid completes an assessment. It is the one answer to where a goal stands now.
+func (a Assessment) Amid(s Surroundings) Assessment {
+	a.Absent = s.Absent
+	a.Driven = s.Absent == ""
+	switch {
+	case a.interrupted():
+		a.State = events.Eligible
+		a.Reason = Interrupted
+		a.Purpose = a.Open.Purpose
+		a.TodoID = a.Open.TodoID
+		a.Until = 0
+		a.NeedsHost = a.Open.Step == events.StepWork
+	case a.ShouldRun() && s.Occupant != nil:
+		occupant := *s.Occupant
+		occupant.Quota = a.Quota
+		return occupant
+	}
+	if a.NeedsHost && s.CoolDown.Until > a.Until {
+		a.State = events.Waiting
+		a.Reason = CoolingDown
+		a.Until = s.CoolDown.Until
+	}
+	return a
+}
+
+// interrupted reports whether an open turn, which has its slot, waits only for a run to carry it on.
+func (a Assessment) interrupted() bool {
+	switch a.Reason {
+	case GoalCancelled, GoalDone, GoalPaused, AtGate, RetryWait:
+		return false
+	default:
+		return a.Absent == Run && a.Open.ID != ""
+	}
+}

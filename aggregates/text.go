@@ -1,0 +1,67 @@
+package aggregates
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// maxText bounds each text that a person gives.
+const maxText = 64 << 10
+
+// cleanText trims a person's text, and refuses what no brief could carry.
+func cleanText(what, text string) (string, error) {
+	text = strings.TrimSpace(text)
+	switch {
+	case text == "":
+		return "", invalid("%s is empty: give some text", what)
+	case len(text) > maxText:
+		return "", &Error{Code: CodeTooLong, Text: fmt.Sprintf("%s is over %d KiB", what, maxText>>10)}
+	case !utf8.ValidString(text):
+		return "", invalid("%s is not valid UTF-8: convert it first", what)
+	default:
+		return text, nil
+	}
+}
+
+// CheckShellLine returns a SettingError for a line that no shell could parse. It reads Bash, which sh
+// is on some machines.
+func CheckShellLine(name, line string) error {
+	if line == "" {
+		return nil
+	}
+	if len(line) > maxText {
+		return &SettingError{name, fmt.Sprintf("is over %d KiB: put it in a script", maxText>>10)}
+	}
+	if _, err := syntax.NewParser().Parse(strings.NewReader(line), ""); err != nil {
+		return &SettingError{name, fmt.Sprintf("is wrong: %q is not a valid shell line: %v", line, err)}
+	}
+	return nil
+}
+
+// clip cuts text to at most size bytes, and says that it did.
+func clip(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	return strings.ToValidUTF8(text[:size], "") + "…"
+}
+
+// ListSome joins the first few items, and counts the rest.
+func ListSome(items []string) string {
+	const shown = 10
+	if len(items) <= shown {
+		return strings.Join(items, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+}
+
+// TodoName names a todo in a sentence.
+func TodoName(id string) string {
+	if strings.HasPrefix(id, "todo") {
+		return id
+	}
+	return "todo " + id
+}

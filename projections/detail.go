@@ -1,0 +1,70 @@
+package projections
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"loopx/aggregates/store"
+	"loopx/bus"
+	"loopx/events"
+)
+
+// TurnDetail is a turn's record with the blobs that it names.
+type TurnDetail struct {
+	*Turn
+	// Request is the signed request exactly as the host got it, and Prompt what a model makes of it.
+	Request json.RawMessage `json:"request,omitempty"`
+	Prompt  string          `json:"prompt,omitempty"`
+	Diff    string          `json:"diff,omitempty"`
+	// Output is what the validator printed, and AcceptOutput what the todo's own check did.
+	Output       string `json:"output,omitempty"`
+	AcceptOutput string `json:"accept_output,omitempty"`
+	// Missing lists the blobs that are no longer stored.
+	Missing []events.Digest `json:"missing,omitempty"`
+}
+
+// Details reads all that is stored of turns.
+type Details struct {
+	Store *store.Store
+	// Prompt returns what a model is given for a signed request.
+	Prompt func(signed []byte) (string, error)
+}
+
+// Of returns the detail of a turn.
+func (d Details) Of(ctx context.Context, head *store.Head, turnID string) (TurnDetail, error) {
+	turn, err := FindTurn(ctx, d.Store, head, turnID)
+	if err != nil {
+		return TurnDetail{}, err
+	}
+	detail := TurnDetail{Turn: turn}
+	var signed string
+	type blob struct {
+		digest events.Digest
+		text   *string
+	}
+	blobs := []blob{{turn.Change.Diff, &detail.Diff}, {turn.Envelope, &signed}}
+	if verdict := turn.Verdict; verdict != nil && verdict.Run != nil {
+		blobs = append(blobs, blob{verdict.Run.Output, &detail.Output})
+	}
+	if verdict := turn.Verdict; verdict != nil && verdict.Accept != nil {
+		blobs = append(blobs, blob{verdict.Accept.Output, &detail.AcceptOutput})
+	}
+	for _, blob := range blobs {
+		if blob.digest == "" {
+			continue
+		}
+		content, err := d.Store.Bus.Blob(ctx, blob.digest)
+		if errors.Is(err, bus.ErrNoBlob) {
+			detail.Missing = append(detail.Missing, blob.digest)
+		} else if err != nil {
+			return detail, err
+		}
+		*blob.text = string(content)
+	}
+	if signed != "" {
+		detail.Request = json.RawMessage(signed)
+		detail.Prompt, err = d.Prompt(detail.Request)
+	}
+	return detail, err
+}

@@ -1,0 +1,125 @@
+package projections
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"loopx/aggregates"
+	"loopx/aggregates/state"
+	"loopx/aggregates/store"
+	"loopx/bus"
+	"loopx/events"
+)
+
+// Observer says where goals stand now: it finds out their surroundings, which no log holds.
+// Every command, the page and MCP ask it.
+type Observer struct {
+	Store *store.Store
+	// Provider names the rate limit that a host's turns would share, if they ran on this machine.
+	Provider func(events.Host) string
+	// Occupant returns what another goal has left in a goal's directory, or nil.
+	Occupant func(ctx context.Context, goalID string, runner events.Runner) (*aggregates.Assessment, error)
+}
+
+// subject is what the observer needs of a goal.
+type subject struct {
+	Assessment aggregates.Assessment
+	Runner     events.Runner
+}
+
+func subjectOf(g *state.Goal, now events.Time) subject {
+	return subject{aggregates.Assess(g, now), g.Settings.Runner}
+}
+
+// Assess returns where a goal stands.
+func (o *Observer) Assess(ctx context.Context, g *state.Goal) (aggregates.Assessment, error) {
+	driven := func(goalID string) (bool, error) { return o.Store.Bus.Driven(ctx, goalID) }
+	return o.survey(ctx, driven).assess(ctx, subjectOf(g, o.Store.Time()))
+}
+
+// AssessAsDriver is Assess for the process that drives the goal, with the runner of its turns.
+func (o *Observer) AssessAsDriver(ctx context.Context, g *state.Goal, r events.Runner) (aggregates.Assessment, error) {
+	goal := subjectOf(g, o.Store.Time())
+	goal.Runner = r
+	return o.survey(ctx, func(string) (bool, error) { return true, nil }).assess(ctx, goal)
+}
+
+// Summary returns a goal's row.
+func (o *Observer) Summary(ctx context.Context, g *state.Goal) (Summary, error) {
+	assessment, err := o.Assess(ctx, g)
+	return SummaryOf(g, assessment), err
+}
+
+// CoolDowns returns those that hold up a goal: its provider's, and in a fleet those of its queue's workers.
+func (o *Observer) CoolDowns(ctx context.Context, g *state.Goal) ([]bus.Cooling, error) {
+	return o.coolDowns(ctx, subjectOf(g, o.Store.Time()))
+}
+
+func (o *Observer) coolDowns(ctx context.Context, goal subject) (holding []bus.Cooling, err error) {
+	all, err := o.Store.Bus.Coolings(ctx)
+	if errors.Is(err, bus.ErrForbidden) {
+		return nil, nil // a subscriber sees the waits in the goal's own log
+	}
+	for _, cooling := range all {
+		onQueue := goal.Assessment.Started && cooling.Queue == goal.Assessment.Queue
+		if cooling.Holds(o.Store.Time()) && (onQueue || cooling.Provider == o.Provider(goal.Runner.Host)) {
+			holding = append(holding, cooling)
+		}
+	}
+	return holding, err
+}
+
+// survey is one look at the bus, for any number of goals.
+type survey struct {
+	*Observer
+	driven  func(goalID string) (bool, error)
+	members func() ([]bus.Member, error)
+}
+
+func (o *Observer) survey(ctx context.Context, driven func(string) (bool, error)) survey {
+	return survey{o, driven, sync.OnceValues(func() ([]bus.Member, error) { return o.Store.Bus.Members(ctx) })}
+}
+
+func (s survey) assess(ctx context.Context, goal subject) (_ aggregates.Assessment, err error) {
+	a := goal.Assessment
+	var around aggregates.Surroundings
+	around.Absent, err = s.absent(ctx, goal)
+	if err != nil || !a.GoesOn() {
+		return a.Amid(around), err
+	}
+	coolDowns, err := s.coolDowns(ctx, goal)
+	if err != nil {
+		return a, err
+	}
+	for _, cooling := range coolDowns {
+		if cooling.Until > around.CoolDown.Until {
+			around.CoolDown = cooling.Delay
+		}
+	}
+	if a.ShouldRun() && !a.Isolated {
+		around.Occupant, err = s.Occupant(ctx, a.GoalID, goal.Runner)
+	}
+	return a.Amid(around), err
+}
+
+// absent returns what a goal lacks in order to move, or "".
+func (s survey) absent(ctx context.Context, goal subject) (aggregates.Driver, error) {
+	a := goal.Assessment
+	if driven, err := s.driven(a.GoalID); driven || err != nil {
+		return "", err
+	}
+	if a.Started && a.State != events.Done && a.State != events.Cancelled {
+		members, err := s.members()
+		return Fleet{Members: members}.lacks(a.Queue), err
+	}
+	if a.Open.ID == "" {
+		return aggregates.Run, nil
+	}
+	// A run also falls silent when it has seen its turn to the end, which goal may be too old to show.
+	latest, err := s.Store.Load(ctx, a.GoalID)
+	if err != nil || latest.Turn(a.Open.ID) == nil {
+		return "", err
+	}
+	return aggregates.Run, nil
+}

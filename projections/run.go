@@ -1,0 +1,34 @@
+package projections
+
+import (
+	"loopx/aggregates/state"
+	"loopx/events"
+)
+
+// RunSummary says where a run left its goal, what has changed and what the run cost.
+type RunSummary struct {
+	Summary
+	// Stopped says why the run ended, if that was not for the goal's own reason.
+	Stopped string `json:"stopped,omitempty"`
+	// Files is the goal's whole change so far, with changed and deleted tests first.
+	Files     []events.FileChange `json:"files"`
+	FileCount int                 `json:"file_count"`
+	Cost      Cost                `json:"run"`
+	Seconds   events.Seconds      `json:"seconds"`
+}
+
+// Cost is what one run used.
+type Cost struct {
+	Turns  int   `json:"turns"`
+	Slots  int   `json:"slots"`
+	Tokens int64 `json:"tokens"`
+}
+
+// CostBetween returns what a goal used from one state to a later one.
+func CostBetween(before, after *state.Goal) Cost {
+	return Cost{
+		Turns:  after.Counts.Turns - before.Counts.Turns,
+		Slots:  after.Ledger.Slots - before.Ledger.Slots,
+		Tokens: after.Ledger.Tokens - before.Ledger.Tokens,
+	}
+}

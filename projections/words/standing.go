@@ -1,0 +1,151 @@
+// Package words puts the typed answers of package aggregates into words, with the command that would help.
+// Every command, the page and MCP say what it says.
+package words
+
+import (
+	"fmt"
+
+	"loopx/aggregates"
+	"loopx/aggregates/state"
+	"loopx/events"
+)
+
+// Command returns a loopx command line that names a goal.
+func Command(goalID, words string) string { return "loopx " + words + " --goal-id " + goalID }
+
+// Reason says why a goal stands where it does.
+func Reason(a aggregates.Assessment) string {
+	switch {
+	case !unattended(a):
+		return cause(a)
+	case a.Absent == aggregates.Run:
+		return cause(a) + ", and nothing is driving the goal"
+	default:
+		return fmt.Sprintf("%s, and nothing is driving the goal: the fleet has no %s for it", cause(a), a.Absent)
+	}
+}
+
+// unattended reports whether the goal lacks only something to drive it.
+func unattended(a aggregates.Assessment) bool {
+	needsPerson := a.State == events.Paused || a.State == events.OperatorGate
+	return a.Absent != "" && a.GoesOn() && !needsPerson
+}
+
+func cause(a aggregates.Assessment) string {
+	quota, todo := a.Quota, aggregates.TodoName(a.TodoID)
+	switch a.Reason {
+	case aggregates.TodoReady:
+		return todo + " is ready"
+	case aggregates.RepairDue:
+		return todo + " needs a repair turn"
+	case aggregates.PlanDue:
+		return "a planning turn is due"
+	case aggregates.DoneWhenDue:
+		return "every todo is closed, and the --done-when check is due"
+	case aggregates.Interrupted:
+		return a.Open.ID + " was interrupted"
+	case aggregates.UnderWay:
+		return a.Open.ID + " is under way"
+	case aggregates.RetryWait:
+		return fmt.Sprintf("%s waits until %s to try again", a.Open.ID, a.Until)
+	case aggregates.BackingOff:
+		if a.Purpose == events.Planning {
+			todo = "planning"
+		}
+		return fmt.Sprintf("%s is backing off until %s", todo, a.Until)
+	case aggregates.ProviderOutage:
+		return fmt.Sprintf("the provider is unavailable until %s", a.Until)
+	case aggregates.CoolingDown:
+		return fmt.Sprintf("the provider has asked for a rest until %s", a.Until)
+	case aggregates.SlotsReserved:
+		return "running turns have reserved the rest of the slots"
+	case aggregates.TokensReserved:
+		return "running turns have reserved the rest of the tokens"
+	case aggregates.AtGate:
+		return a.Gate.Reason
+	case aggregates.SlotsSpent:
+		return fmt.Sprintf("all %d slots of the last %g h are spent", quota.AllowedSlots, quota.WindowHours)
+	case aggregates.TurnsSpent:
+		return fmt.Sprintf("the goal has used all %d of its turns", quota.MaxTurns)
+	case aggregates.TokensSpent:
+		return fmt.Sprintf("the goal has used all %d of its tokens", quota.MaxTotalTokens)
+	case aggregates.NoOpenTodo:
+		return "the goal has no open todo"
+	case aggregates.DirectoryHeld:
+		return fmt.Sprintf("goal %s has an open turn or unvalidated edits in this directory", a.GoalID)
+	case aggregates.GoalPaused:
+		return "the goal is paused"
+	case aggregates.GoalDone:
+		return "the goal is done"
+	case aggregates.GoalCancelled:
+		return "the goal was cancelled"
+	default:
+		return string(a.Reason)
+	}
+}
+
+// Next returns the command that would help, or "".
+func Next(a aggregates.Assessment) string {
+	quota := a.Quota
+	command := func(format string, args ...any) string { return Command(a.GoalID, fmt.Sprintf(format, args...)) }
+	waitsForProvider := a.Reason == aggregates.ProviderOutage || a.Reason == aggregates.CoolingDown
+	switch {
+	case unattended(a) && waitsForProvider:
+		return Driver(a.GoalID, a.Absent, a.Queue) + "  # not to wait, first: " + command("goal resume")
+	case unattended(a):
+		return Driver(a.GoalID, a.Absent, a.Queue)
+	case waitsForProvider:
+		return command("goal resume")
+	}
+	switch a.Reason {
+	case aggregates.AtGate:
+		return Gate(a.Gate)
+	case aggregates.SlotsSpent:
+		return command("goal set --allowed-slots %d", max(1, 2*(quota.SpentSlots+quota.ReservedSlots)))
+	case aggregates.TurnsSpent:
+		return command("goal set --max-turns %d", 2*quota.Turns)
+	case aggregates.TokensSpent:
+		return command("goal set --max-total-tokens %d", 2*quota.Tokens)
+	case aggregates.NoOpenTodo:
+		return command("todo add") + " --text TEXT"
+	case aggregates.DirectoryHeld:
+		return command("run") + "  # or: " + command("turn undo")
+	case aggregates.GoalPaused:
+		return command("goal resume")
+	case aggregates.GoalDone:
+		if a.Isolated {
+			return command("goal pull")
+		}
+		return command("goal diff")
+	case aggregates.GoalCancelled:
+		return ""
+	default:
+		return command("events --follow")
+	}
+}
+
+// Driver returns the command that starts what a goal on a queue lacks.
+func Driver(goalID string, absent aggregates.Driver, queue string) string {
+	switch absent {
+	case aggregates.Run:
+		return Command(goalID, "run")
+	case aggregates.Scheduler:
+		return "loopx scheduler"
+	default:
+		host, name := events.SplitFleetQueue(queue)
+		return fmt.Sprintf("loopx %s --host %s --queue %s", absent, host, name)
+	}
+}
+
+// Gate returns the command that deals with a gate.
+func Gate(gate *state.Gate) string {
+	answer := "loopx gate answer " + gate.GateID
+	switch gate.Kind {
+	case events.GateViolation:
+		return "loopx turn undo " + gate.TurnID + "  # or: " + answer + " --accept-changes"
+	case events.GateEnvironment, events.GateOutage, events.GateCrashing:
+		return answer
+	default:
+		return answer + " --text TEXT"
+	}
+}

@@ -1,0 +1,114 @@
+package workers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"loopx/aggregates"
+	"loopx/aggregates/state"
+	"loopx/events"
+	"loopx/projections/words"
+	"loopx/workers/host"
+)
+
+// Hosts runs agents.
+type Hosts struct {
+	Adapter func(events.HostKind) (host.Adapter, bool)
+	machine *Machine
+	watcher *Watcher
+}
+
+// Provider names the rate limit that a host's turns on this machine share.
+func (h *Hosts) Provider(config events.Host) string {
+	adapter, known := h.Adapter(config.Kind)
+	if !known {
+		return string(config.Kind)
+	}
+	return adapter.Provider(host.Config{Host: config, Env: h.machine.environment(nil), Getenv: h.machine.Getenv})
+}
+
+// Check says why this machine cannot run a host's turns, if it cannot. A generic host's
+// program comes with each goal, so there is nothing to check beforehand.
+func (h *Hosts) Check(ctx context.Context, kind events.HostKind) error {
+	if kind == events.HostGeneric {
+		return nil
+	}
+	settings := aggregates.DefaultSettings()
+	settings.Runner.Host.Kind = kind
+	_, err := h.ready(ctx, h.config("", "", settings))
+	return err
+}
+
+// preflight refuses a missing validator, key or host program, before anything is reserved.
+func (h *Hosts) preflight(ctx context.Context, g *state.Goal, settings events.Settings, purpose events.Purpose) error {
+	if err := aggregates.CheckRunnable(g, settings.Runner, purpose); err != nil {
+		return err
+	}
+	config, validator := h.config(g.ID, "", settings), settings.Runner.Validator.Command
+	// --setup may install the programs, and only a checkout would show that.
+	canTell := settings.Setup == "" && config.Dir != ""
+	if canTell {
+		if err := findPrograms(validator, config.Dir, config.Env); err != nil {
+			const missing = "the validator `%s` is missing (%w); to choose another: %s --validate CMD"
+			return fmt.Errorf(missing, validator, err, words.Command(g.ID, "goal set"))
+		}
+	}
+	if purpose.IsCheck() || !canTell && settings.Runner.Host.Kind == events.HostGeneric {
+		return nil
+	}
+	_, err := h.ready(ctx, config)
+	return err
+}
+
+func (h *Hosts) config(goalID, turnID string, settings events.Settings) host.Config {
+	config := h.machine.HostConfig(goalID, settings.Runner, settings.Env)
+	config.Progress = func(step host.Step) { h.watcher.OnStep(turnID, step) }
+	return config
+}
+
+func (h *Hosts) ready(ctx context.Context, config host.Config) (host.Adapter, error) {
+	adapter, known := h.Adapter(config.Host.Kind)
+	if !known {
+		return nil, errors.New("this loopx has no host " + string(config.Host.Kind))
+	}
+	return adapter, adapter.Check(ctx, config)
+}
+
+// run hands the signed request to the host, within what is left of the turn's limits.
+func (h *Hosts) run(ctx context.Context, site Site, request host.Request) host.Outcome {
+	turn, limits := site.turn, site.turn.Settings.Runner.Limits
+	job := host.Job{
+		Config: h.config(site.goalID, turn.ID, turn.Settings), Request: request, Attempt: turn.Work.Attempt,
+		MaxSteps: limits.MaxSteps - turn.Work.ModelSteps, MaxTokens: turn.MaxTokens - turn.Work.Tokens,
+	}
+	job.Dir = site.Path()
+	job.Jail = h.machine.jail(site.Ledger())
+	if job.MaxSteps <= 0 {
+		return host.Outcome{Failure: host.Fail(events.StepLimit, "earlier attempts used all the turn's steps")}
+	}
+	if job.MaxTokens <= 0 {
+		return host.Outcome{Failure: host.Fail(events.TokenLimit, "earlier attempts used all the turn's tokens")}
+	}
+	adapter, err := h.ready(ctx, job.Config)
+	if err != nil {
+		return host.Outcome{Failure: unlessStopped(ctx, host.Fail(events.EnvironmentFault, "%v", err))}
+	}
+
+	timeout := limits.Timeout.Duration()
+	timed, cancel := context.WithTimeout(ctx, timeout-turn.Work.Elapsed)
+	defer cancel()
+	outcome := adapter.Run(timed, job)
+	if outcome.Failure != nil && outcome.Failure.Kind == events.Interrupted && ctx.Err() == nil {
+		outcome.Failure = host.Fail(events.TimeLimit, "the turn ran past its %s (--timeout-seconds)", timeout)
+	}
+	return outcome
+}
+
+// unlessStopped keeps the environment from being blamed for what a signal or a cancellation did.
+func unlessStopped(ctx context.Context, failure *events.Failure) *events.Failure {
+	if ctx.Err() != nil {
+		return &events.Failure{Kind: events.Interrupted}
+	}
+	return failure
+}

@@ -1,0 +1,198 @@
+package workers
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"loopx/aggregates"
+	"loopx/aggregates/state"
+	"loopx/bus"
+	"loopx/events"
+)
+
+// checkStep judges the real tree, and believes nothing that the host said.
+type checkStep struct{ *Node }
+
+func (checkStep) untouched(g *state.Goal, _ *state.Turn) bool { return g.Judging() == nil }
+
+func (s checkStep) take(ctx context.Context, g *state.Goal, turn *state.Turn) (time.Time, error) {
+	if turn.Settings.Isolated {
+		if again, err := s.freeAt(ctx, g, turn); err != nil || !again.IsZero() {
+			return again, err
+		}
+		claim := events.ValidationClaimed{Attempt: turn.Check.Attempt + 1, Validator: s.Log.ID}
+		change, err := s.Log.do(ctx, bus.Validator, g.ID, aggregates.ClaimCheck{TurnID: turn.ID, ValidationClaimed: claim})
+		if err != nil {
+			return time.Time{}, err
+		}
+		g, turn = change.Goal, change.Turn(turn.ID)
+	}
+
+	verdict, err := s.judge(ctx, g, s.Machine.follow(g, turn))
+	if err != nil || ctx.Err() != nil {
+		// The result is in the log, so the next validator starts over and no host runs again.
+		return time.Time{}, err
+	}
+	verdict.Attempt = turn.Check.Attempt
+	_, err = s.Log.do(ctx, bus.Validator, g.ID, aggregates.RecordVerdict{TurnID: turn.ID, Verdict: verdict})
+	return time.Time{}, err
+}
+
+// freeAt returns when to ask again for the goal's one validation, or zero if it is free.
+func (s checkStep) freeAt(ctx context.Context, g *state.Goal, turn *state.Turn) (time.Time, error) {
+	judging := g.Judging()
+	if judging == nil {
+		return time.Time{}, nil
+	}
+	if judging != turn {
+		return s.Store.Now().Add(waitInLine(g, turn, s.Store.Time())), nil
+	}
+	if held, err := s.Log.heldByAnother(ctx, turn.Check.Validator); err != nil || held {
+		return s.Store.Now().Add(leaseCheck), err
+	}
+	return time.Time{}, nil
+}
+
+// waitInLine returns how long a turn leaves the goal's validation alone before it asks again. The
+// oldest asks soonest, so a quick check is followed at once, and all ask less during a slow one.
+func waitInLine(g *state.Goal, turn *state.Turn, now events.Time) time.Duration {
+	const shortest, longest = 10 * time.Millisecond, time.Second
+	step := max(shortest, now.Sub(g.Updated)/8)
+	wait := step
+	for i := 0; g.Turns[i].ID != turn.ID; i++ {
+		if ahead := &g.Turns[i]; aggregates.Due(ahead) == events.StepCheck && ahead.Check.Attempt == 0 {
+			wait += 2 * step
+		}
+	}
+	return min(wait, longest)
+}
+
+func (s checkStep) judge(ctx context.Context, g *state.Goal, turn *state.Turn) (events.Verdict, error) {
+	if turn.Purpose == events.Planning {
+		return judgePlan(g, turn), nil
+	}
+	if aggregates.KillsValidators(turn) {
+		reason := fmt.Sprintf("%d validators in a row died or failed on %s: see their logs", turn.Check.Attempt-1, turn.ID)
+		return events.Verdict{Status: events.Unavailable, Reason: reason}, nil
+	}
+	place, err := s.Workspaces.Open(g, turn.Settings.Runner)
+	if err != nil {
+		return events.Verdict{}, err
+	}
+	rules := s.Workspaces.rules(g.ID, turn)
+	candidate, err := place.Candidate(ctx, turn, rules)
+	if err != nil {
+		return events.Verdict{}, err
+	}
+	verdict := events.Verdict{Tree: candidate.Tree}
+	if turn.Settings.Isolated {
+		verdict.Head = g.Head
+	}
+	if len(candidate.Conflicts) > 0 {
+		verdict.Tree = events.Tree{}
+		return conflicted(verdict, candidate.Conflicts, "the merge with the goal's head conflicts in "), nil
+	}
+	if len(candidate.Violations) > 0 {
+		return violated(verdict, candidate.Tree, candidate.Violations), nil
+	}
+
+	files, err := place.Open(ctx, candidate.Tree)
+	if err != nil {
+		return events.Verdict{}, err
+	}
+	defer files.Close()
+	if marked := withMarkers(files.Path(), turn.Work.Conflicts); len(marked) > 0 {
+		return conflicted(verdict, marked, "conflict markers are left in "), nil
+	}
+	err = s.runChecks(ctx, g, s.Checks.At(g.ID, turn, files), &verdict)
+	if err != nil || ctx.Err() != nil || verdict.Run == nil {
+		return verdict, err
+	}
+	// The checks ran the agent's code, which may have changed how it is judged.
+	left, violations, err := files.Inspect(ctx, protectedOnly(rules))
+	if len(violations) > 0 {
+		verdict = violated(verdict, left, violations)
+	}
+	return verdict, err
+}
+
+// runChecks runs the goal's check and then, if that passes and the todo could complete, the todo's.
+func (s checkStep) runChecks(ctx context.Context, g *state.Goal, site Site, verdict *events.Verdict) (err error) {
+	turn := site.turn
+	wanted, release := s.Log.whileWanted(ctx, g.ID, turn)
+	defer release()
+	verdict.Reason = site.SetUp(wanted)
+	if verdict.Reason != "" {
+		verdict.Status = events.Unavailable
+		if verdict.Tree.ID != g.Head.ID && turn.Has(events.StepWork) {
+			// It worked for the host, so the likelier cause is what the turn changed.
+			verdict.Status = events.NotPassed
+		}
+		return nil
+	}
+
+	result := site.Check(wanted, turn.Command())
+	verdict.Status = result.Status
+	verdict.Reason = result.Problem
+	verdict.Run, err = s.record(ctx, result)
+	if err != nil || verdict.Status != events.Passed || turn.Accept == "" || !aggregates.ClaimsTodo(turn) {
+		return err
+	}
+	verdict.Accept, err = s.record(ctx, site.Check(wanted, events.Command{Shell: turn.Accept}))
+	return err
+}
+
+func (s checkStep) record(ctx context.Context, result CheckResult) (run *events.Run, err error) {
+	result.Output, err = s.Log.putText(ctx, result.Printed)
+	return &result.Run, err
+}
+
+func judgePlan(g *state.Goal, turn *state.Turn) events.Verdict {
+	verdict := events.Verdict{Status: events.Passed, Tree: turn.Work.Change.Tree}
+	if err := aggregates.CheckPlan(g, turn); err != nil {
+		return refused(verdict, "the plan was sent back: "+err.Error())
+	}
+	return verdict
+}
+
+func refused(verdict events.Verdict, reason string) events.Verdict {
+	verdict.Status = events.NotPassed
+	verdict.Reason = reason
+	return verdict
+}
+
+func conflicted(verdict events.Verdict, paths []string, reason string) events.Verdict {
+	verdict.Conflicts = paths[:min(len(paths), events.MaxListed)]
+	return refused(verdict, reason+aggregates.ListSome(paths))
+}
+
+func violated(verdict events.Verdict, left events.Tree, violations []events.Violation) events.Verdict {
+	verdict.Left = left
+	verdict.Violations = violations
+	return refused(verdict, "a boundary was broken")
+}
+
+// withMarkers returns those of the paths that still hold a merge's conflict markers.
+func withMarkers(dir string, paths []string) (marked []string) {
+	if len(paths) == 0 {
+		return nil
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return paths
+	}
+	defer root.Close()
+	for _, path := range paths {
+		if info, err := root.Lstat(path); err != nil || !info.Mode().IsRegular() {
+			continue // deleting a file settles its conflict too
+		}
+		content, _ := root.ReadFile(path)
+		if bytes.HasPrefix(content, []byte("<<<<<<< ")) || bytes.Contains(content, []byte("\n<<<<<<< ")) {
+			marked = append(marked, path)
+		}
+	}
+	return marked
+}

@@ -1,0 +1,100 @@
+package workers
+
+import (
+	"context"
+	"time"
+
+	"loopx/aggregates"
+	"loopx/aggregates/state"
+	"loopx/bus"
+	"loopx/events"
+	"loopx/workers/host"
+)
+
+// workStep claims a turn, runs the host once and reports what really changed.
+type workStep struct{ *Node }
+
+func (workStep) untouched(_ *state.Goal, turn *state.Turn) bool { return turn.Work.Attempt == 0 }
+
+func (s workStep) take(ctx context.Context, g *state.Goal, turn *state.Turn) (time.Time, error) {
+	if again, err := s.waitUntil(ctx, turn); err != nil || !again.IsZero() {
+		return again, err
+	}
+	attempt := attempt{Node: s.Node, goal: g, turn: s.Machine.follow(g, turn)}
+	run := attempt.run
+	if turn.Work.Running {
+		run = attempt.recover
+	}
+	report, err := run(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	// An attempt is recorded even if this process is being stopped.
+	return time.Time{}, s.report(context.WithoutCancel(ctx), g.ID, report)
+}
+
+// waitUntil returns when to look again at a turn that another worker holds, or whose provider must rest.
+// That is soon even for a long rest, since a person may end it.
+func (s workStep) waitUntil(ctx context.Context, turn *state.Turn) (time.Time, error) {
+	soon := s.Store.Time().Add(leaseCheck)
+	if turn.Work.Running {
+		if held, err := s.Log.heldByAnother(ctx, turn.Work.Worker); err != nil || held {
+			return soon.Std(), err
+		}
+		return time.Time{}, nil
+	}
+	coolings, err := s.Store.Bus.Coolings(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	delays := []events.Delay{turn.Work.Delay}
+	for _, cooling := range coolings {
+		if cooling.Provider == s.Hosts.Provider(turn.Settings.Runner.Host) {
+			delays = append(delays, cooling.Delay)
+		}
+	}
+	for _, delay := range delays {
+		if delay.Holds(s.Store.Time()) {
+			return min(delay.Until, soon).Std(), nil
+		}
+	}
+	return time.Time{}, nil
+}
+
+// report records an attempt, and shares a rate limit with every other worker.
+func (s workStep) report(ctx context.Context, goalID string, report aggregates.ReportWork) error {
+	change, err := s.Log.do(ctx, bus.Worker, goalID, report)
+	if err != nil {
+		return err
+	}
+	turn := change.Turn(report.TurnID)
+	delay, wanted := aggregates.CoolDown(change.Goal, turn, change.Updated)
+	if !wanted {
+		return nil
+	}
+	provider := s.Hosts.Provider(turn.Settings.Runner.Host)
+	return s.Store.Bus.StartCooling(ctx, bus.Cooling{Provider: provider, Queue: turn.Queue, Delay: delay})
+}
+
+// recover reports for a worker that died. In place, what its host did is still there to check.
+func (a attempt) recover(ctx context.Context) (aggregates.ReportWork, error) {
+	work := a.turn.Work
+	report := aggregates.ReportWork{
+		TurnID: a.turn.ID, Report: events.Report{Attempt: work.Attempt},
+		Failure: host.Fail(events.LeaseLost, "%s died or hung before it reported", work.Worker),
+	}
+	if a.turn.Settings.Isolated {
+		return report, nil
+	}
+	place, err := a.Workspaces.Open(a.goal, a.turn.Settings.Runner)
+	if err != nil {
+		return report, err
+	}
+	files, err := place.Open(ctx, work.Base)
+	if err != nil {
+		return report, err
+	}
+	defer files.Close()
+	report.Change, err = a.capture(ctx, a.Checks.At(a.goal.ID, a.turn, files))
+	return report, err
+}

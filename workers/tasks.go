@@ -1,0 +1,119 @@
+package workers
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"loopx/aggregates"
+	"loopx/aggregates/state"
+	"loopx/aggregates/store"
+	"loopx/events"
+)
+
+// Run drives the goal until it is done or cannot go on by itself.
+func (s *Session) Run(request Request) (*store.Head, error) {
+	return s.drive(task{
+		Request: request,
+		wants:   func(*state.Goal, aggregates.Assessment) bool { return true },
+		awaits:  func(*state.Turn) bool { return true },
+		patient: true,
+	})
+}
+
+// Once is what RunOnce did.
+type Once struct {
+	// TurnID is the turn that ended. It is empty if none could start.
+	TurnID string
+	// Replayed is set when the key's turn had been seen to by another call.
+	Replayed bool
+	// Head is the goal afterwards.
+	Head *store.Head
+}
+
+// RunOnce runs one turn to its end, and then the --done-when check if that made it due.
+// A turn that was interrupted comes first, and without a key it is the one turn.
+func (s *Session) RunOnce(request Request) (Once, error) {
+	keyed := ""
+	theTurn := func(g *state.Goal) string {
+		if request.InstanceID == "" {
+			return s.first
+		}
+		keyed = g.TurnByKey(request.InstanceID)
+		return keyed
+	}
+	head, err := s.drive(task{
+		Request: request,
+		wants: func(g *state.Goal, next aggregates.Assessment) bool {
+			id := theTurn(g)
+			if s.checkedGoal || slices.ContainsFunc(g.Turns, func(turn state.Turn) bool { return s.owns(&turn) }) {
+				return false
+			}
+			return id == "" || s.had(id) && next.Reason == aggregates.DoneWhenDue
+		},
+		awaits: func(turn *state.Turn) bool { return turn.ID == keyed },
+	})
+	if err != nil {
+		return Once{}, err
+	}
+	if id := theTurn(head.Goal); id != "" {
+		return Once{TurnID: id, Replayed: !s.had(id), Head: head}, nil
+	}
+	return Once{TurnID: s.first, Head: head}, nil // the call may not have been without effect
+}
+
+// RunCheck has the validator judge a person's claim or commits, and returns the turn's id once it has
+// ended. That is empty if there was nothing to check.
+func (s *Session) RunCheck(actor string, check aggregates.StartCheck) (string, *store.Head, error) {
+	head, err := s.occupy(Request{})
+	if err != nil {
+		return "", nil, s.explain(err)
+	}
+	if err := s.prepare(head.Goal, Request{}, check.Purpose); err != nil {
+		return "", nil, s.explain(err)
+	}
+	check.Owner = s.node.Log.ID
+	check.Protected = Protected(head.Goal, Request{})
+	change, err := s.node.Store.Do(s.ctx, s.goalID, actor, check)
+	if err != nil || len(change.Events) == 0 {
+		return "", change.Head, s.explain(err)
+	}
+	head, err = s.drive(task{
+		wants: func(_ *state.Goal, next aggregates.Assessment) bool {
+			return next.Reason == aggregates.DoneWhenDue && !s.checkedGoal
+		},
+		awaits: func(*state.Turn) bool { return false },
+	})
+	return change.Events[0].TurnID, head, err
+}
+
+// AwaitCancelled returns once the goal's cancelled turns have ended. It ends those whose process is dead.
+func (s *Session) AwaitCancelled() (*store.Head, error) {
+	return s.drive(task{awaits: func(turn *state.Turn) bool { return turn.Cancelled }})
+}
+
+// Baseline runs the validator on the project as it stands, and records nothing.
+func (s *Session) Baseline(request Request) (CheckResult, error) {
+	head, err := s.occupy(request)
+	if err != nil {
+		return CheckResult{}, s.explain(err)
+	}
+	g, turn := head.Goal, &state.Turn{Spec: state.Spec{Settings: head.SettingsWith(request.Runner)}}
+	if err := s.node.Hosts.preflight(s.ctx, g, turn.Settings, events.Work); err != nil {
+		return CheckResult{}, err
+	}
+	place, err := s.node.Workspaces.Open(g, turn.Settings.Runner)
+	if err != nil {
+		return CheckResult{}, err
+	}
+	files, err := place.Open(s.ctx, g.Head)
+	if err != nil {
+		return CheckResult{}, err
+	}
+	defer files.Close()
+	site := s.node.Checks.At(g.ID, turn, files)
+	if problem := site.SetUp(s.ctx); problem != "" {
+		return CheckResult{}, s.explain(errors.New(problem))
+	}
+	return site.Check(s.ctx, turn.Command()), context.Cause(s.ctx)
+}
