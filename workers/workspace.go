@@ -168,6 +168,9 @@ func (w isolated) Candidate(ctx context.Context, turn *state.Turn, rules workspa
 
 type checkout struct{ *workspace.Checkout }
 
+// FilesOf returns a checkout as a folder for checks.
+func FilesOf(folder *workspace.Checkout) Files { return checkout{folder} }
+
 func (c checkout) Path() string { return c.Dir }
 func (checkout) Ledger() string { return "" }
 

@@ -43,7 +43,7 @@ func serveOneRole(ctx context.Context, role bus.Role, home string) error {
 	defer connection.Close()
 	post := newPost(role)
 	post.Ready = func() { log.Print("ready") }
-	return newNode(store.New(connection, filepath.Join(home, string(role))), home, os.Environ()).Serve(ctx, post)
+	return post.Serve(ctx, newNode(store.New(connection, filepath.Join(home, string(role))), home, os.Environ()))
 }
 
 // fleet is the three roles, in this process, on the shared consumers of a world's bus.
@@ -65,7 +65,7 @@ func (w *world) newFleet(storeFor func() *store.Store) *fleet {
 		node := newNode(storeFor(), w.home, w.env)
 		node.OnAppend = f.countDebits
 		serving.Go(func() {
-			if err := node.Serve(w.ctx, newPost(role)); err != nil && w.ctx.Err() == nil {
+			if err := newPost(role).Serve(w.ctx, node); err != nil && w.ctx.Err() == nil {
 				log.Printf("the %s has stopped: %v", role, err)
 			}
 		})
@@ -140,9 +140,9 @@ func (w *world) runSession(_, turns int) time.Duration {
 	head, err := w.store.Load(w.ctx, ids[0])
 	w.check(err)
 	started := time.Now()
-	session, err := newNode(w.store, w.home, w.env).Open(w.ctx, head, func(store.Change) {})
+	session, err := workers.Open(w.ctx, newNode(w.store, w.home, w.env), head)
 	w.check(err)
-	_, err = session.Run(workers.TurnRequest{})
+	_, err = session.Run(workers.Request{})
 	took := time.Since(started)
 	w.check(session.Close())
 	w.check(err)

@@ -71,12 +71,12 @@ func (w *world) longIsolatedGoal(id string, atLeast int) {
 	for len(h.Messages) < atLeast {
 		turnID := h.Start()
 		h.Report(turnID, goaltest.Progress(false))
-		h.Do(aggregates.ClaimValidation{TurnID: turnID, ValidationClaimed: events.ValidationClaimed{Attempt: 1, Validator: "validator"}})
+		h.Do(aggregates.ClaimCheck{TurnID: turnID, ValidationClaimed: events.ValidationClaimed{Attempt: 1, Validator: "validator"}})
 		h.Do(aggregates.RecordVerdict{TurnID: turnID, Verdict: events.Verdict{
-			Attempt: 1, Status: events.Passed, Tree: h.Goal.Turn(turnID).Change.Tree, Head: h.Goal.Head,
+			Attempt: 1, Status: events.Passed, Tree: h.Goal.Turn(turnID).Work.Change.Tree, Head: h.Goal.Head,
 			Run: &events.Run{Command: h.Goal.Settings.Runner.Validator.Command, Status: events.Passed},
 		}})
-		h.Do(aggregates.Settle{})
+		h.Do(aggregates.Land{})
 	}
 	h.Save(w.store.Bus)
 }

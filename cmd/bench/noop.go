@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/events"
 	"loopx/workers"
@@ -22,9 +22,9 @@ func newNode(s *store.Store, home string, env []string) *workers.Node {
 	machine := &workers.Machine{Home: home, Environ: env, Fleet: true}
 	s.Vet = machine.RefuseModelKeys
 	node := workers.NewNode(s, machine)
-	node.Hosts = func(events.HostKind) (host.Adapter, bool) { return noHost{}, true }
-	node.Workspaces = func(g *aggregates.Goal, _ events.Runner) (workers.Workspace, error) { return noWorkspace{g.Head}, nil }
-	node.Check = func(_ context.Context, job workers.CheckJob) workers.CheckResult {
+	node.Hosts.Adapter = func(events.HostKind) (host.Adapter, bool) { return noHost{}, true }
+	node.Workspaces.Open = func(g *state.Goal, _ events.Runner) (workers.Workspace, error) { return noWorkspace{g.Head}, nil }
+	node.Checks.Run = func(_ context.Context, job workers.CheckJob) workers.CheckResult {
 		return workers.CheckResult{Run: events.Run{Command: job.Command, Status: events.Passed}}
 	}
 	return node
@@ -44,14 +44,14 @@ func (noHost) Run(context.Context, host.Job) host.Outcome {
 
 type noWorkspace struct{ head events.Tree }
 
-func (w noWorkspace) Begin(context.Context, *aggregates.Edits, workspace.Rules) (workspace.Start, error) {
+func (w noWorkspace) Begin(context.Context, *state.Edits, workspace.Rules) (workspace.Start, error) {
 	return workspace.Start{Base: w.head}, nil
 }
 
 func (noWorkspace) Open(context.Context, events.Tree) (workers.Files, error) { return noFiles{}, nil }
 
-func (noWorkspace) Candidate(_ context.Context, turn *aggregates.Turn, _ workspace.Rules) (workers.Candidate, error) {
-	return workers.Candidate{Tree: turn.Change.Tree}, nil
+func (noWorkspace) Candidate(_ context.Context, turn *state.Turn, _ workspace.Rules) (workers.Candidate, error) {
+	return workers.Candidate{Tree: turn.Work.Change.Tree}, nil
 }
 
 type noFiles struct{}

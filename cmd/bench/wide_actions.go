@@ -100,7 +100,7 @@ func (s *site) callTool(name, arguments string) time.Duration {
 func (s *site) queueTurn(goalID string) {
 	envelope, err := s.store.Bus.PutBlob(s.ctx, []byte(payload))
 	s.check(err)
-	change, err := s.store.Do(s.ctx, goalID, actor, aggregates.Settle{}, aggregates.StartTurn{Envelope: envelope})
+	change, err := s.store.Do(s.ctx, goalID, actor, aggregates.Land{}, aggregates.StartTurn{Envelope: envelope})
 	if s.check(err); len(change.Turns) == 0 {
 		s.fatalf("goal %s started no turn: %s", goalID, s.standing(goalID))
 	}

@@ -145,7 +145,7 @@ func (c *auditPurge) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	options := replay.PurgeOptions{
-		Actor: c.conn.actor, Reason: c.reason, Force: c.force, ParentOf: workspace.PackParent,
+		Actor: c.conn.goals.Actor, Reason: c.reason, Force: c.force, ParentOf: workspace.PackParent,
 	}
 	purged, err := replay.Purge(cmd.Context(), c.conn.store, prefix, options)
 	if err != nil {
@@ -176,7 +176,7 @@ func (c auditRebuild) run(cmd *cobra.Command, _ []string) error {
 		return fmt.Errorf("delete the caches: %w", err)
 	}
 	c.out.stderr.Linef("Deleted the caches. Reading the log.")
-	board := projections.NewBoard(c.conn.store)
+	board := projections.NewBoard(c.conn.node.Observer)
 	goals, err := board.Goals(cmd.Context(), c.out.stderr.Counter("rebuilding goals"))
 	if err != nil {
 		return err

@@ -7,7 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"loopx/aggregates/store"
+	"loopx/cmd/loopx/operator"
 	"loopx/cmd/loopx/render"
+	"loopx/projections/words"
 	"loopx/replay"
 	"loopx/workers/workspace"
 )
@@ -42,7 +44,7 @@ func (c *auditExport) run(ctx context.Context, head *store.Head) error {
 		ParentOf:  workspace.PackParent,
 		Progress:  c.out.stderr.Counter("writing events"),
 		Copy: func(ctx context.Context, snapshots []replay.Snapshot, blobs replay.Blobs) (replay.Copies, error) {
-			return c.conn.operator.CopySnapshots(ctx, head.Goal, snapshots, blobs)
+			return operator.Rechecker{Node: c.conn.node}.CopySnapshots(ctx, head.Goal, snapshots, blobs)
 		},
 	}
 	exported, err := replay.Export(ctx, c.conn.bus, head, c.file, options)
@@ -104,7 +106,7 @@ func (c *auditImport) run(cmd *cobra.Command, _ []string) error {
 	defer file.Close()
 	imported, err := replay.Import(ctx, c.conn.store, archive, replay.ImportOptions{
 		Verification: verification,
-		Actor:        c.conn.actor,
+		Actor:        c.conn.goals.Actor,
 		KeepFaults:   c.keepFaults,
 		Progress:     c.out.stderr.Counter("restoring events"),
 	})
@@ -135,14 +137,14 @@ func (c *auditImport) show(imported replay.Imported, head *store.Head) {
 		return
 	}
 	c.out.Linef("Running it runs the commands that it came with: `%s` shows them under settings.",
-		head.Command("status --format json"))
+		words.Command(head.ID, "status --format json"))
 	runner := head.Settings.Runner
 	switch {
 	case head.Settings.Isolated:
-		c.out.Next(head.Command("run") + "  # or, for a fleet: " + head.Command("goal start"))
+		c.out.Next(words.Command(head.ID, "run") + "  # or, for a fleet: " + words.Command(head.ID, "goal start"))
 	case runner.Place != c.conn.machine.Place(runner.Project):
-		c.out.Next(head.Command("goal set") + " --project DIR  # it works in place, so bring its directory here first")
+		c.out.Next(words.Command(head.ID, "goal set") + " --project DIR  # it works in place, so bring its directory here first")
 	default:
-		c.out.Next(head.Command("run"))
+		c.out.Next(words.Command(head.ID, "run"))
 	}
 }

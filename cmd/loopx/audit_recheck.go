@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"loopx/aggregates"
+	"loopx/cmd/loopx/operator"
 	"loopx/replay"
 	"loopx/workers"
 	"loopx/workers/workspace"
@@ -42,7 +44,7 @@ func newAuditRecheck(s services) *cobra.Command {
 }
 
 func (c *auditRecheck) run(cmd *cobra.Command, args []string) error {
-	if err := workers.CheckShellLine("setup", c.setup); err != nil {
+	if err := aggregates.CheckShellLine("setup", c.setup); err != nil {
 		return err
 	}
 	if cmd.Flags().Changed("file") {
@@ -65,7 +67,7 @@ func (c *auditRecheck) onBus(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	return c.recheck(cmd, c.conn.node, judged, workers.Trees{Blob: c.conn.bus.Blob, Copies: copies})
+	return c.recheck(cmd, c.conn.node, judged, operator.Trees{Blob: c.conn.bus.Blob, Copies: copies})
 }
 
 func (c *auditRecheck) inFile(cmd *cobra.Command, args []string) error {
@@ -91,15 +93,15 @@ func (c *auditRecheck) inFile(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	judged.Imported = true
-	trees := workers.Trees{Blob: archive.Blob, Copies: archive.Copies}
+	trees := operator.Trees{Blob: archive.Blob, Copies: archive.Copies}
 	return c.recheck(cmd, workers.NewNode(nil, machine), judged, trees)
 }
 
 func (c *auditRecheck) recheck(
-	cmd *cobra.Command, node *workers.Node, judged replay.Judgement, trees workers.Trees,
+	cmd *cobra.Command, node *workers.Node, judged replay.Judgement, trees operator.Trees,
 ) error {
 	ctx := cmd.Context()
-	settings := &judged.Goal.Settings
+	settings := &judged.Turn.Settings
 	if cmd.Flags().Changed("setup") { // it may be empty, to run none
 		settings.Setup = c.setup
 	}
@@ -111,7 +113,7 @@ func (c *auditRecheck) recheck(
 				"so give --yes if you trust them")
 		}
 	}
-	result, err := node.Recheck(ctx, judged, trees)
+	result, err := operator.Rechecker{Node: node}.Recheck(ctx, judged, trees)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/bus"
 	"loopx/cmd/loopx/render"
 	"loopx/events"
@@ -30,7 +30,7 @@ func (c completer) fromBoard(offer func(projections.Summary) []cobra.Completion)
 }
 
 // fromGoal completes from the goal that the command line names so far.
-func (c completer) fromGoal(offer func(*aggregates.Goal) []cobra.Completion) cobra.CompletionFunc {
+func (c completer) fromGoal(offer func(*state.Goal) []cobra.Completion) cobra.CompletionFunc {
 	const directive = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 	return func(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		head, err := selector{conn: c.conn}.goal(cmd, nil)
@@ -85,14 +85,14 @@ func gateIDs(goal projections.Summary) (words []cobra.Completion) {
 	return words
 }
 
-func todoIDs(g *aggregates.Goal) (words []cobra.Completion) {
+func todoIDs(g *state.Goal) (words []cobra.Completion) {
 	for _, todo := range g.Todos {
 		words = append(words, described(todo.TodoID, todo.Text))
 	}
 	return words
 }
 
-func supersedableIDs(g *aggregates.Goal) []cobra.Completion {
+func supersedableIDs(g *state.Goal) []cobra.Completion {
 	words := todoIDs(g)
 	for _, decision := range g.Decisions {
 		words = append(words, described(decision.ID, decision.Text))
@@ -100,10 +100,10 @@ func supersedableIDs(g *aggregates.Goal) []cobra.Completion {
 	return words
 }
 
-func turnIDs(g *aggregates.Goal) (words []cobra.Completion) {
+func turnIDs(g *state.Goal) (words []cobra.Completion) {
 	const latest = 100
 	for n := g.Counts.Turns; n > max(0, g.Counts.Turns-latest); n-- {
-		words = append(words, aggregates.TurnID(g.ID, n))
+		words = append(words, state.TurnID(g.ID, n))
 	}
 	return words
 }

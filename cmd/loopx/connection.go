@@ -8,6 +8,7 @@ import (
 
 	"loopx/aggregates/store"
 	"loopx/bus"
+	"loopx/cmd/loopx/operator"
 	"loopx/projections"
 	"loopx/workers"
 	"loopx/workers/host"
@@ -24,10 +25,10 @@ type connection struct {
 	bus      *bus.Bus
 	store    *store.Store
 	node     *workers.Node
-	operator workers.Operator
+	goals    operator.Goals
+	finder   operator.Finder
+	delivery operator.Delivery
 	waker    *webhookWaker
-	// actor names the person in events.
-	actor string
 }
 
 // open joins the bus, unless that has been done.
@@ -51,14 +52,16 @@ func (c *connection) openWithLease(ctx context.Context, lease time.Duration) err
 
 	c.machine = machine
 	c.bus = joined
-	c.actor = "person:" + cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME"), "unknown")
+	actor := "person:" + cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME"), "unknown")
 	c.waker = &webhookWaker{stderr: c.out.stderr, bus: joined, home: machine.Home, external: server != ""}
 	c.store = store.New(joined, machine.Home)
 	c.store.Vet = machine.RefuseModelKeys
 	c.store.Appended = func() { c.waker.wakeSoon(ctx) }
 	c.node = workers.NewNode(c.store, machine)
 	c.node.OnStep = func(_ string, step host.Step) { c.out.step(step) }
-	c.operator = workers.Operator{Node: c.node, Actor: c.actor}
+	c.goals = operator.Goals{Node: c.node, Actor: actor}
+	c.finder = operator.Finder{Node: c.node}
+	c.delivery = operator.Delivery{Node: c.node}
 	return nil
 }
 
@@ -78,7 +81,7 @@ func (c *connection) busFlags() []string {
 
 // allGoals returns every goal's row, the last changed first.
 func (c *connection) allGoals(ctx context.Context) ([]projections.Summary, error) {
-	board := projections.NewBoard(c.store)
+	board := projections.NewBoard(c.node.Observer)
 	defer board.Save()
 	return board.Goals(ctx, c.out.stderr.Counter("reading goals"))
 }

@@ -37,7 +37,8 @@ func newDecisionAdd(s services) *cobra.Command {
 }
 
 func (c *decisionAdd) run(ctx context.Context, head *store.Head) error {
-	return c.reporter.report(c.conn.operator.Do(ctx, head.ID, c.decision))
+	change, err := c.conn.goals.Do(ctx, head.ID, c.decision)
+	return c.reporter.report(ctx, change, err)
 }
 
 type decisionList struct{ services }
@@ -52,7 +53,7 @@ func newDecisionList(s services) *cobra.Command {
 }
 
 func (c decisionList) run(_ context.Context, head *store.Head) error {
-	decisions := projections.StatusOf(head.Goal, c.conn.store.Time()).Decisions
+	decisions := projections.DecisionsOf(head.Goal)
 	result := struct {
 		GoalID    string                 `json:"goal_id"`
 		Decisions []projections.Decision `json:"decisions"`

@@ -10,6 +10,9 @@ import (
 	"loopx/aggregates"
 	"loopx/cmd/loopx/detach"
 	"loopx/cmd/loopx/render"
+	"loopx/events"
+	"loopx/projections"
+	"loopx/projections/words"
 )
 
 // The exit statuses, besides 0.
@@ -24,6 +27,8 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
+var errInterrupted = &aggregates.Error{Code: words.CodeInterrupted, Text: "interrupted"}
+
 // usageError marks a command line that cannot be right, whatever the state of the bus.
 type usageError struct{ error }
 
@@ -37,17 +42,26 @@ func isUsageError(err error) bool {
 
 // writeError writes a failed command's error: as JSON on stdout, or as text on stderr.
 func writeError(out *output, cmd *cobra.Command, err error, badUsage bool) {
+	problem := words.ProblemOf(err)
+	if badUsage && problem.Code == words.CodeFailed {
+		problem.Code = words.CodeUsage
+	}
 	if out.json() {
-		result := struct {
-			Error string `json:"error"`
-		}{err.Error()}
-		_ = out.printJSON(false, result) // there is nowhere left to report to
+		_ = out.printJSON(false, problem) // there is nowhere left to report to
 		return
 	}
-	fmt.Fprintln(out.stderr, out.stderr.In(render.Bad, "loopx:"), render.Escape(err.Error()))
+	fmt.Fprintln(out.stderr, out.stderr.In(render.Bad, "loopx:"), render.Escape(problem.Error))
 	if badUsage {
 		out.stderr.Linef("See `%s --help`.", cmd.CommandPath())
 	}
+}
+
+// problemOf returns why a turn that has ended did not count, or nil.
+func problemOf(turn *projections.Turn) *words.Problem {
+	if turn.Outcome == events.Accepted || turn.Outcome == events.Stopped {
+		return nil
+	}
+	return new(words.ProblemOf(&aggregates.Error{Code: words.CodeNotAccepted, Text: turn.Reason, Ref: turn.TurnID}))
 }
 
 // unlessSignalled drops the error of a server that a signal ended, which is the way to end it.

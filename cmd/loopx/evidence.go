@@ -27,7 +27,7 @@ func newEvidence(s services) *cobra.Command {
 }
 
 func (c *evidenceCommand) run(ctx context.Context, head *store.Head) error {
-	evidence, err := projections.EvidenceOf(ctx, c.conn.store, head)
+	evidence, err := projections.EvidenceOf(ctx, c.conn.node.Observer, head)
 	if err != nil {
 		return err
 	}

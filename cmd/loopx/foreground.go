@@ -7,8 +7,8 @@ import (
 	"loopx/aggregates"
 	"loopx/aggregates/store"
 	"loopx/cmd/loopx/render"
-	"loopx/events"
 	"loopx/projections"
+	"loopx/projections/words"
 	"loopx/workers"
 )
 
@@ -25,7 +25,8 @@ func (f foreground) session(
 	progress := render.NewProgress(f.out.stderr, f.conn.store, head)
 	defer progress.Close()
 	f.conn.node.OnStep = progress.Step
-	session, err := f.conn.node.Open(ctx, head, progress.Change)
+	f.conn.node.OnAppend = progress.Change
+	session, err := workers.Open(ctx, f.conn.node, head)
 	if err != nil {
 		return err
 	}
@@ -35,40 +36,42 @@ func (f foreground) session(
 
 // cancel appends commands that may cancel turns, and returns once those have ended.
 func (f foreground) cancel(ctx context.Context, goalID string, commands ...aggregates.Command) (store.Change, error) {
-	change, err := f.conn.operator.Do(ctx, goalID, commands...)
+	change, err := f.conn.goals.Do(ctx, goalID, commands...)
 	if err != nil || !change.HasCancelledTurn() {
 		return change, err
 	}
 	err = f.session(ctx, change.Head, func(s *workers.Session, _ *render.Progress) error {
-		return s.AwaitCancelled()
+		head, err := s.AwaitCancelled()
+		if err == nil {
+			change.Head = head
+		}
+		return err
 	})
 	return change, err
 }
 
 // check has the validator judge a person's claim, and fails unless it is accepted.
-func (f foreground) check(ctx context.Context, head *store.Head, check events.CheckStarted) error {
+func (f foreground) check(ctx context.Context, head *store.Head, check aggregates.StartCheck) error {
 	var checkID string
 	err := f.session(ctx, head, func(s *workers.Session, _ *render.Progress) (err error) {
-		checkID, err = s.RunCheck(f.conn.actor, check)
+		checkID, head, err = s.RunCheck(f.conn.goals.Actor, check)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	head, err = f.conn.store.Load(ctx, head.ID)
-	if err != nil {
-		return err
+	if checkID == "" {
+		return reporter(f).reportUnchanged(ctx, head)
 	}
-	detail, err := workers.Detail(ctx, f.conn.store, head, checkID)
+	detail, err := f.conn.node.Details.Of(ctx, head, checkID)
 	if err != nil {
 		return err
 	}
 	result := struct {
-		workers.TurnDetail
-		Error string `json:"error,omitempty"`
-	}{detail, detail.Reason}
-	accepted := detail.Outcome == events.Accepted
-	return f.out.conclude(accepted, exitFailed, result, func() { f.showEnding(ctx, detail.Turn) })
+		projections.TurnDetail
+		*words.Problem
+	}{detail, problemOf(detail.Turn)}
+	return f.out.conclude(result.Problem == nil, exitFailed, result, func() { f.showEnding(ctx, detail.Turn) })
 }
 
 // showEnding prints how a turn ended, with the last output of a check that did not pass.

@@ -65,7 +65,7 @@ func (c gateList) openGates(ctx context.Context, goalID string) ([]projections.G
 	if err != nil {
 		return nil, err
 	}
-	return projections.SummaryOf(head.Goal, c.conn.store.Time()).Gates, nil
+	return projections.GatesOf(head.Goal), nil
 }
 
 type gateAnswer struct {
@@ -92,5 +92,6 @@ func (c *gateAnswer) run(ctx context.Context, head *store.Head, named string) er
 	if c.answer.GateID == "" {
 		return usagef("name the gate: `loopx gate list` shows them")
 	}
-	return c.reporter.reportAndGoOn(c.conn.operator.Answer(ctx, head, c.answer))
+	change, err := c.conn.goals.Answer(ctx, head, c.answer)
+	return c.reporter.reportAndGoOn(ctx, change, err)
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"loopx/aggregates"
+	"loopx/cmd/loopx/operator"
 	"loopx/projections"
-	"loopx/workers"
 )
 
 type gcCommand struct {
@@ -35,8 +35,8 @@ func (c *gcCommand) run(cmd *cobra.Command, _ []string) error {
 	if err := c.conn.open(ctx); err != nil {
 		return err
 	}
-	board := projections.NewBoard(c.conn.store)
-	garbage, err := c.conn.operator.Collect(ctx, board, false)
+	collector := operator.Collector{Node: c.conn.node, Board: projections.NewBoard(c.conn.node.Observer)}
+	garbage, err := collector.Collect(ctx, false)
 	if err != nil {
 		return err
 	}
@@ -45,14 +45,14 @@ func (c *gcCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	free := len(garbage) > 0 && (c.yes || c.out.confirm(ctx, "Free these?"))
 	if free {
-		garbage, err = c.conn.operator.Collect(ctx, board, true)
+		garbage, err = collector.Collect(ctx, true)
 		if err != nil {
 			return err
 		}
 	}
 	result := struct {
-		Freed   bool              `json:"freed"`
-		Garbage []workers.Garbage `json:"projects"`
+		Freed   bool               `json:"freed"`
+		Garbage []operator.Garbage `json:"projects"`
 	}{free, garbage}
 	return c.out.print(result, func() {
 		switch {
@@ -66,7 +66,7 @@ func (c *gcCommand) run(cmd *cobra.Command, _ []string) error {
 	})
 }
 
-func (c *gcCommand) show(garbage []workers.Garbage) {
+func (c *gcCommand) show(garbage []operator.Garbage) {
 	for _, project := range garbage {
 		c.out.Linef("%s (%s)", project.Project, aggregates.ListSome(project.Goals))
 		c.out.Linef("  %s of snapshots, and %s in %s", humanize.Bytes(uint64(project.SnapshotBytes)),

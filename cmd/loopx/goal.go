@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/cmd/loopx/goalspec"
 	"loopx/events"
@@ -51,7 +52,8 @@ func (c *goalCreate) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return c.reporter.report(c.conn.operator.Create(cmd.Context(), goalID, c.create))
+	change, err := c.conn.goals.Create(cmd.Context(), goalID, c.create)
+	return c.reporter.report(cmd.Context(), change, err)
 }
 
 type goalApply struct {
@@ -93,7 +95,7 @@ func (c *goalApply) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	change, err := c.apply(cmd.Context(), file)
-	return c.reporter.report(change, file.Locate(err))
+	return c.reporter.report(cmd.Context(), change, file.Locate(err))
 }
 
 func (c *goalApply) apply(ctx context.Context, file *goalspec.File) (store.Change, error) {
@@ -107,12 +109,12 @@ func (c *goalApply) apply(ctx context.Context, file *goalspec.File) (store.Chang
 	}
 	todos := aggregates.DeclareTodos(file.Todos)
 	if head.Exists() {
-		return c.conn.operator.Configure(ctx, file.GoalID, func(*aggregates.Goal) (aggregates.ConfigureGoal, error) {
+		return c.conn.goals.Configure(ctx, file.GoalID, func(*state.Goal) (aggregates.ConfigureGoal, error) {
 			return aggregates.ConfigureGoal{Objective: file.Objective, Settings: settings}, nil
 		}, todos)
 	}
 	created := events.GoalCreated{Objective: file.Objective, Settings: settings}
-	return c.conn.operator.Create(ctx, file.GoalID, aggregates.CreateGoal{GoalCreated: created, Plan: file.Plan}, todos)
+	return c.conn.goals.Create(ctx, file.GoalID, aggregates.CreateGoal{GoalCreated: created, Plan: file.Plan}, todos)
 }
 
 // goalRows is the result of `goal list`, and a part of the overview.
@@ -165,7 +167,8 @@ func newGoalSet(s services) *cobra.Command {
 }
 
 func (c *goalSet) run(ctx context.Context, head *store.Head) error {
-	return c.reporter.report(c.settings.configure(ctx, c.conn, head.ID, c.objective))
+	change, err := c.settings.configure(ctx, c.conn, head.ID, c.objective)
+	return c.reporter.report(ctx, change, err)
 }
 
 type goalStart struct{ services }
@@ -180,11 +183,14 @@ func newGoalStart(s services) *cobra.Command {
 }
 
 func (c goalStart) run(ctx context.Context, head *store.Head) error {
-	change, err := c.conn.operator.Start(ctx, head.Goal)
-	if err := c.reporter.report(change, err); err != nil {
+	change, err := c.conn.goals.Start(ctx, head.ID)
+	if err := c.reporter.report(ctx, change, err); err != nil {
 		return err
 	}
-	summary := projections.SummaryOf(change.Goal, c.conn.store.Time())
+	summary, err := c.conn.node.Observer.Summary(ctx, change.Goal)
+	if err != nil {
+		return err
+	}
 	fleet, err := projections.FleetFor(ctx, c.conn.bus, []projections.Summary{summary})
 	c.out.stderr.Warnings(fleet.Warnings)
 	return err
@@ -207,7 +213,8 @@ func newGoalPause(s services) *cobra.Command {
 }
 
 func (c *goalPause) run(ctx context.Context, head *store.Head) error {
-	return c.reporter.report(c.conn.operator.Do(ctx, head.ID, c.pause))
+	change, err := c.conn.goals.Do(ctx, head.ID, c.pause)
+	return c.reporter.report(ctx, change, err)
 }
 
 type goalResume struct{ services }
@@ -215,14 +222,15 @@ type goalResume struct{ services }
 func newGoalResume(s services) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "resume",
-		Short:   "End a pause, or the wait after a provider's outage",
+		Short:   "End a pause, or the wait after a provider's outage or rate limit",
 		Example: "  loopx goal resume",
 	}
 	return s.selector.onGoal(cmd, goalResume{s}.run)
 }
 
 func (c goalResume) run(ctx context.Context, head *store.Head) error {
-	return c.reporter.reportAndGoOn(c.conn.operator.Do(ctx, head.ID, aggregates.ResumeGoal{}))
+	change, err := c.conn.goals.Resume(ctx, head.Goal)
+	return c.reporter.reportAndGoOn(ctx, change, err)
 }
 
 type goalCancel struct {
@@ -242,5 +250,6 @@ func newGoalCancel(s services) *cobra.Command {
 }
 
 func (c *goalCancel) run(ctx context.Context, head *store.Head) error {
-	return c.reporter.report(c.foreground.cancel(ctx, head.ID, c.cancel))
+	change, err := c.foreground.cancel(ctx, head.ID, c.cancel)
+	return c.reporter.report(ctx, change, err)
 }

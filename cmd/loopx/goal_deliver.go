@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"loopx/aggregates"
 	"loopx/aggregates/store"
 	"loopx/events"
 	"loopx/workers"
@@ -35,7 +36,7 @@ func newGoalDiff(s services) *cobra.Command {
 }
 
 func (c goalDiff) run(ctx context.Context, head *store.Head) error {
-	change, err := c.conn.operator.Diff(ctx, head.Goal)
+	change, err := c.conn.delivery.Diff(ctx, head.Goal)
 	if err != nil {
 		return err
 	}
@@ -80,7 +81,7 @@ func (c *goalPull) run(ctx context.Context, head *store.Head) error {
 	if err != nil {
 		return err
 	}
-	pulled, err := c.conn.operator.Pull(ctx, head, runner)
+	pulled, err := c.conn.delivery.Pull(ctx, head, runner)
 	if err != nil {
 		return err
 	}
@@ -130,13 +131,13 @@ func (c *goalSync) run(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		ref = args[0]
 	}
-	incoming, err := c.conn.operator.Incoming(ctx, head.Goal, runner, ref)
+	incoming, err := c.conn.delivery.Incoming(ctx, head.Goal, runner, ref)
 	if errors.Is(err, workspace.ErrUpToDate) {
-		return c.reporter.reportUnchanged(head)
+		return c.reporter.reportUnchanged(ctx, head)
 	}
 	if err != nil {
 		return err
 	}
-	check := events.CheckStarted{Opening: events.Opening{Purpose: events.CheckSync}, Sync: incoming}
+	check := aggregates.StartCheck{Purpose: events.CheckSync, Sync: incoming}
 	return c.foreground.check(ctx, head, check)
 }

@@ -53,7 +53,7 @@ func execute(ctx context.Context, args []string) int {
 
 	badUsage := !root.parsed || isUsageError(err)
 	if ctx.Err() != nil {
-		err = errors.New("interrupted")
+		err = errInterrupted
 	}
 	if !root.parsed && asksForJSON(args) {
 		out.format = formatJSON

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/cmd/loopx/render"
 	"loopx/projections"
@@ -14,17 +14,19 @@ import (
 // shouldRun is the answer of the quota gate.
 type shouldRun struct {
 	GoalID string `json:"goal_id"`
-	aggregates.Assessment
-	Quota        aggregates.Quota  `json:"quota"`
+	projections.Standing
+	Quota        state.Quota       `json:"quota"`
 	SelectedTodo *projections.Todo `json:"selected_todo"`
 }
 
-func shouldRunOf(conn *connection, head *store.Head, next aggregates.Assessment) shouldRun {
-	answer := shouldRun{GoalID: head.ID, Assessment: next, Quota: head.Quota(conn.store.Time())}
-	if todo := head.Todo(next.TodoID); todo != nil {
-		answer.SelectedTodo = new(projections.TodoOf(head.Goal, todo))
+func shouldRunOf(ctx context.Context, observer *projections.Observer, g *state.Goal) (shouldRun, error) {
+	next, err := observer.Assess(ctx, g)
+	answer := shouldRun{GoalID: g.ID, Standing: projections.StandingOf(next), Quota: next.Quota}
+	// The assessment is another goal's while that one holds the directory.
+	if todo := g.Todo(next.TodoID); todo != nil && next.GoalID == g.ID {
+		answer.SelectedTodo = new(projections.TodoOf(g, todo))
 	}
-	return answer
+	return answer, err
 }
 
 func (s shouldRun) show(out *output) {
@@ -34,7 +36,7 @@ func (s shouldRun) show(out *output) {
 	}
 	out.Linef("%s %s (%s) · %d/%d slots spent",
 		out.In(render.Strong, s.GoalID), verdict, s.State, s.Quota.SpentSlots, s.Quota.AllowedSlots)
-	out.Assessment(s.Assessment)
+	out.Standing(s.Standing)
 }
 
 type quotaShouldRun struct{ services }
@@ -50,10 +52,9 @@ func newQuota(s services) *cobra.Command {
 }
 
 func (c quotaShouldRun) run(ctx context.Context, head *store.Head) error {
-	next, err := c.conn.node.ShouldRun(ctx, head.Goal)
+	answer, err := shouldRunOf(ctx, c.conn.node.Observer, head.Goal)
 	if err != nil {
 		return err
 	}
-	answer := shouldRunOf(c.conn, head, next)
 	return c.out.print(answer, func() { answer.show(c.out) })
 }

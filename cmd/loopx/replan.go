@@ -35,5 +35,6 @@ you say so yourself with --supersede and --todo. What is superseded stays in the
 }
 
 func (c *replanCommand) run(ctx context.Context, head *store.Head) error {
-	return c.reporter.reportAndGoOn(c.conn.operator.Do(ctx, head.ID, c.change))
+	change, err := c.conn.goals.Do(ctx, head.ID, c.change)
+	return c.reporter.reportAndGoOn(ctx, change, err)
 }

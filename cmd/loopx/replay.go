@@ -1,12 +1,13 @@
 package main
 
 import (
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/projections"
 	"loopx/replay"
@@ -79,7 +80,7 @@ func (c *replayCommand) run(cmd *cobra.Command, _ []string) error {
 		if err != nil {
 			return timeline.fail(err)
 		}
-		return timeline.end(c.statusAt(g, replay.Point{}), g.Version)
+		return c.conclude(ctx, timeline, g, replay.Point{}, g.Version)
 	}
 
 	head, err := c.selector.goal(cmd, nil)
@@ -94,13 +95,18 @@ func (c *replayCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return timeline.fail(err)
 	}
-	if err := timeline.end(c.statusAt(g, at), head.Version); err != nil {
+	if err := c.conclude(ctx, timeline, g, at, head.Version); err != nil {
 		return err
 	}
 	noteRounding(c.out, at, g.Version)
 	return nil
 }
 
-func (c *replayCommand) statusAt(g *aggregates.Goal, at replay.Point) projections.Status {
-	return projections.StatusOf(g, at.Moment(g, c.conn.store.Time()))
+// conclude ends a timeline with g, the state at a point.
+func (c *replayCommand) conclude(ctx context.Context, t timeline, g *state.Goal, at replay.Point, latest uint64) error {
+	assessment, err := at.Assess(ctx, c.conn.node.Observer, g)
+	if err != nil {
+		return t.fail(err)
+	}
+	return t.end(projections.StatusOf(g, assessment), latest)
 }

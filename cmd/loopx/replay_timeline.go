@@ -7,6 +7,7 @@ import (
 
 	"loopx/cmd/loopx/render"
 	"loopx/projections"
+	"loopx/projections/words"
 	"loopx/replay"
 )
 
@@ -73,8 +74,8 @@ type jsonTimeline struct {
 
 // replayResult is what follows the timeline.
 type replayResult struct {
-	OK      bool                `json:"ok"`
-	Error   string              `json:"error,omitempty"`
+	OK bool `json:"ok"`
+	*words.Problem
 	GoalID  string              `json:"goal_id,omitempty"`
 	Version uint64              `json:"version,omitempty"`
 	State   *projections.Status `json:"state,omitempty"`
@@ -116,7 +117,7 @@ func (t *jsonTimeline) fail(err error) error {
 	if !t.begun {
 		return err
 	}
-	_ = t.close(replayResult{Error: err.Error()}) // the command fails either way
+	_ = t.close(replayResult{Problem: new(words.ProblemOf(err))}) // the command fails either way
 	return exitStatus(exitFailed)
 }
 

@@ -1,13 +1,14 @@
 package main
 
 import (
+	"context"
 	"strings"
 
 	"loopx/aggregates/store"
+	"loopx/cmd/loopx/operator"
 	"loopx/cmd/loopx/render"
 	"loopx/events"
 	"loopx/projections"
-	"loopx/workers"
 )
 
 // reporter prints what a command changed in a goal.
@@ -16,71 +17,50 @@ type reporter struct {
 	conn *connection
 }
 
-// changed is the result of a command that changes a goal.
-type changed struct {
-	GoalID  string           `json:"goal_id"`
-	State   events.GoalState `json:"state"`
-	Version uint64           `json:"version"`
-	// Events is empty if the goal was already as asked.
-	Events     []events.Event `json:"events"`
-	TodoID     string         `json:"todo_id,omitempty"`
-	DecisionID string         `json:"decision_id,omitempty"`
-	Protected  []string       `json:"protected,omitempty"`
-}
-
-// report prints what a change did. It takes the error too, so that it can wrap the call.
-func (r reporter) report(change store.Change, err error) error {
+// report prints what a change did, unless it failed.
+func (r reporter) report(ctx context.Context, change store.Change, err error) error {
 	if err != nil {
 		return err
 	}
-	result := changed{
-		GoalID:  change.ID,
-		State:   change.Assess(r.conn.store.Time()).State,
-		Version: change.Version,
-		Events:  append([]events.Event{}, change.Events...),
+	result, err := r.conn.goals.Result(ctx, change)
+	if err != nil {
+		return err
 	}
-	showsProtected := false
-	for _, e := range change.Events {
-		switch data := e.Data.(type) {
-		case *events.GoalCreated, *events.GoalConfigured:
-			showsProtected = true
-		case *events.TodoAdded:
-			result.TodoID = data.TodoID
-			showsProtected = showsProtected || data.Accept != ""
-		case *events.DecisionRecorded:
-			result.DecisionID = data.DecisionID
-		}
+	return r.out.print(result, func() { r.show(result) })
+}
+
+// reportUnchanged says that the goal was already as asked.
+func (r reporter) reportUnchanged(ctx context.Context, head *store.Head) error {
+	return r.report(ctx, store.Change{Head: head}, nil)
+}
+
+// reportAndGoOn is report for a change after which the person will want the goal to run.
+func (r reporter) reportAndGoOn(ctx context.Context, change store.Change, err error) error {
+	if err != nil {
+		return err
 	}
-	if showsProtected {
-		result.Protected = workers.Protected(change.Goal, workers.TurnRequest{})
+	result, err := r.conn.goals.Result(ctx, change)
+	if err != nil {
+		return err
 	}
 	return r.out.print(result, func() {
-		for _, e := range change.Events {
-			showEvent(r.out.Terminal, change.ID, e)
-		}
-		if len(change.Events) == 0 {
-			r.out.Linef("%s: nothing to change", r.out.In(render.Strong, change.ID))
-		}
-		if showsProtected {
-			showProtected(r.out.Terminal, result.Protected)
+		r.show(result)
+		if result.ShouldRun && !result.Driven {
+			r.out.Next(result.NextCommand)
 		}
 	})
 }
 
-// reportUnchanged says that the goal was already as asked.
-func (r reporter) reportUnchanged(head *store.Head) error {
-	return r.report(store.Change{Head: head}, nil)
-}
-
-// reportAndGoOn is report for a change after which the person will want the goal to run.
-func (r reporter) reportAndGoOn(change store.Change, err error) error {
-	if err := r.report(change, err); err != nil {
-		return err
+func (r reporter) show(result operator.Changed) {
+	for _, e := range result.Events {
+		showEvent(r.out.Terminal, result.GoalID, e)
 	}
-	if !r.out.json() && !change.Started && change.Assess(r.conn.store.Time()).ShouldRun {
-		r.out.Next(change.Command("run"))
+	if len(result.Events) == 0 {
+		r.out.Linef("%s: nothing to change", r.out.In(render.Strong, result.GoalID))
 	}
-	return nil
+	if result.Protected != nil {
+		showProtected(r.out.Terminal, result.Protected)
+	}
 }
 
 func showEvent(t *render.Terminal, goalID string, e events.Event) {

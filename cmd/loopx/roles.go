@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -90,8 +89,8 @@ func (c *roleCommand) run(cmd *cobra.Command, _ []string) error {
 func (c *roleCommand) readFlags() error {
 	for _, name := range c.hosts {
 		kind := events.HostKind(name)
-		if !slices.Contains(events.HostKinds, kind) {
-			return usagef("--host must be one of %v, not %q", events.HostKinds, name)
+		if err := aggregates.CheckHost(kind); err != nil {
+			return err
 		}
 		c.post.Hosts = append(c.post.Hosts, kind)
 	}
@@ -119,7 +118,7 @@ func (c *roleCommand) serve(ctx context.Context) error {
 	}
 	c.conn.machine.Fleet = true
 	post := c.post
-	post.Log = c.out.logger().With("role", post.Role, "id", c.conn.node.ID)
+	post.Log = c.out.logger().With("role", post.Role, "id", c.conn.node.Log.ID)
 	watch := monitor.New(post, c.conn.bus)
 	c.conn.node.OnAppend = watch.Appended
 	c.conn.node.OnStep = func(turnID string, step host.Step) {
@@ -154,7 +153,7 @@ func (c *roleCommand) serve(ctx context.Context) error {
 		stopDelivering := deliverWebhooks(ctx, c.conn.store, post.Log)
 		defer stopDelivering()
 	}
-	return c.conn.node.Serve(ctx, post)
+	return post.Serve(ctx, c.conn.node)
 }
 
 // chooseHosts keeps a worker from taking turns that it could only fail.
@@ -171,7 +170,7 @@ func chooseHosts(ctx context.Context, node *workers.Node, post *workers.Post) er
 	}
 	var usable []events.HostKind
 	for _, kind := range post.Hosts {
-		err := node.CheckHost(ctx, kind)
+		err := node.Hosts.Check(ctx, kind)
 		switch {
 		case err == nil:
 			usable = append(usable, kind)

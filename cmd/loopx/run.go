@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,12 +17,14 @@ import (
 	"loopx/aggregates/store"
 	"loopx/cmd/loopx/render"
 	"loopx/events"
+	"loopx/projections"
+	"loopx/projections/words"
 	"loopx/workers"
 )
 
 type runCommand struct {
 	services
-	request      workers.TurnRequest
+	request      workers.Request
 	plan, detach bool
 	settings     settingsFlags
 }
@@ -55,7 +58,7 @@ func (c *runCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := workers.CheckShellLine("notify", c.request.Notify); err != nil {
+	if err := c.request.Check(); err != nil {
 		return err
 	}
 	var head *store.Head
@@ -90,7 +93,7 @@ func (c *runCommand) goalAtHand(cmd *cobra.Command) (*store.Head, error) {
 // goalForTask finds or makes a task's goal, with the goal flags applied.
 func (c *runCommand) goalForTask(cmd *cobra.Command, goalID, task string) (*store.Head, error) {
 	ctx := cmd.Context()
-	head, err := c.conn.operator.FindTask(ctx, goalID, flagText(cmd, "project"), strings.TrimSpace(task))
+	head, err := c.conn.finder.Task(ctx, goalID, flagText(cmd, "project"), strings.TrimSpace(task))
 	if err != nil {
 		return nil, err
 	}
@@ -108,51 +111,75 @@ func (c *runCommand) goalForTask(cmd *cobra.Command, goalID, task string) (*stor
 			`add --validate CMD, such as --validate "go test ./..."`)
 	}
 	create := aggregates.CreateGoal{GoalCreated: events.GoalCreated{Objective: task, Settings: settings}, Plan: c.plan}
-	change, err := c.conn.operator.CreateTask(ctx, goalID, create)
+	change, err := c.conn.goals.CreateTask(ctx, goalID, create)
 	if err != nil {
 		return nil, err
 	}
 	showEvent(c.out.stderr, change.ID, change.Events[0])
-	showProtected(c.out.stderr, workers.Protected(change.Goal, workers.TurnRequest{}))
+	showProtected(c.out.stderr, workers.Protected(change.Goal, workers.Request{}))
 	return change.Head, nil
 }
 
 // drive runs a goal, then says and notifies where it stands, however it stopped.
 func (c *runCommand) drive(ctx context.Context, before *store.Head) error {
-	var stopped aggregates.Assessment
 	started := time.Now()
-	runErr := c.foreground.session(ctx, before, func(s *workers.Session, progress *render.Progress) (err error) {
-		if err := c.tryValidator(s, progress, before); err != nil {
+	runErr := c.foreground.session(ctx, before, func(s *workers.Session, progress *render.Progress) error {
+		if err := c.tryValidator(ctx, s, progress, before); err != nil {
 			return err
 		}
-		stopped, err = s.Run(c.request)
+		_, err := s.Run(c.request)
 		return err
 	})
-	if runErr != nil {
-		stopped = aggregates.Assessment{
-			State: events.Waiting, Reason: runErr.Error(), NextCommand: before.Command("run"),
-		}
-	}
-	if ctx.Err() != nil && runErr != nil {
+	stopped := ""
+	switch {
+	case runErr != nil && ctx.Err() != nil:
 		runErr = nil
-		stopped.Reason = "the run was interrupted"
+		stopped = "the run was interrupted"
+	case runErr != nil:
+		stopped = words.ProblemOf(runErr).Error
 	}
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
 	defer cancel()
-	summary, err := c.conn.node.Summarize(ctx, before, stopped)
+	summary, err := c.summarize(ctx, before)
+	summary.Stopped = stopped
 	summary.Seconds = events.Seconds(time.Since(started).Round(time.Millisecond).Seconds())
 	defer c.notify(ctx, summary)
 	if err := errors.Join(runErr, err); err != nil {
 		return err
 	}
-	return c.out.conclude(stopped.State == events.Done, exitStopped, summary, func() { c.out.RunSummary(summary) })
+	return c.out.conclude(summary.State == events.Done, exitStopped, summary, func() { c.out.RunSummary(summary) })
+}
+
+// summarize compares a goal with how it stood before the run. It gives --notify a summary even if it fails.
+func (c *runCommand) summarize(ctx context.Context, before *store.Head) (projections.RunSummary, error) {
+	summary := projections.RunSummary{Files: []events.FileChange{}}
+	head, err := c.conn.store.Load(ctx, before.ID)
+	if err != nil {
+		last := aggregates.Assess(before.Goal, c.conn.store.Time())
+		summary.Summary = projections.SummaryOf(before.Goal, last.Amid(aggregates.Surroundings{Absent: aggregates.Run}))
+		return summary, err
+	}
+	summary.Cost = projections.CostBetween(before.Goal, head.Goal)
+	// The snapshots may be gone, after `gc` or an import, which is no reason to fail a run.
+	if change, err := c.conn.delivery.Diff(ctx, head.Goal); err == nil {
+		summary.Files = append(summary.Files, change.Files...)
+		summary.FileCount = change.FileCount
+	}
+	summary.Summary, err = c.conn.node.Observer.Summary(ctx, head.Goal)
+	return summary, err
 }
 
 // tryValidator runs the validator before a goal's first turn, and says so if it is red already.
-func (c *runCommand) tryValidator(s *workers.Session, progress *render.Progress, head *store.Head) error {
-	if head.Counts.Turns > 0 || !head.Assess(c.conn.store.Time()).ShouldRun {
+func (c *runCommand) tryValidator(
+	ctx context.Context, s *workers.Session, progress *render.Progress, head *store.Head,
+) error {
+	if head.Counts.Turns > 0 {
 		return nil
+	}
+	next, err := c.conn.node.Observer.Assess(ctx, head.Goal)
+	if err != nil || !next.ShouldRun() {
+		return err
 	}
 	baseline, err := s.Baseline(c.request)
 	if err != nil || baseline.Status == events.Passed {
@@ -163,14 +190,14 @@ func (c *runCommand) tryValidator(s *workers.Session, progress *render.Progress,
 		progress.Note(render.Warn,
 			"No turn counts until it is green, so the first todo would have to fix everything. To work in steps:")
 		quoted := events.Command{Argv: []string{baseline.Command.String()}}.String()
-		advice := head.Command("goal set") + " --validate 'A BUILD THAT PASSES' --done-when " + quoted
+		advice := words.Command(head.ID, "goal set") + " --validate 'A BUILD THAT PASSES' --done-when " + quoted
 		progress.Note(render.Accent, "  "+advice)
 	}
 	return nil
 }
 
 // notify runs the person's own command, in their own environment. Its failure changes no result.
-func (c *runCommand) notify(ctx context.Context, summary workers.RunSummary) {
+func (c *runCommand) notify(ctx context.Context, summary projections.RunSummary) {
 	if c.request.Notify == "" {
 		return
 	}
@@ -183,7 +210,7 @@ func (c *runCommand) notify(ctx context.Context, summary workers.RunSummary) {
 	command.Env = append(os.Environ(),
 		"LOOPX_GOAL_ID="+summary.GoalID,
 		"LOOPX_STATE="+string(summary.State),
-		string(render.Sprintf("LOOPX_REASON=%.4000s", summary.Reason)),
+		string(render.Sprintf("LOOPX_REASON=%.4000s", cmp.Or(summary.Stopped, summary.Reason))),
 		"LOOPX_NEXT_COMMAND="+summary.NextCommand)
 	if err := command.Run(); err != nil {
 		c.out.warn("--notify failed: " + err.Error())

@@ -7,6 +7,7 @@ import (
 	"loopx/cmd/loopx/detach"
 	"loopx/cmd/loopx/render"
 	"loopx/projections"
+	"loopx/projections/words"
 )
 
 // driveDetached is `run --detach`.
@@ -20,8 +21,7 @@ func (c *runCommand) driveDetached(ctx context.Context, head *store.Head) error 
 	if err != nil {
 		return err
 	}
-	summary := projections.SummaryOf(head.Goal, c.conn.store.Time())
-	summary.Assessment, err = c.conn.node.ShouldRun(ctx, head.Goal)
+	summary, err := c.conn.node.Observer.Summary(ctx, head.Goal)
 	if err != nil {
 		return err
 	}
@@ -34,12 +34,12 @@ func (c *runCommand) driveDetached(ctx context.Context, head *store.Head) error 
 		switch run.Outcome {
 		case detach.Started:
 			c.out.Linef("It runs in the background as process %d, and writes to %s", run.PID, run.Log)
-			c.out.Next(head.Command("status"))
+			c.out.Next(words.Command(head.ID, "status"))
 		case detach.AlreadyRunning:
 			c.out.Linef("It is being driven already, so nothing was started.")
-			c.out.Next(head.Command("status"))
+			c.out.Next(words.Command(head.ID, "status"))
 		case detach.Ended:
-			c.out.Assessment(result.Assessment)
+			c.out.Standing(summary.Standing)
 		}
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"reflect"
-	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -12,22 +11,24 @@ import (
 	"loopx/cmd/loopx/render"
 	"loopx/events"
 	"loopx/projections"
+	"loopx/projections/words"
 	"loopx/workers"
 )
 
 // execution is the result of run-once, under LoopX's keys.
 type execution struct {
-	Status      string            `json:"status"`
-	GoalID      string            `json:"goal_id"`
-	TurnID      string            `json:"turn_id,omitempty"`
-	TodoID      string            `json:"todo_id,omitempty"`
-	Replayed    bool              `json:"replayed"`
-	ResultKind  events.ResultKind `json:"result_kind,omitempty"`
-	Outcome     events.Outcome    `json:"outcome,omitempty"`
-	Reason      string            `json:"reason,omitempty"`
-	Error       string            `json:"error,omitempty"`
-	Validation  validation        `json:"validation"`
-	HostFailure *hostFailure      `json:"host_failure,omitempty"`
+	Status     string            `json:"status"`
+	GoalID     string            `json:"goal_id"`
+	TurnID     string            `json:"turn_id,omitempty"`
+	TodoID     string            `json:"todo_id,omitempty"`
+	Replayed   bool              `json:"replayed"`
+	ResultKind events.ResultKind `json:"result_kind,omitempty"`
+	Outcome    events.Outcome    `json:"outcome,omitempty"`
+	Reason     string            `json:"reason,omitempty"`
+	// Problem is set if no turn could run, or the turn did not count.
+	*words.Problem
+	Validation  validation   `json:"validation"`
+	HostFailure *hostFailure `json:"host_failure,omitempty"`
 	// Effects are those of this call alone.
 	Effects       effects            `json:"effects"`
 	TodoCompleted bool               `json:"todo_completed"`
@@ -59,7 +60,7 @@ type turnRunOnce struct {
 	services
 	execute  bool
 	mode     string
-	request  workers.TurnRequest
+	request  workers.Request
 	settings settingsFlags
 }
 
@@ -89,10 +90,7 @@ func (c *turnRunOnce) run(ctx context.Context, head *store.Head) error {
 	if c.mode != "isolated-headless" {
 		return usagef("--execution-mode must be isolated-headless, not %q", c.mode)
 	}
-	if err := checkName("agent-id", c.request.AgentID); err != nil {
-		return err
-	}
-	if err := checkName("turn-instance-id", c.request.InstanceID); err != nil {
+	if err := c.request.Check(); err != nil {
 		return err
 	}
 	settings, err := c.settings.apply(head.Settings, c.conn.machine)
@@ -108,25 +106,27 @@ func (c *turnRunOnce) run(ctx context.Context, head *store.Head) error {
 	return c.runTurn(ctx, head)
 }
 
-func checkName(flag, name string) error {
-	if name == "" || len(name) <= 128 && regexp.MustCompile(`^[\pL\pN][\pL\pN._:@/-]*$`).MatchString(name) {
-		return nil
-	}
-	return usagef("--%s takes up to 128 letters, digits and ._:@/-, starting with a letter or digit", flag)
+// ask returns what should-run says of a goal, were it to have this call's runner.
+func (c *turnRunOnce) ask(ctx context.Context, head *store.Head) (shouldRun, error) {
+	g := head.Clone()
+	g.Settings = g.SettingsWith(c.request.Runner)
+	return shouldRunOf(ctx, c.conn.node.Observer, g)
 }
 
 func (c *turnRunOnce) preview(ctx context.Context, head *store.Head, runner events.Runner) error {
-	next, err := c.conn.node.ShouldRun(ctx, head.Goal)
+	next, err := c.ask(ctx, head)
 	if err != nil {
 		return err
 	}
 	result := execution{
 		Status:     "preview",
 		GoalID:     head.ID,
-		TodoID:     next.TodoID,
 		Reason:     next.Reason,
 		Validation: validation{Status: notRequired},
-		Next:       shouldRunOf(c.conn, head, next),
+		Next:       next,
+	}
+	if next.SelectedTodo != nil {
+		result.TodoID = next.SelectedTodo.TodoID
 	}
 	if c.request.InstanceID != "" {
 		result.TurnID = head.TurnByKey(c.request.InstanceID)
@@ -140,7 +140,7 @@ func (c *turnRunOnce) preview(ctx context.Context, head *store.Head, runner even
 			result.Next.show(c.out)
 			return
 		}
-		purpose := projections.DescribePurpose(next.Purpose, next.TodoID)
+		purpose := projections.DescribePurpose(next.Purpose, result.TodoID)
 		validator := cmp.Or(runner.Validator.Command.String(), "none yet: give --validate")
 		c.out.Linef("Would run %s with %s, in %s", purpose, runner.Host.Kind, runner.Project)
 		c.out.Linef("%s %s", c.out.In(render.Faint, "validator:"), validator)
@@ -163,19 +163,19 @@ func (c *turnRunOnce) runTurn(ctx context.Context, before *store.Head) error {
 		Status: "failed", GoalID: head.ID, Replayed: once.Replayed, Validation: validation{Status: notRequired},
 	}
 	if once.TurnID == "" {
-		result.Next = shouldRunOf(c.conn, head, once.Refusal)
-		result.Reason = once.Refusal.Reason
-		result.Error = "no turn may run: " + once.Refusal.Reason
-		return c.out.conclude(false, exitFailed, result, func() { result.Next.show(c.out) })
+		return c.refuse(ctx, head, result)
 	}
 
-	turn, err := projections.FindTurnSince(ctx, c.conn.store, head, once.From, once.TurnID)
+	turn, err := projections.FindTurn(ctx, c.conn.store, head, once.TurnID)
 	if err != nil {
 		return err
 	}
-	result.Next = shouldRunOf(c.conn, head, head.Assess(c.conn.store.Time()))
-	result.describe(turn, c.conn.node.ID)
-	return c.out.conclude(result.Error == "", exitFailed, result, func() {
+	result.Next, err = shouldRunOf(ctx, c.conn.node.Observer, head.Goal)
+	if err != nil {
+		return err
+	}
+	result.describe(turn, c.conn.node.Log.ID)
+	return c.out.conclude(result.Problem == nil, exitFailed, result, func() {
 		if once.Replayed {
 			c.out.Linef("This key has had its turn, and nothing ran again:")
 		}
@@ -186,12 +186,29 @@ func (c *turnRunOnce) runTurn(ctx context.Context, before *store.Head) error {
 	})
 }
 
+// refuse says why no turn could run.
+func (c *turnRunOnce) refuse(ctx context.Context, head *store.Head, result execution) error {
+	next, err := c.ask(ctx, head)
+	if err != nil {
+		return err
+	}
+	text := "no turn may run: " + next.Reason
+	if next.NextCommand != "" {
+		text += ": " + next.NextCommand
+	}
+	result.Next = next
+	result.Reason = next.Reason
+	result.Problem = &words.Problem{Code: words.CodeTurnRefused, Error: text}
+	return c.out.conclude(false, exitFailed, result, func() { next.show(c.out) })
+}
+
 // describe fills in how a turn ended, and what the process called self did to that end.
 func (e *execution) describe(turn *projections.Turn, self string) {
 	e.TurnID = turn.TurnID
 	e.TodoID = turn.TodoID
 	e.Outcome = turn.Outcome
 	e.Reason = turn.Reason
+	e.Problem = problemOf(turn)
 	e.TodoCompleted = turn.CompletedTodo
 	e.Violations = turn.Violations()
 	switch turn.Outcome {
@@ -199,8 +216,6 @@ func (e *execution) describe(turn *projections.Turn, self string) {
 		e.Status = "committed"
 	case events.Stopped:
 		e.Status = "stopped"
-	default:
-		e.Error = turn.Reason
 	}
 	if turn.Result != nil {
 		e.ResultKind = turn.Result.Kind

@@ -3,11 +3,11 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 )
 
@@ -51,7 +51,7 @@ func (s selector) goal(cmd *cobra.Command, args []string) (*store.Head, error) {
 	ctx := cmd.Context()
 	for _, flag := range []string{"turn-id", "gate-id"} {
 		if goalID == "" && cmd.Flags().Lookup(flag) != nil {
-			goalID = aggregates.GoalOf(namedID(cmd, args, flag))
+			goalID = state.GoalOf(namedID(cmd, args, flag))
 		}
 	}
 	if goalID != "" {
@@ -59,12 +59,12 @@ func (s selector) goal(cmd *cobra.Command, args []string) (*store.Head, error) {
 	}
 	// --project names the goal's directory, or else the one that this directory's goal is to use.
 	if cmd.Flags().Changed("project") {
-		head, err := s.conn.operator.FindGoal(ctx, flagText(cmd, "project"))
+		head, err := s.conn.finder.Goal(ctx, flagText(cmd, "project"))
 		if !errors.Is(err, aggregates.ErrNoGoal) {
 			return head, err
 		}
 	}
-	return s.conn.operator.FindGoal(ctx, ".")
+	return s.conn.finder.Goal(ctx, ".")
 }
 
 // onGoal makes cmd act on a goal.
@@ -107,18 +107,12 @@ func (s selector) onTurn(cmd *cobra.Command, run partAction) *cobra.Command {
 	return s.onPart(cmd, "turn-id", s.complete.fromGoal(turnIDs), run)
 }
 
-// chooseTurn returns the turn that was named, or else the one behind a violation, or else the last.
-func chooseTurn(head *store.Head, named string) (string, error) {
+// chooseTurn returns the turn that was named, or else the one that a person means who names none.
+func chooseTurn(head *store.Head, named string, redo bool) (string, error) {
 	if named != "" {
 		return head.FullID("turn", named), nil
 	}
-	if gate := head.ViolationGate(); gate != nil {
-		return gate.TurnID, nil
-	}
-	if head.Counts.Turns == 0 {
-		return "", fmt.Errorf("goal %s has had no turn yet: `%s` runs it", head.ID, head.Command("run"))
-	}
-	return aggregates.TurnID(head.ID, head.Counts.Turns), nil
+	return aggregates.TurnMeant(head.Goal, redo)
 }
 
 // idArgument lets cmd take an id as its argument or as a flag. namedID reads it.

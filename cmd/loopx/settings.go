@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/cmd/loopx/goalspec"
 	"loopx/events"
@@ -49,7 +50,7 @@ func (f *settingsFlags) apply(base events.Settings, machine *workers.Machine) (e
 func (f *settingsFlags) configure(
 	ctx context.Context, conn *connection, goalID, objective string,
 ) (store.Change, error) {
-	return conn.operator.Configure(ctx, goalID, func(g *aggregates.Goal) (aggregates.ConfigureGoal, error) {
+	return conn.goals.Configure(ctx, goalID, func(g *state.Goal) (aggregates.ConfigureGoal, error) {
 		settings, err := f.apply(g.Settings, conn.machine)
 		return aggregates.ConfigureGoal{Objective: cmp.Or(objective, g.Objective), Settings: settings}, err
 	})

@@ -8,8 +8,8 @@ import (
 
 	"loopx/aggregates"
 	"loopx/aggregates/store"
+	"loopx/cmd/loopx/operator"
 	"loopx/projections"
-	"loopx/workers"
 )
 
 type statusCommand struct {
@@ -42,7 +42,7 @@ func (c *statusCommand) run(cmd *cobra.Command, _ []string) error {
 		return c.overview(ctx)
 	}
 	head, err := c.selector.goal(cmd, nil)
-	noneAtHand := errors.Is(err, aggregates.ErrNoGoal) || errors.Is(err, workers.ErrSeveralGoals)
+	noneAtHand := errors.Is(err, aggregates.ErrNoGoal) || errors.Is(err, operator.ErrSeveralGoals)
 	if goalID == "" && noneAtHand {
 		return c.overview(ctx)
 	}
@@ -52,12 +52,12 @@ func (c *statusCommand) run(cmd *cobra.Command, _ []string) error {
 	return c.goalStatus(ctx, head)
 }
 
-func (c *statusCommand) goalStatus(ctx context.Context, head *store.Head) (err error) {
-	status := projections.StatusOf(head.Goal, c.conn.store.Time())
-	status.Assessment, err = c.conn.node.ShouldRun(ctx, head.Goal)
+func (c *statusCommand) goalStatus(ctx context.Context, head *store.Head) error {
+	assessment, err := c.conn.node.Observer.Assess(ctx, head.Goal)
 	if err != nil {
 		return err
 	}
+	status := projections.StatusOf(head.Goal, assessment)
 	result := struct {
 		projections.Status
 		Fleet *projections.Fleet `json:"fleet,omitempty"`

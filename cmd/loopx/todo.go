@@ -10,7 +10,6 @@ import (
 	"loopx/aggregates/store"
 	"loopx/events"
 	"loopx/projections"
-	"loopx/workers"
 )
 
 func newTodo(s services) *cobra.Command {
@@ -48,10 +47,8 @@ func newTodoAdd(s services) *cobra.Command {
 }
 
 func (c *todoAdd) run(ctx context.Context, head *store.Head) error {
-	if err := workers.CheckShellLine("accept", c.spec.Accept); err != nil {
-		return err
-	}
-	return c.reporter.report(c.conn.operator.Do(ctx, head.ID, aggregates.AddTodo{TodoSpec: c.spec}))
+	change, err := c.conn.goals.Do(ctx, head.ID, aggregates.AddTodo{TodoSpec: c.spec})
+	return c.reporter.report(ctx, change, err)
 }
 
 type todoList struct{ services }
@@ -62,7 +59,7 @@ func newTodoList(s services) *cobra.Command {
 }
 
 func (c todoList) run(_ context.Context, head *store.Head) error {
-	todos := projections.StatusOf(head.Goal, c.conn.store.Time()).Todos
+	todos := projections.TodosOf(head.Goal)
 	result := struct {
 		GoalID string             `json:"goal_id"`
 		Todos  []projections.Todo `json:"todos"`
@@ -94,17 +91,14 @@ func newTodoEdit(s services) *cobra.Command {
 }
 
 func (c *todoEdit) run(ctx context.Context, head *store.Head, todoID string) error {
-	if err := workers.CheckShellLine("accept", c.edit.Accept); err != nil {
-		return err
-	}
-	change, err := c.conn.store.Decide(ctx, head.ID, c.conn.actor, func(d *aggregates.Decision) error {
-		todo, err := d.Goal.LiveTodo(todoID)
+	change, err := c.conn.store.Decide(ctx, head.ID, c.conn.goals.Actor, func(d *aggregates.Draft) error {
+		todo, err := aggregates.LiveTodo(d.Goal, todoID)
 		if err != nil {
 			return err
 		}
 		return d.Decide(aggregates.EditTodo{TodoSpec: c.edited(todo.TodoSpec)})
 	})
-	return c.reporter.report(change, err)
+	return c.reporter.report(ctx, change, err)
 }
 
 // edited returns spec with the flags that were given.
@@ -136,11 +130,7 @@ func newTodoComplete(s services) *cobra.Command {
 }
 
 func (c todoComplete) run(ctx context.Context, head *store.Head, todoID string) error {
-	if todo := head.Todo(todoID); todo != nil && todo.Status == aggregates.TodoDone {
-		return c.reporter.reportUnchanged(head)
-	}
-	check := events.CheckStarted{Opening: events.Opening{Purpose: events.CheckTodo, TodoID: todoID}}
-	return c.foreground.check(ctx, head, check)
+	return c.foreground.check(ctx, head, aggregates.StartCheck{Purpose: events.CheckTodo, TodoID: todoID})
 }
 
 type todoCancel struct{ services }
@@ -162,7 +152,8 @@ func (c todoCancel) run(ctx context.Context, head *store.Head, todoID string) er
 		}
 		c.out.warn("the unvalidated edits of " + aggregates.ListSome(todo.Edits.Turns) + " " + fate)
 	}
-	return c.reporter.report(c.foreground.cancel(ctx, head.ID, aggregates.CancelTodo{TodoID: todoID}))
+	change, err := c.foreground.cancel(ctx, head.ID, aggregates.CancelTodo{TodoID: todoID})
+	return c.reporter.report(ctx, change, err)
 }
 
 type todoReopen struct{ services }
@@ -177,5 +168,6 @@ func newTodoReopen(s services) *cobra.Command {
 }
 
 func (c todoReopen) run(ctx context.Context, head *store.Head, todoID string) error {
-	return c.reporter.report(c.conn.operator.Do(ctx, head.ID, aggregates.ReopenTodo{TodoID: todoID}))
+	change, err := c.conn.goals.Do(ctx, head.ID, aggregates.ReopenTodo{TodoID: todoID})
+	return c.reporter.report(ctx, change, err)
 }

@@ -8,10 +8,11 @@ import (
 
 	"loopx/aggregates"
 	"loopx/aggregates/store"
+	"loopx/cmd/loopx/operator"
 	"loopx/cmd/loopx/render"
 	"loopx/events"
 	"loopx/projections"
-	"loopx/workers"
+	"loopx/projections/words"
 )
 
 func newTurn(s services) *cobra.Command {
@@ -67,11 +68,11 @@ func newTurnShow(s services) *cobra.Command {
 }
 
 func (c *turnShow) run(ctx context.Context, head *store.Head, named string) error {
-	turnID, err := chooseTurn(head, named)
+	turnID, err := chooseTurn(head, named, false)
 	if err != nil {
 		return err
 	}
-	detail, err := workers.Detail(ctx, c.conn.store, head, turnID)
+	detail, err := c.conn.node.Details.Of(ctx, head, turnID)
 	if err != nil {
 		return err
 	}
@@ -94,11 +95,11 @@ func newTurnDiff(s services) *cobra.Command {
 }
 
 func (c turnDiff) run(ctx context.Context, head *store.Head, named string) error {
-	turnID, err := chooseTurn(head, named)
+	turnID, err := chooseTurn(head, named, false)
 	if err != nil {
 		return err
 	}
-	detail, err := workers.Detail(ctx, c.conn.store, head, turnID)
+	detail, err := c.conn.node.Details.Of(ctx, head, turnID)
 	if err != nil {
 		return err
 	}
@@ -108,7 +109,7 @@ func (c turnDiff) run(ctx context.Context, head *store.Head, named string) error
 	if detail.Outcome == "" && detail.Change.Tree.IsZero() {
 		return fmt.Errorf("%s has not ended, so what it changed is not recorded yet", turnID)
 	}
-	byCheck, err := c.conn.operator.CheckDiff(ctx, head.Goal, detail.Verdict)
+	byCheck, err := c.conn.delivery.CheckDiff(ctx, head.Goal, detail.Verdict)
 	if err != nil {
 		return err
 	}
@@ -137,14 +138,11 @@ completed is reopened.`,
 }
 
 func (c *turnUndo) run(ctx context.Context, head *store.Head, named string) error {
-	if named == "" && c.redo && len(head.Undos) > 0 {
-		named = head.Undos[len(head.Undos)-1].TurnID
-	}
-	turnID, err := chooseTurn(head, named)
+	turnID, err := chooseTurn(head, named, c.redo)
 	if err != nil {
 		return err
 	}
-	undone, err := c.conn.operator.Undo(ctx, head, turnID, c.redo)
+	undone, err := operator.Undo{Goals: c.conn.goals}.Turn(ctx, head, turnID, c.redo)
 	if err != nil {
 		return err
 	}
@@ -159,7 +157,7 @@ func (c *turnUndo) run(ctx context.Context, head *store.Head, named string) erro
 			c.out.Linef("%s is open again", aggregates.TodoName(undone.OpenTodo))
 		}
 		if undone.OpenTodo != "" && c.redo {
-			c.out.Next(head.Command("todo complete " + undone.OpenTodo))
+			c.out.Next(words.Command(head.ID, "todo complete "+undone.OpenTodo))
 		}
 	})
 }
@@ -178,13 +176,6 @@ func newTurnCancel(s services) *cobra.Command {
 }
 
 func (c turnCancel) run(ctx context.Context, head *store.Head, named string) error {
-	var commands []aggregates.Command
-	if named != "" {
-		commands = append(commands, aggregates.CancelTurn{TurnID: head.FullID("turn", named)})
-	} else {
-		for _, turn := range head.Turns {
-			commands = append(commands, aggregates.CancelTurn{TurnID: turn.ID})
-		}
-	}
-	return c.reporter.report(c.foreground.cancel(ctx, head.ID, commands...))
+	change, err := c.foreground.cancel(ctx, head.ID, aggregates.CancelTurn{TurnID: head.FullID("turn", named)})
+	return c.reporter.report(ctx, change, err)
 }

@@ -62,7 +62,7 @@ func (c *uiCommand) serve(ctx context.Context, listener net.Listener, hostName s
 		c.out.warn("other machines can reach this page, over plain HTTP: anyone who sees its traffic gets the token, " +
 			"and can then read every goal and answer gates as you. An SSH tunnel to the default address is safer.")
 	}
-	server := web.New(c.conn.operator, hostName)
+	server := web.New(c.conn.goals, hostName)
 	if bound.IP.IsUnspecified() {
 		hostName = "127.0.0.1"
 	}

@@ -30,7 +30,7 @@ func (c *whyCommand) run(ctx context.Context, head *store.Head, todoID string) e
 	if err != nil {
 		return err
 	}
-	why, err := replay.Why(ctx, c.conn.store, head, todoID, at)
+	why, err := replay.Why(ctx, c.conn.node.Observer, head, todoID, at)
 	if err != nil {
 		return err
 	}

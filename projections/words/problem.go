@@ -102,6 +102,8 @@ func wayOut(refusal *aggregates.Error) string {
 		return fmt.Sprintf("let %s finish it, or stop it with %s", command("run"), command("turn cancel"))
 	case aggregates.CodeUndone:
 		return "`loopx turn undo " + refusal.Ref + " --redo` puts its changes back"
+	case CodeNotAccepted:
+		return "`loopx turn show " + refusal.Ref + "` has the details"
 	case aggregates.CodeUncertain:
 		return command("events") + " shows whether the change was made"
 	default:

@@ -3,6 +3,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,7 +102,7 @@ func (s *Story) play(ctx context.Context, point check, commands ...[]string) (er
 			return err
 		}
 	}
-	s.outcome, err = readOutcome(ctx, s.Node.Store, s.goalID)
+	s.outcome, err = readOutcome(ctx, s.Node, s.goalID)
 	if err != nil {
 		return err
 	}
@@ -127,14 +128,20 @@ func (s *Story) command(ctx context.Context, out *render.Terminal, args ...strin
 	if err == nil {
 		return nil
 	}
-	if head, loadErr := s.Node.Store.Load(ctx, s.goalID); loadErr == nil {
-		if len(head.Gates) > 0 {
-			err = errors.New(head.Gates[0].Reason)
-		} else if next := head.Assess(s.Node.Store.Time()); next.State == events.Exhausted {
-			err = errors.New(next.Reason)
-		}
+	return fmt.Errorf("`loopx %s` stopped: %w", args[0], cmp.Or(s.obstacle(ctx), err))
+}
+
+// obstacle returns the gate or the budget that the goal has run into, or nil.
+func (s *Story) obstacle(ctx context.Context) error {
+	head, err := s.Node.Store.Load(ctx, s.goalID)
+	if err != nil {
+		return nil
 	}
-	return fmt.Errorf("`loopx %s` stopped: %w", args[0], err)
+	goal, err := s.Node.Observer.Summary(ctx, head.Goal)
+	if err != nil || goal.State != events.OperatorGate && goal.State != events.Exhausted {
+		return nil
+	}
+	return errors.New(goal.Reason)
 }
 
 // showCommand prints a command as a person would type it, with the flags on a second line if it is long.

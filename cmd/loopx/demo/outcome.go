@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"sync"
 
-	"loopx/aggregates/store"
 	"loopx/events"
 	"loopx/projections"
 	"loopx/workers"
@@ -37,17 +36,17 @@ var testCount = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)ℹ tests (\d+).*?ℹ pass (\d+)`)
 })
 
-func readOutcome(ctx context.Context, s *store.Store, goalID string) (outcome Outcome, err error) {
-	head, err := s.Load(ctx, goalID)
+func readOutcome(ctx context.Context, node *workers.Node, goalID string) (outcome Outcome, err error) {
+	head, err := node.Store.Load(ctx, goalID)
 	if err != nil {
 		return outcome, err
 	}
-	outcome.Evidence, err = projections.EvidenceOf(ctx, s, head)
+	outcome.Evidence, err = projections.EvidenceOf(ctx, node.Observer, head)
 	if err != nil {
 		return outcome, err
 	}
 	for _, turn := range outcome.Turns {
-		detail, err := workers.Detail(ctx, s, head, turn.TurnID)
+		detail, err := node.Details.Of(ctx, head, turn.TurnID)
 		if err != nil {
 			return outcome, err
 		}

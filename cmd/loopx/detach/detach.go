@@ -13,7 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"loopx/aggregates"
 	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
@@ -56,7 +55,7 @@ func LogFile(machine *workers.Machine, goalID string) string {
 // Start runs `loopx run --goal-id G flags...` in a session of its own, unless the goal is being
 // driven. It returns once a turn has begun, or with the run's own words if that fails at once.
 func Start(ctx context.Context, node *workers.Node, head *store.Head, flags ...string) (Run, error) {
-	if driven, err := hasOwner(ctx, node, head.Goal); driven || err != nil {
+	if standing, err := node.Observer.Assess(ctx, head.Goal); standing.Driven || err != nil {
 		return Run{Outcome: AlreadyRunning}, err
 	}
 	log, err := lockLog(LogFile(node.Machine, head.ID))
@@ -103,7 +102,8 @@ func endsAtOnce(ctx context.Context, b *bus.Bus, head *store.Head, command *exec
 	}()
 	watch, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for _, err := range b.Follow(watch, bus.Filter{GoalID: head.ID, Types: events.TypesOf(&events.TurnClaimed{})}, head.Guard) {
+	claims := bus.Filter{GoalID: head.ID, Types: events.TypesOf(&events.TurnClaimed{})}
+	for _, err := range b.Follow(watch, claims, head.Guard) {
 		if err == nil {
 			return false
 		}
@@ -111,29 +111,6 @@ func endsAtOnce(ctx context.Context, b *bus.Bus, head *store.Head, command *exec
 	}
 	<-watch.Done()
 	return errors.Is(context.Cause(ctx), errEnded)
-}
-
-// Driven reports whether the fleet, a background run or the process of an open turn has the goal.
-func Driven(ctx context.Context, node *workers.Node, g *aggregates.Goal) (bool, error) {
-	if log, err := os.Open(LogFile(node.Machine, g.ID)); err == nil {
-		defer log.Close()
-		if errors.Is(tryLock(log, syscall.LOCK_SH), syscall.EWOULDBLOCK) {
-			return true, nil
-		}
-	}
-	return hasOwner(ctx, node, g)
-}
-
-func hasOwner(ctx context.Context, node *workers.Node, g *aggregates.Goal) (bool, error) {
-	if g.Started {
-		return true, nil
-	}
-	for _, turn := range g.Turns {
-		if alive, err := node.Store.Bus.Alive(ctx, turn.Owner); alive || err != nil {
-			return alive, err
-		}
-	}
-	return false, nil
 }
 
 // lockLog returns the log, open and locked, or nil if a run holds it.
@@ -145,19 +122,13 @@ func lockLog(path string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A lock that can be shared is only that of Driven, which lets go at once.
-	for err == nil {
-		if tryLock(log, syscall.LOCK_EX) == nil {
-			return log, nil
-		}
-		if err = tryLock(log, syscall.LOCK_SH); err == nil {
-			err = tryLock(log, syscall.LOCK_UN)
-		}
+	err = syscall.Flock(int(log.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if err == nil {
+		return log, nil
 	}
-	if log.Close(); errors.Is(err, syscall.EWOULDBLOCK) {
+	log.Close()
+	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil, nil
 	}
 	return nil, fmt.Errorf("lock %s: %w", path, err)
 }
-
-func tryLock(file *os.File, how int) error { return syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB) }

@@ -14,6 +14,7 @@ import (
 
 	"loopx/aggregates"
 	"loopx/events"
+	"loopx/projections/words"
 	"loopx/workers"
 )
 
@@ -28,8 +29,8 @@ type File struct {
 	source     []string
 	// settings holds the keys that are named after goal flags.
 	settings []entry
-	// lines says where each key and each todo stands.
-	lines, todoLines map[string]int
+	// lines says where each key stands, and the others each todo and its check.
+	lines, todoLines, acceptLines map[string]int
 }
 
 type entry struct {
@@ -46,7 +47,7 @@ const (
 
 // ReadFile parses a goal file. Each error names the file and the line.
 func ReadFile(name string) (*File, error) {
-	f := &File{name: name, lines: map[string]int{}, todoLines: map[string]int{}}
+	f := &File{name: name, lines: map[string]int{}, todoLines: map[string]int{}, acceptLines: map[string]int{}}
 	root, err := f.parse()
 	if err != nil {
 		return nil, err
@@ -109,6 +110,7 @@ func (f *File) readTodo(item *yaml.Node) (todo events.TodoSpec, err error) {
 			return todo, err
 		}
 	}
+	acceptLine := 0
 	for _, e := range entries {
 		switch e.name {
 		case "todo-id", "id":
@@ -123,9 +125,7 @@ func (f *File) readTodo(item *yaml.Node) (todo events.TodoSpec, err error) {
 			todo.After, err = f.list(e)
 		case "accept":
 			todo.Accept, err = f.scalar(e)
-			if bad := workers.CheckShellLine("accept", todo.Accept); bad != nil {
-				err = f.errorAt(e.value.Line, "%s", strings.TrimPrefix(bad.Error(), "--"))
-			}
+			acceptLine = e.value.Line
 		default:
 			err = f.errorAt(e.key.Line, "a todo has no key %q: it takes id, text, priority, after and accept",
 				e.key.Value)
@@ -135,6 +135,7 @@ func (f *File) readTodo(item *yaml.Node) (todo events.TodoSpec, err error) {
 		}
 	}
 	todo.TodoID = cmp.Or(todo.TodoID, "todo-"+string(events.DigestOf([]byte(todo.Text))[:6]))
+	f.acceptLines[todo.TodoID] = acceptLine
 	return todo, nil
 }
 
@@ -206,12 +207,19 @@ func (f *File) Settings(current events.Runner, machine *workers.Machine) (events
 
 // Locate adds the line to an error about one of the file's settings or todos.
 func (f *File) Locate(err error) error {
-	if setting, is := errors.AsType[*aggregates.SettingError](err); is {
-		key := strings.ReplaceAll(setting.Flag, "-", "_")
-		return f.errorAt(max(1, f.lines[setting.Flag]), "%s %s", key, setting.Problem)
-	}
-	if todo, is := errors.AsType[*aggregates.TodoError](err); is {
+	setting, ofSetting := errors.AsType[*aggregates.SettingError](err)
+	todo, ofTodo := errors.AsType[*aggregates.TodoError](err)
+	switch {
+	case ofSetting:
+		line := max(1, f.lines[setting.Name])
+		if ofTodo {
+			line = f.acceptLines[todo.TodoID]
+		}
+		text := strings.ReplaceAll(setting.Name, "-", "_") + " " + setting.Problem
+		return f.errorAt(line, "%w", &aggregates.Error{Code: words.CodeSetting, Text: text})
+	case ofTodo:
 		return f.errorAt(f.todoLines[todo.TodoID], "%w", todo.Err)
+	default:
+		return err
 	}
-	return err
 }

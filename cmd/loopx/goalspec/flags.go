@@ -88,7 +88,7 @@ func seconds(flags *pflag.FlagSet, value *events.Seconds, name, usage string) {
 func Apply(given *pflag.FlagSet, base events.Settings, machine *workers.Machine) (events.Settings, error) {
 	if given.Changed("validate") && given.Changed("validation-command-json") {
 		return base, &aggregates.SettingError{
-			Flag:    "validate",
+			Name:    "validate",
 			Problem: "and --validation-command-json both name the validator: give one",
 		}
 	}
@@ -132,7 +132,7 @@ func finish(s, base events.Settings, machine *workers.Machine, given func(flag s
 	}
 	if given("host-adapter-command-json") && s.Runner.Host.Kind == events.HostDsh {
 		return s, &aggregates.SettingError{
-			Flag:    "host-adapter-command-json",
+			Name:    "host-adapter-command-json",
 			Problem: "is not for dsh: add --host generic-cli, or use --dsh-runtime-bin",
 		}
 	}
@@ -141,10 +141,7 @@ func finish(s, base events.Settings, machine *workers.Machine, given func(flag s
 	}
 	s.RequiredReads = withoutBlanks(s.RequiredReads)
 	s.Env = withoutBlanks(s.Env)
-	if err := aggregates.CheckSettings(s); err != nil {
-		return s, err
-	}
-	return s, workers.CheckShellLines(s)
+	return s, aggregates.CheckSettings(s)
 }
 
 // relativeGlobs reads ./src/, src and PROJECT/src alike.

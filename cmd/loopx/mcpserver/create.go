@@ -3,7 +3,6 @@ package mcpserver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"strings"
 	"unicode"
@@ -23,37 +22,46 @@ import (
 type agentHost string
 
 type newGoal struct {
-	Project    string    `json:"project" jsonschema:"absolute path of the project's directory"`
-	Objective  string    `json:"objective" jsonschema:"what the goal is for, in the user's words"`
-	Validate   string    `json:"validate" jsonschema:"one shell line, such as npm test, that must exit 0 after every turn"`
-	DoneWhen   string    `json:"done_when,omitempty" jsonschema:"one shell line that must exit 0 before the goal is done; for a suite that is red now and is fixed in steps"`
-	Todos      []newTodo `json:"todos,omitempty" jsonschema:"the steps, in order; leave out to have a planning turn make them"`
-	GoalID     string    `json:"goal_id,omitempty" jsonschema:"letters, digits, - and _; default: made from the objective"`
-	Host       agentHost `json:"host,omitempty" jsonschema:"the agent that takes the turns; default: dsh"`
-	WriteScope []string  `json:"write_scope,omitempty" jsonschema:"globs that turns may change; default: the whole project"`
-	Protect    []string  `json:"protect,omitempty" jsonschema:"globs that turns must not change"`
+	Project   string `json:"project" jsonschema:"absolute path of the project's directory"`
+	Objective string `json:"objective" jsonschema:"what the goal is for, in the user's words"`
+	Validate  string `json:"validate" jsonschema:"one shell line, such as npm test, that must exit 0 after every turn"`
 
-	AllowedSlots   *int   `json:"allowed_slots,omitempty" jsonschema:"validated turns allowed in a day; can only be lower than the default"`
-	MaxTurns       *int   `json:"max_turns,omitempty" jsonschema:"turns allowed in all; can only be lower than the default"`
-	MaxTotalTokens *int64 `json:"max_total_tokens,omitempty" jsonschema:"tokens allowed in all; can only be lower than the default"`
+	DoneWhen string `json:"done_when,omitempty" jsonschema:"a shell line to pass at the end, for a suite now red"`
+
+	Todos  []newTodo `json:"todos,omitempty" jsonschema:"the steps, in order; default: a planning turn makes them"`
+	GoalID string    `json:"goal_id,omitempty" jsonschema:"letters, digits, - and _; default: made from the objective"`
+	Host   agentHost `json:"host,omitempty" jsonschema:"the agent that takes the turns; default: dsh"`
+
+	WriteScope []string `json:"write_scope,omitempty" jsonschema:"globs that turns may change; default: all"`
+	Protect    []string `json:"protect,omitempty" jsonschema:"globs that turns must not change"`
+
+	AllowedSlots   *int   `json:"allowed_slots,omitempty" jsonschema:"validated turns in a day; at most the default"`
+	MaxTurns       *int   `json:"max_turns,omitempty" jsonschema:"turns allowed in all; at most the default"`
+	MaxTotalTokens *int64 `json:"max_total_tokens,omitempty" jsonschema:"tokens allowed in all; at most the default"`
 }
 
-func (s *server) createGoal(ctx context.Context, request *mcp.CallToolRequest, in newGoal) (*mcp.CallToolResult, Changed, error) {
+func (s *server) createGoal(
+	ctx context.Context, request *mcp.CallToolRequest, in newGoal,
+) (*mcp.CallToolResult, Changed, error) {
 	settings, err := in.settings(s.node.Machine)
-	todos, tooMany := addTodoCommands(in.Todos)
-	if err := errors.Join(err, tooMany); err != nil {
+	if err != nil {
+		return nil, Changed{}, err
+	}
+	todos, err := addTodoCommands(in.Todos)
+	if err != nil {
 		return nil, Changed{}, err
 	}
 	if ask, err := confirm(request, question(in.Objective, settings)); ask != nil || err != nil {
 		return ask, Changed{}, err
 	}
-	create := aggregates.CreateGoal{GoalCreated: events.GoalCreated{Objective: in.Objective, Settings: settings}, Plan: len(todos) == 0}
-	change, err := s.operator(request).Create(ctx, in.GoalID, create, todos...)
+	created := events.GoalCreated{Objective: in.Objective, Settings: settings}
+	create := aggregates.CreateGoal{GoalCreated: created, Plan: len(todos) == 0}
+	goals := s.goals(request)
+	change, err := goals.Create(ctx, in.GoalID, create, todos...)
 	if err != nil {
 		return nil, Changed{}, err
 	}
-	result, err := s.changed(ctx, change)
-	result.Protected, _ = shorten(workers.Protected(change.Goal, workers.TurnRequest{}))
+	result, err := changed(ctx, goals, change)
 	return nil, result, err
 }
 
@@ -66,12 +74,15 @@ func (in newGoal) settings(machine *workers.Machine) (events.Settings, error) {
 		lower("max_total_tokens", &base.Budget.MaxTotalTokens, in.MaxTotalTokens),
 		readable("validate", in.Validate), readable("done_when", in.DoneWhen))
 	if !filepath.IsAbs(in.Project) {
-		err = errors.Join(err, errors.New("project must be an absolute path, since this server does not know your directory"))
+		relative := usagef("project must be an absolute path, since this server does not know your directory")
+		err = errors.Join(err, relative)
 	}
 	if err != nil {
 		return base, err
 	}
-	base.DoneWhen, base.WriteScope, base.Protect = strings.TrimSpace(in.DoneWhen), in.WriteScope, in.Protect
+	base.DoneWhen = strings.TrimSpace(in.DoneWhen)
+	base.WriteScope = in.WriteScope
+	base.Protect = in.Protect
 	args := []string{"--project", in.Project, "--validate", in.Validate}
 	if in.Host != "" {
 		args = append(args, "--host", string(in.Host))
@@ -89,7 +100,8 @@ func lower[N int | int64](name string, limit, asked *N) error {
 		return nil
 	}
 	if *asked > *limit {
-		return fmt.Errorf("%s can be at most %d here: only a person can raise a budget, with `loopx goal set`", name, *limit)
+		return usagef("%s can be at most %d here: only a person can raise a budget, with `loopx goal set`",
+			name, *limit)
 	}
 	*limit = *asked
 	return nil
@@ -98,8 +110,10 @@ func lower[N int | int64](name string, limit, asked *N) error {
 // readable refuses a command that a person could not take in whole when asked about it.
 func readable(name, command string) error {
 	const longest = 500
-	if len(command) > longest || strings.ContainsFunc(strings.TrimSpace(command), func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return fmt.Errorf("%s must be one line of at most %d visible characters, for the user to read: put a longer one in a script", name, longest)
+	unseen := func(r rune) bool { return !unicode.IsPrint(r) }
+	if len(command) > longest || strings.ContainsFunc(strings.TrimSpace(command), unseen) {
+		return usagef("%s must be one line of at most %d visible characters, for the user to read: "+
+			"put a longer one in a script", name, longest)
 	}
 	return nil
 }
@@ -142,7 +156,8 @@ func confirm(request *mcp.CallToolRequest, question string) (*mcp.CallToolResult
 		}}}, nil
 	}
 	if answer.Action != "accept" || answer.Content[field] != true {
-		return nil, errors.New("the user did not confirm the validator, so nothing was created: ask them what should check the work")
+		return nil, errors.New("the user did not confirm the validator, so nothing was created: " +
+			"ask them what should check the work")
 	}
 	return nil, nil
 }

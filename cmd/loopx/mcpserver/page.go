@@ -18,7 +18,7 @@ type Page[T any] struct {
 	Items      []T  `json:"items"`
 	Total      int  `json:"total"`
 	NextOffset int  `json:"next_offset,omitempty" jsonschema:"where the next page starts; absent on the last"`
-	Shortened  bool `json:"shortened,omitempty" jsonschema:"set if long texts or lists within items were cut; the command line has them whole"`
+	Shortened  bool `json:"shortened,omitempty" jsonschema:"set if items were cut; the command line has them whole"`
 }
 
 // window is where a page starts, and how much it may hold.
@@ -32,10 +32,13 @@ func pageOf[T any](items []T, w window) Page[T] {
 	for i := int(min(w.offset, uint(len(items)))); i < len(items) && w.bytes > 0; i++ {
 		item, cut := shorten(items[i])
 		// The first item always goes in, so that reading on always gets further.
-		if w.bytes -= len(encode(item)); w.bytes < 0 && len(page.Items) > 0 {
+		w.bytes -= len(encode(item))
+		if w.bytes < 0 && len(page.Items) > 0 {
 			break
 		}
-		page.Items, page.Shortened, page.NextOffset = append(page.Items, item), page.Shortened || cut, (i+1)%len(items)
+		page.Items = append(page.Items, item)
+		page.Shortened = page.Shortened || cut
+		page.NextOffset = (i + 1) % len(items)
 	}
 	return page
 }

@@ -7,8 +7,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/cmd/loopx/detach"
+	"loopx/cmd/loopx/operator"
 	"loopx/cmd/loopx/render"
 	"loopx/events"
 	"loopx/projections"
@@ -17,20 +18,14 @@ import (
 // Standing is where a goal stands. Every tool that names a goal returns it.
 type Standing struct {
 	GoalBar string `json:"goal_bar" jsonschema:"progress and cost on one line, to show to the user as it is"`
-	Driven  bool   `json:"driven" jsonschema:"whether a process is driving the goal; if not, and should_run is set, it needs start_work"`
 	projections.Summary
 	Shortened bool `json:"shortened,omitempty" jsonschema:"set if long texts or lists were cut; loopx status has them whole"`
 }
 
-func (s *server) standing(ctx context.Context, g *aggregates.Goal) (standing Standing, err error) {
-	summary := projections.SummaryOf(g, s.node.Store.Time())
-	if summary.Assessment, err = s.node.ShouldRun(ctx, g); err != nil {
-		return standing, err
-	}
+func standingOf(summary projections.Summary) Standing {
+	standing := Standing{GoalBar: string(new(render.Terminal).GoalBar(summary))}
 	standing.Summary, standing.Shortened = shorten(summary)
-	standing.GoalBar = string(new(render.Terminal).GoalBar(summary))
-	standing.Driven, err = detach.Driven(ctx, s.node, g)
-	return standing, err
+	return standing
 }
 
 // The names of the lists that can be read on in.
@@ -68,28 +63,36 @@ func (q query[List]) window(list List) window {
 // Status is the result of get_status.
 type Status struct {
 	Standing
-	Validator   string                       `json:"validator"`
-	RunLog      string                       `json:"run_log,omitempty" jsonschema:"the file in which background runs say what they did, and why they stopped"`
+	Validator string `json:"validator"`
+	RunLog    string `json:"run_log,omitempty" jsonschema:"the file in which background runs say what they did"`
+
 	Todos       Page[projections.Todo]       `json:"todos"`
 	Decisions   Page[projections.Decision]   `json:"decisions"`
 	Constraints Page[events.ConstraintAdded] `json:"constraints"`
 }
 
-func (s *server) getStatus(ctx context.Context, _ *mcp.CallToolRequest, in query[statusList]) (*mcp.CallToolResult, Status, error) {
+func (s *server) getStatus(
+	ctx context.Context, _ *mcp.CallToolRequest, in query[statusList],
+) (*mcp.CallToolResult, Status, error) {
 	head, err := s.load(ctx, in.GoalRef)
 	if err != nil {
 		return nil, Status{}, err
 	}
-	whole := projections.StatusOf(head.Goal, s.node.Store.Time())
+	assessment, err := s.node.Observer.Assess(ctx, head.Goal)
+	if err != nil {
+		return nil, Status{}, err
+	}
+	whole := projections.StatusOf(head.Goal, assessment)
 	var open, closed []projections.Todo
 	for _, todo := range whole.Todos {
-		if todo.Status == aggregates.TodoOpen {
+		if todo.Status == state.TodoOpen {
 			open = append(open, todo)
 		} else {
 			closed = append(closed, todo)
 		}
 	}
 	status := Status{
+		Standing:    standingOf(whole.Summary),
 		Todos:       pageOf(append(open, projections.NewestFirst(closed)...), in.window(todoList)),
 		Decisions:   pageOf(projections.NewestFirst(whole.Decisions), in.window(decisionList)),
 		Constraints: pageOf(projections.NewestFirst(whole.Constraints), in.window(constraintList)),
@@ -98,8 +101,7 @@ func (s *server) getStatus(ctx context.Context, _ *mcp.CallToolRequest, in query
 	if log := detach.LogFile(s.node.Machine, head.ID); exists(log) {
 		status.RunLog = log
 	}
-	status.Standing, err = s.standing(ctx, head.Goal)
-	return nil, status, err
+	return nil, status, nil
 }
 
 func exists(path string) bool {
@@ -118,16 +120,23 @@ type Evidence struct {
 	Hash        events.Digest                        `json:"hash" jsonschema:"the hash of the goal's last event"`
 }
 
-func (s *server) getEvidence(ctx context.Context, _ *mcp.CallToolRequest, in query[evidenceList]) (*mcp.CallToolResult, Evidence, error) {
+func (s *server) getEvidence(
+	ctx context.Context, _ *mcp.CallToolRequest, in query[evidenceList],
+) (*mcp.CallToolResult, Evidence, error) {
 	head, err := s.load(ctx, in.GoalRef)
 	if err != nil {
 		return nil, Evidence{}, err
 	}
-	whole, err := s.history(head.ID).Evidence(ctx, s.node.Store, head, s.node.Store.Time())
+	summary, err := s.node.Observer.Summary(ctx, head.Goal)
+	if err != nil {
+		return nil, Evidence{}, err
+	}
+	whole, err := s.history(head.ID).Evidence(ctx, s.node.Store, head, summary)
 	if err != nil {
 		return nil, Evidence{}, err
 	}
 	evidence := Evidence{
+		Standing:    standingOf(summary),
 		Decisions:   pageOf(projections.NewestFirst(whole.Decisions), in.window(decisionList)),
 		Constraints: pageOf(projections.NewestFirst(whole.Constraints), in.window(constraintList)),
 		Plans:       pageOf(projections.NewestFirst(whole.Plans), in.window(planList)),
@@ -135,8 +144,7 @@ func (s *server) getEvidence(ctx context.Context, _ *mcp.CallToolRequest, in que
 		Turns:       pageOf(projections.NewestFirst(whole.Turns), in.window(turnList)),
 		Hash:        whole.Hash,
 	}
-	evidence.Standing, err = s.standing(ctx, head.Goal)
-	return nil, evidence, err
+	return nil, evidence, nil
 }
 
 // history keeps what was read of the last goal asked about, so that reading on reads no event twice.
@@ -144,7 +152,8 @@ func (s *server) history(goalID string) *projections.History {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.lastGoal != goalID {
-		s.lastGoal, s.lastHistory = goalID, &projections.History{}
+		s.lastGoal = goalID
+		s.lastHistory = &projections.History{}
 	}
 	return s.lastHistory
 }
@@ -154,21 +163,23 @@ type goalQuery struct {
 	Offset  uint   `json:"offset,omitempty" jsonschema:"the next_offset of the last page"`
 }
 
-func (s *server) listGoals(ctx context.Context, _ *mcp.CallToolRequest, in goalQuery) (_ *mcp.CallToolResult, page Page[projections.Summary], err error) {
+func (s *server) listGoals(
+	ctx context.Context, _ *mcp.CallToolRequest, in goalQuery,
+) (_ *mcp.CallToolResult, page Page[projections.Summary], err error) {
 	goals, err := s.board.Goals(ctx, nil)
 	if err != nil {
 		return nil, page, err
 	}
 	if in.Project != "" {
-		here, err := s.node.GoalsIn(ctx, in.Project)
+		here, err := operator.Finder{Node: s.node}.GoalsIn(ctx, in.Project)
 		if err != nil {
 			return nil, page, err
 		}
-		slices.Sort(here)
-		goals = slices.DeleteFunc(goals, func(goal projections.Summary) bool {
-			_, found := slices.BinarySearch(here, goal.GoalID)
-			return !found
-		})
+		ids := map[string]bool{}
+		for _, head := range here {
+			ids[head.ID] = true
+		}
+		goals = slices.DeleteFunc(goals, func(goal projections.Summary) bool { return !ids[goal.GoalID] })
 	}
 	return nil, pageOf(goals, window{in.Offset, pageBytes}), nil
 }

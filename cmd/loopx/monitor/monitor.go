@@ -74,7 +74,8 @@ func (m *Monitor) Appended(change store.Change) {
 			m.failures.WithLabelValues(string(data.Kind)).Inc()
 			level = slog.LevelWarn
 		case *events.Validated:
-			if m.verdicts.WithLabelValues(string(data.Status)).Inc(); data.Run != nil {
+			m.verdicts.WithLabelValues(string(data.Status)).Inc()
+			if data.Run != nil {
 				m.checkSeconds.Observe(float64(data.Run.Duration))
 			}
 		case *events.TurnEnded:
@@ -92,7 +93,8 @@ const outOfReach = "the bus is out of reach"
 // LogOutages logs each loss and return of the bus until stop is called. An idle process would
 // otherwise say nothing of it.
 func (m *Monitor) LogOutages() (stop func()) {
-	stopped, tick := make(chan struct{}), time.Tick(time.Second)
+	stopped := make(chan struct{})
+	tick := time.Tick(time.Second)
 	go func() {
 		for was := true; ; {
 			select {

@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"loopx/aggregates"
+	"loopx/cmd/loopx/operator"
 	"loopx/events"
 	"loopx/replay"
 	"loopx/workers"
@@ -123,12 +124,12 @@ func describeBlob(blob replay.Blob) string {
 
 // RecheckCommands prints all that a recheck would run, uncut.
 func (t *Terminal) RecheckCommands(judged replay.Judgement) {
-	settings := judged.Goal.Settings
+	settings := judged.Turn.Settings
 	t.Linef("To recheck %s, these run on its files, with your rights:", t.In(Strong, judged.Turn.ID))
 	if settings.Setup != "" {
 		t.Block("  $ ", settings.Setup)
 	}
-	for _, run := range workers.RecordedRuns(judged.Turn) {
+	for _, run := range operator.RecordedRuns(judged.Turn) {
 		t.Block("  $ ", run.Command.String())
 	}
 	if len(settings.Env) > 0 {
@@ -137,7 +138,7 @@ func (t *Terminal) RecheckCommands(judged replay.Judgement) {
 }
 
 // Rechecked prints a recorded verdict beside the new one.
-func (t *Terminal) Rechecked(result workers.Rechecked) {
+func (t *Terminal) Rechecked(result operator.Rechecked) {
 	verdict := t.In(Good, "same verdict")
 	if !result.Same {
 		verdict = t.In(Bad, "different verdict")

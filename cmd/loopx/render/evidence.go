@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/events"
 	"loopx/projections"
 )
@@ -111,7 +112,7 @@ func (c chain) plan(plan projections.PlanEvidence) node {
 
 func (c chain) todo(todo projections.TodoEvidence) node {
 	n := node{label: todo.TodoID, status: string(todo.Status), tone: Accent, text: todo.Text, children: facts("accept", todo.Accept)}
-	if todo.Status == aggregates.TodoDone {
+	if todo.Status == state.TodoDone {
 		n.tone = Good
 	}
 	if todo.SupersededBy != "" {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/events"
 	"loopx/projections"
@@ -57,7 +58,7 @@ func (p *Progress) Change(change store.Change) {
 
 func (p *Progress) event(e events.Event) {
 	switch data := e.Data.(type) {
-	case *events.QuotaChecked, *events.HeadMoved, *events.ValidationClaimed, *events.CheckEnded:
+	case *events.QuotaChecked, *events.HeadMoved, *events.ValidationClaimed:
 		return
 	case *events.TurnClaimed:
 		if data.Attempt == 1 {
@@ -67,6 +68,9 @@ func (p *Progress) event(e events.Event) {
 		delete(p.running, e.TurnID)
 	case *events.TurnEnded:
 		p.step = ""
+		if _, _, isCheck := state.SplitCheckID(e.TurnID); isCheck {
+			return // its verdict has said it all
+		}
 		if data.NotBefore != 0 {
 			defer p.line(e.TurnID, Faint, "backing off until "+Clock(data.NotBefore))
 		}
@@ -138,7 +142,8 @@ func (p *Progress) draw() {
 	if !p.terminal.Interactive {
 		return
 	}
-	goal := projections.SummaryOf(p.shown.Goal, p.store.Time())
+	goal := projections.Summary{Quota: p.shown.Quota(p.store.Time())}
+	goal.TodosDone, goal.TodosTotal = p.shown.Progress()
 	for _, tokens := range p.running {
 		goal.Quota.Tokens += tokens
 	}
@@ -148,14 +153,16 @@ func (p *Progress) draw() {
 // Counter returns a function that shows how far a long job is, on a terminal, once it has taken a while.
 func (t *Terminal) Counter(what string) func(done, total int) {
 	const every = 200 * time.Millisecond
-	last, drawn := time.Now(), false
+	last := time.Now()
+	drawn := false
 	return func(done, total int) {
 		switch {
 		case done == total && drawn:
 			fmt.Fprint(t, "\r\x1b[K")
 		case done < total && t.Interactive && time.Since(last) > every:
 			fmt.Fprintf(t, "\r\x1b[K%s: %d of %d", what, done, total)
-			last, drawn = time.Now(), true
+			last = time.Now()
+			drawn = true
 		}
 	}
 }

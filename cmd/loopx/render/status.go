@@ -10,7 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/events"
 	"loopx/projections"
 )
@@ -35,22 +35,22 @@ func (t *Terminal) GoalBar(goal projections.Summary) Styled {
 		goal.TodosDone, goal.TodosTotal, goal.Quota.SpentSlots, goal.Quota.AllowedSlots, Count(goal.Quota.Tokens))
 }
 
-// State returns a goal's state in its tone. A goal that waits for its own turn shows as running.
+// State returns a goal's state in its tone. A driven goal that waits for its own turn shows as running.
 func (t *Terminal) State(goal projections.Summary) Styled {
 	switch {
 	case goal.State == events.Done:
 		return t.In(Good, "done")
 	case goal.State == events.OperatorGate || goal.State == events.Exhausted || goal.State == events.Throttled:
 		return t.In(Warn, string(goal.State))
-	case goal.State == events.Waiting && len(goal.Running) > 0:
+	case goal.State == events.Waiting && len(goal.Running) > 0 && goal.Driven:
 		return t.In(Accent, "running")
 	default:
 		return t.In(Accent, string(goal.State))
 	}
 }
 
-// Assessment prints why a goal stands where it does, and the command that would help.
-func (t *Terminal) Assessment(next aggregates.Assessment) {
+// Standing prints why a goal stands where it does, and the command that would help.
+func (t *Terminal) Standing(next projections.Standing) {
 	t.Block("", next.Reason)
 	t.Next(next.NextCommand)
 }
@@ -66,8 +66,8 @@ func (t *Terminal) Next(command string) {
 func (t *Terminal) Status(status projections.Status) {
 	t.Linef("%s  %s  %s", t.In(Strong, status.GoalID), t.State(status.Summary), status.Objective)
 	t.Linef("%s · %d/%d turns", t.GoalBar(status.Summary), status.Quota.Turns, status.Quota.MaxTurns)
-	if status.State != events.OperatorGate {
-		t.Assessment(status.Assessment)
+	if status.State != events.OperatorGate || len(status.Gates) == 0 {
+		t.Standing(status.Standing)
 	}
 	if len(status.Gates) > 0 {
 		t.Heading("Needs you")
@@ -76,7 +76,8 @@ func (t *Terminal) Status(status projections.Status) {
 	if len(status.Running) > 0 {
 		t.Heading("Under way")
 		for _, turn := range status.Running {
-			t.Linef("  %s  %s, %s, started %s", turn.TurnID, projections.DescribePurpose(turn.Purpose, turn.TodoID), turn.Phase, Ago(turn.StartedAt))
+			purpose := projections.DescribePurpose(turn.Purpose, turn.TodoID)
+			t.Linef("  %s  %s, %s, started %s", turn.TurnID, purpose, turn.Phase, Ago(turn.StartedAt))
 		}
 	}
 	if len(status.Todos) > 0 {
@@ -119,9 +120,9 @@ func (t *Terminal) Todos(indent string, todos []projections.Todo) {
 
 func (t *Terminal) todoStatus(todo projections.Todo) Styled {
 	switch {
-	case todo.Status == aggregates.TodoDone:
+	case todo.Status == state.TodoDone:
 		return t.In(Good, "done")
-	case todo.Status != aggregates.TodoOpen:
+	case todo.Status != state.TodoOpen:
 		return t.In(Faint, string(todo.Status))
 	case todo.Activity == projections.Gated:
 		return t.In(Warn, "gated")
@@ -201,8 +202,6 @@ func (t *Terminal) Event(e events.Event) {
 func toneOf(e events.Event) Tone {
 	switch data := e.Data.(type) {
 	case *events.Validated:
-		return statusTone(data.Status)
-	case *events.Checked:
 		return statusTone(data.Status)
 	case *events.TodoCompleted, *events.GoalCompleted:
 		return Good

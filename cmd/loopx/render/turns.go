@@ -11,7 +11,6 @@ import (
 	"loopx/aggregates"
 	"loopx/events"
 	"loopx/projections"
-	"loopx/workers"
 )
 
 // Outcome returns how a turn ended, in its tone.
@@ -74,9 +73,10 @@ func (t *Terminal) Ending(turn *projections.Turn) {
 }
 
 // Turn prints all that is stored of a turn but its diff.
-func (t *Terminal) Turn(turn workers.TurnDetail) {
+func (t *Terminal) Turn(turn projections.TurnDetail) {
 	t.Ending(turn.Turn)
-	t.Linef("  started %s, took %s", Clock(turn.StartedAt), cmp.Or(turn.EndedAt, events.At(time.Now())).Sub(turn.StartedAt).Round(time.Millisecond))
+	took := cmp.Or(turn.EndedAt, events.At(time.Now())).Sub(turn.StartedAt)
+	t.Linef("  started %s, took %s", Clock(turn.StartedAt), took.Round(time.Millisecond))
 	if len(turn.Attempts) > 0 {
 		t.Heading("Attempts")
 	}
@@ -135,12 +135,14 @@ func (t *Terminal) Files(indent string, change events.Change) {
 }
 
 // RunSummary prints how a run ended. The reason and the next command come last, where the eye rests.
-func (t *Terminal) RunSummary(run workers.RunSummary) {
+func (t *Terminal) RunSummary(run projections.RunSummary) {
 	const shown = 20
 	if run.FileCount > 0 {
 		t.Heading("Changed")
-		tests := len(slices.DeleteFunc(slices.Clone(run.Files), func(file events.FileChange) bool { return !file.ExistingTest }))
-		t.Files("  ", events.Change{Files: run.Files[:min(len(run.Files), max(shown, tests))], FileCount: run.FileCount})
+		noTest := func(file events.FileChange) bool { return !file.ExistingTest }
+		tests := len(slices.DeleteFunc(slices.Clone(run.Files), noTest))
+		files := run.Files[:min(len(run.Files), max(shown, tests))]
+		t.Files("  ", events.Change{Files: files, FileCount: run.FileCount})
 	}
 	t.Linef("\n%s  %s  %s", t.In(Strong, run.GoalID), t.State(run.Summary), t.GoalBar(run.Summary))
 	t.Linef("This run: %s, %s, %s tokens, %s.", english.Plural(run.Cost.Turns, "turn", ""), english.Plural(run.Cost.Slots, "slot", ""),
@@ -150,7 +152,11 @@ func (t *Terminal) RunSummary(run workers.RunSummary) {
 		t.Gates(run.Gates)
 		return
 	}
-	if run.State != events.Done {
+	switch {
+	case run.Stopped != "":
+		t.Block("", "Stopped: "+run.Stopped)
+		t.Block("", run.Reason)
+	case run.State != events.Done:
 		t.Block("", "Stopped: "+run.Reason)
 	}
 	t.Next(run.NextCommand)

@@ -8,18 +8,17 @@ import (
 
 	"loopx/aggregates"
 	"loopx/aggregates/store"
+	"loopx/cmd/loopx/operator"
 	"loopx/events"
-	"loopx/projections"
 )
 
 // largestBody is above the longest text that a goal takes, even with every character escaped.
 const largestBody = 1 << 20
 
-// Changed is the result of an action.
+// Changed is the result of an action: that of the command, and the goal's row.
 type Changed struct {
+	operator.Changed
 	Goal Goal `json:"goal"`
-	// Events is empty if the goal was already as asked.
-	Events []events.Event `json:"events"`
 }
 
 // act makes a handler of an action on the goal in the path, whose request has a body of type Body.
@@ -29,7 +28,8 @@ func act[Body any](s *Server, do func(*http.Request, *store.Head, Body) (store.C
 		decoder := json.NewDecoder(r.Body)
 		decoder.DisallowUnknownFields()
 		if err := decoder.Decode(&body); err != nil && !errors.Is(err, io.EOF) {
-			return Changed{}, badRequest("the body must be a JSON object of up to 1 MiB with this action's fields: %w", err)
+			const badBody = "the body must be a JSON object of up to 1 MiB with this action's fields: %v"
+			return Changed{}, badRequest(badBody, err)
 		}
 		head, err := s.load(r)
 		if err != nil {
@@ -39,8 +39,8 @@ func act[Body any](s *Server, do func(*http.Request, *store.Head, Body) (store.C
 		if err != nil {
 			return Changed{}, statusError{http.StatusConflict, err}
 		}
-		summary := projections.SummaryOf(change.Goal, s.operator.Store.Time())
-		return Changed{goalOf(summary), append([]events.Event{}, change.Events...)}, nil
+		result, err := s.goals.Result(r.Context(), change)
+		return Changed{result, goalOf(result.Summary)}, err
 	}), largestBody)
 }
 
@@ -51,7 +51,8 @@ type gateAnswer struct {
 
 func (s *Server) answerGate(r *http.Request, head *store.Head, body gateAnswer) (store.Change, error) {
 	gateID := head.FullID("gate", r.PathValue("gate"))
-	return s.operator.Answer(r.Context(), head, events.GateAnswered{GateID: gateID, Text: body.Text, AcceptChanges: body.AcceptChanges})
+	answered := events.GateAnswered{GateID: gateID, Text: body.Text, AcceptChanges: body.AcceptChanges}
+	return s.goals.Answer(r.Context(), head, answered)
 }
 
 type constraint struct {
@@ -59,13 +60,13 @@ type constraint struct {
 }
 
 func (s *Server) addConstraint(r *http.Request, head *store.Head, body constraint) (store.Change, error) {
-	return s.operator.Do(r.Context(), head.ID, aggregates.Replan{Constraint: body.Text})
+	return s.goals.Do(r.Context(), head.ID, aggregates.Replan{Constraint: body.Text})
 }
 
 func (s *Server) pause(r *http.Request, head *store.Head, _ struct{}) (store.Change, error) {
-	return s.operator.Do(r.Context(), head.ID, aggregates.PauseGoal{})
+	return s.goals.Do(r.Context(), head.ID, aggregates.PauseGoal{})
 }
 
 func (s *Server) resume(r *http.Request, head *store.Head, _ struct{}) (store.Change, error) {
-	return s.operator.Do(r.Context(), head.ID, aggregates.ResumeGoal{})
+	return s.goals.Resume(r.Context(), head.Goal)
 }

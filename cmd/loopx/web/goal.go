@@ -2,16 +2,17 @@ package web
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/events"
 	"loopx/projections"
 	"loopx/replay"
-	"loopx/workers"
 )
 
 const (
@@ -78,9 +79,9 @@ func (s *Server) keep(goalID string) *keptGoal {
 func (s *Server) load(r *http.Request) (*store.Head, error) {
 	goalID := r.PathValue("goal")
 	if err := aggregates.CheckID("goal", goalID); err != nil {
-		return nil, badRequest("%w", err)
+		return nil, badRequest("%v", err)
 	}
-	return s.operator.Store.Load(r.Context(), goalID)
+	return s.node.Store.Load(r.Context(), goalID)
 }
 
 // loadAt returns the goal as `replay --at` gives it for the version named by `at`, or else its present.
@@ -94,9 +95,9 @@ func (s *Server) loadAt(r *http.Request, q *query) (*store.Head, Moment, error) 
 		return nil, Moment{}, err
 	}
 	if err := at.Check(head.Goal); err != nil {
-		return nil, Moment{}, badRequest("%w", err)
+		return nil, Moment{}, badRequest("%v", err)
 	}
-	shown, err := s.keep(head.ID).scrubber.HeadAt(r.Context(), s.operator.Store, head, at)
+	shown, err := s.keep(head.ID).scrubber.HeadAt(r.Context(), s.node.Store, head, at)
 	if err != nil {
 		return nil, Moment{}, err
 	}
@@ -107,7 +108,7 @@ func (s *Server) loadAt(r *http.Request, q *query) (*store.Head, Moment, error) 
 // momentOf describes the decision that ends with version shown.
 func (s *Server) momentOf(ctx context.Context, head *store.Head, shown, asked uint64) (Moment, error) {
 	moment := Moment{Past: asked != 0, Last: shown, Latest: head.Version, Events: []Happening{}}
-	err := head.Revisit(ctx, s.operator.Store.Bus, head.MarkBeforeVersion(shown), func(step store.Step) error {
+	err := head.Revisit(ctx, s.node.Store.Bus, head.MarkBeforeVersion(shown), func(step store.Step) error {
 		end := step.Head.Version
 		if len(step.Events) == 0 || end < shown {
 			return nil
@@ -128,7 +129,8 @@ func (s *Server) momentOf(ctx context.Context, head *store.Head, shown, asked ui
 }
 
 func (s *Server) goal(r *http.Request) (GoalPage, error) {
-	ctx, q := r.Context(), queryOf(r)
+	ctx := r.Context()
+	q := queryOf(r)
 	todos := q.number("todos", -1)
 	turns := q.number("turns", 0)
 	decisions := q.number("decisions", 0)
@@ -137,26 +139,30 @@ func (s *Server) goal(r *http.Request) (GoalPage, error) {
 	if err != nil {
 		return GoalPage{}, err
 	}
-	now := s.operator.Store.Time()
-	history := &s.keep(head.ID).history
+	var at replay.Point
 	if moment.Past {
-		now = head.Updated
+		at.Version = head.Version
 	}
-	evidence, err := history.Evidence(ctx, s.operator.Store, head, now)
+	assessment, err := at.Assess(ctx, s.node.Observer, head.Goal)
 	if err != nil {
 		return GoalPage{}, err
 	}
+	history := &s.keep(head.ID).history
+	evidence, err := history.Evidence(ctx, s.node.Store, head, projections.SummaryOf(head.Goal, assessment))
+	if err != nil {
+		return GoalPage{}, err
+	}
+	goal := goalOf(evidence.Summary)
+	if moment.Past {
+		goal.Group = groupOf(evidence.Summary, true) // who drove it is not known, and its turns did run
+	}
 	page := GoalPage{
-		Goal: goalOf(evidence.Summary), Moment: moment, Faults: head.Faults,
+		Goal: goal, Moment: moment, Faults: head.Faults,
 		Graph: projections.GraphOf(evidence, steps, stepsPerGraph), Todos: todoPage(evidence.Todos, todos),
 		Turns:     pageOf(projections.NewestFirst(turnsOf(evidence.Turns, q.Get("todo"))), turns, turnsPerPage),
 		Decisions: pageOf(projections.NewestFirst(evidence.Decisions), decisions, decisionsPerPage),
 	}
-	page.Spend, err = history.Spend(ctx, s.operator.Store, head, spendPoints)
-	if err != nil || moment.Past {
-		return page, err
-	}
-	page.Goal, err = s.assess(ctx, head.Goal, evidence.Summary)
+	page.Spend, err = history.Spend(ctx, s.node.Store, head, spendPoints)
 	return page, err
 }
 
@@ -167,7 +173,7 @@ func todoPage(evidence []projections.TodoEvidence, offset int) Page[projections.
 		todos[i] = evidence[i].Todo
 	}
 	if offset < 0 {
-		open := slices.IndexFunc(todos, func(todo projections.Todo) bool { return todo.Status == aggregates.TodoOpen })
+		open := slices.IndexFunc(todos, func(todo projections.Todo) bool { return todo.Status == state.TodoOpen })
 		offset = max(0, open) / todosPerPage * todosPerPage
 	}
 	return pageOf(todos, offset, todosPerPage)
@@ -177,23 +183,15 @@ func turnsOf(turns []*projections.Turn, todoID string) []*projections.Turn {
 	return only(turns, func(turn *projections.Turn) bool { return todoID == "" || turn.TodoID == todoID })
 }
 
-func (s *Server) turn(r *http.Request) (workers.TurnDetail, error) {
+func (s *Server) turn(r *http.Request) (projections.TurnDetail, error) {
 	head, _, err := s.loadAt(r, queryOf(r))
 	if err != nil {
-		return workers.TurnDetail{}, err
+		return projections.TurnDetail{}, err
 	}
 	turnID := head.FullID("turn", r.PathValue("turn"))
-	if !hasTurn(head.Goal, turnID) {
-		err := fmt.Errorf("goal %s has no turn %.100q at event %d", head.ID, turnID, head.Version)
-		return workers.TurnDetail{}, statusError{http.StatusNotFound, err}
+	detail, err := s.node.Details.Of(r.Context(), head, turnID)
+	if errors.Is(err, &aggregates.Error{Code: aggregates.CodeNoTurn}) {
+		err = statusError{http.StatusNotFound, fmt.Errorf("%w at event %d", err, head.Version)}
 	}
-	return workers.Detail(r.Context(), s.operator.Store, head, turnID)
-}
-
-func hasTurn(g *aggregates.Goal, id string) bool {
-	if goalID, n, isCheck := aggregates.SplitCheckID(id); isCheck {
-		return goalID == g.ID && n <= g.Counts.Checks
-	}
-	goalID, n, isTurn := aggregates.SplitTurnID(id)
-	return isTurn && goalID == g.ID && n <= g.Counts.Turns
+	return detail, err
 }

@@ -2,18 +2,21 @@ package web
 
 import (
 	"crypto/subtle"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
+
+	"loopx/aggregates"
+	"loopx/projections/words"
 )
 
 // contentPolicy allows the page's own files and nothing else. With Trusted Types required and no
 // policy allowed, the browser refuses every way of turning a string into markup or code.
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
+	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+	"require-trusted-types-for 'script'; trusted-types 'none'"
 
 // guard keeps other sites from reading the page, framing it or acting through it.
 func (s *Server) guard(next http.Handler) http.Handler {
@@ -28,9 +31,10 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		header.Set("Cache-Control", "no-store")
 
 		if name := (&url.URL{Host: r.Host}).Hostname(); !s.goesBy(name) {
-			fail(w, http.StatusMisdirectedRequest, fmt.Errorf("this page does not go by the name %.100q: use an IP address, or name it in --listen", name))
+			const unknown = "this page does not go by the name %.100q: use an IP address, or name it in --listen"
+			forbid(w, http.StatusMisdirectedRequest, fmt.Sprintf(unknown, name))
 		} else if err := origins.Check(r); err != nil {
-			fail(w, http.StatusForbidden, err)
+			forbid(w, http.StatusForbidden, err.Error())
 		} else {
 			next.ServeHTTP(w, r)
 		}
@@ -48,9 +52,14 @@ func (s *Server) requireToken(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.token)) != 1 {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			fail(w, http.StatusUnauthorized, errors.New("the token is missing or out of date: open the address that `loopx ui` printed"))
+			const noToken = "the token is missing or out of date: open the address that `loopx ui` printed"
+			forbid(w, http.StatusUnauthorized, noToken)
 			return
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+func forbid(w http.ResponseWriter, status int, why string) {
+	fail(w, status, &aggregates.Error{Code: words.CodeForbidden, Text: why})
 }

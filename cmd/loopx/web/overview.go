@@ -33,31 +33,30 @@ const (
 type Goal struct {
 	projections.Summary
 	Group Group `json:"group"`
-	// Interrupted is set when the process that ran its open turn has died.
+	// Interrupted repeats that reason_code is "interrupted".
 	Interrupted bool `json:"interrupted,omitempty"`
 }
 
 func goalOf(summary projections.Summary) Goal {
-	goal := Goal{Summary: summary, Group: Idle}
-	switch state := summary.State; {
-	case len(summary.Gates) > 0 || state == events.Exhausted || state == events.Throttled:
-		goal.Group = NeedsYou
-	case len(summary.Running) > 0:
-		goal.Group = Running
-	case state == events.Done || state == events.Cancelled:
-		goal.Group = Finished
-	}
-	return goal
+	return Goal{summary, groupOf(summary, summary.Driven), summary.Code == aggregates.Interrupted}
 }
 
-// assess adds what the log cannot know, as `loopx status` does: dead processes and busy directories.
-func (s *Server) assess(ctx context.Context, g *aggregates.Goal, summary projections.Summary) (_ Goal, err error) {
-	summary.Assessment, err = s.operator.ShouldRun(ctx, g)
-	goal := goalOf(summary)
-	if slices.ContainsFunc(g.Turns, func(turn aggregates.Turn) bool { return turn.Interrupted(g) == summary.Assessment }) {
-		goal.Group, goal.Interrupted = NeedsYou, true
+// needsPerson holds the reasons, besides a gate, that nothing but a person removes soon.
+var needsPerson = []events.Reason{
+	aggregates.SlotsSpent, aggregates.TurnsSpent, aggregates.TokensSpent, aggregates.Interrupted,
+}
+
+func groupOf(goal projections.Summary, driven bool) Group {
+	switch {
+	case len(goal.Gates) > 0 || slices.Contains(needsPerson, goal.Code):
+		return NeedsYou
+	case len(goal.Running) > 0 && driven:
+		return Running
+	case goal.State == events.Done || goal.State == events.Cancelled:
+		return Finished
+	default:
+		return Idle
 	}
-	return goal, err
 }
 
 // Overview is the first screen.
@@ -80,7 +79,9 @@ type Totals struct {
 
 func (s *Server) overview(r *http.Request) (Overview, error) {
 	q := queryOf(r)
-	offset, needsOffset, group := q.number("offset", 0), q.number("needs_offset", 0), Group(q.Get("group"))
+	offset := q.number("offset", 0)
+	needsOffset := q.number("needs_offset", 0)
+	group := Group(q.Get("group"))
 	if !slices.Contains([]Group{"", NeedsYou, Running, Idle, Finished}, group) {
 		return Overview{}, badRequest("group must be needs_you, running, idle or finished, not %.40q", group)
 	}
@@ -92,11 +93,12 @@ func (s *Server) overview(r *http.Request) (Overview, error) {
 		return Overview{}, err
 	}
 	words := strings.Fields(strings.ToLower(q.Get("q")))
+	wanted := func(g Goal) bool { return cmp.Or(group, g.Group) == g.Group && g.mentions(words) }
 	return Overview{
 		Totals:   totalsOf(goals),
 		NeedsYou: pageOf(only(goals, func(g Goal) bool { return g.Group == NeedsYou }), needsOffset, needsPerPage),
 		Running:  pageOf(only(goals, Goal.runs), 0, runningShown),
-		Goals:    pageOf(only(goals, func(g Goal) bool { return cmp.Or(group, g.Group) == g.Group && g.mentions(words) }), offset, goalsPerPage),
+		Goals:    pageOf(only(goals, wanted), offset, goalsPerPage),
 	}, nil
 }
 
@@ -109,24 +111,18 @@ func (s *Server) allGoals(ctx context.Context) ([]Goal, error) {
 	slices.SortFunc(summaries, func(a, b projections.Summary) int {
 		return cmp.Or(cmp.Compare(b.CreatedAt, a.CreatedAt), cmp.Compare(a.GoalID, b.GoalID))
 	})
-	goals := make([]Goal, len(summaries))
-	for i, summary := range summaries {
-		// Only a turn that one process owns can be left behind.
-		if goals[i] = goalOf(summary); !slices.ContainsFunc(summary.Running, func(turn projections.OpenTurn) bool { return turn.Owner != "" }) {
-			continue
-		}
-		head, err := s.operator.Store.Load(ctx, summary.GoalID)
-		if err == nil {
-			goals[i], err = s.assess(ctx, head.Goal, projections.SummaryOf(head.Goal, s.operator.Store.Time()))
-		}
-		if err != nil {
-			return nil, err
+	var unfinished, finished []Goal
+	for _, summary := range summaries {
+		if goal := goalOf(summary); goal.Group == Finished {
+			finished = append(finished, goal)
+		} else {
+			unfinished = append(unfinished, goal)
 		}
 	}
-	return append(only(goals, func(g Goal) bool { return g.Group != Finished }), only(goals, func(g Goal) bool { return g.Group == Finished })...), nil
+	return append(unfinished, finished...), nil
 }
 
-func (g Goal) runs() bool { return len(g.Running) > 0 && !g.Interrupted }
+func (g Goal) runs() bool { return len(g.Running) > 0 && g.Driven }
 
 func (g Goal) mentions(words []string) bool {
 	if len(words) == 0 {
@@ -165,5 +161,5 @@ func (s *Server) fleet(r *http.Request) (projections.Fleet, error) {
 	if err != nil {
 		return projections.Fleet{}, err
 	}
-	return projections.FleetFor(r.Context(), s.operator.Store.Bus, goals)
+	return projections.FleetFor(r.Context(), s.node.Store.Bus, goals)
 }

@@ -5,6 +5,9 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+
+	"loopx/aggregates"
+	"loopx/projections/words"
 )
 
 // Page is a stretch of a list.
@@ -20,7 +23,8 @@ func pageOf[T any](items []T, offset, limit int) Page[T] {
 	if offset >= len(items) {
 		offset = max(0, len(items)-1) / limit * limit
 	}
-	return Page[T]{append([]T{}, items[offset:min(len(items), offset+limit)]...), offset, limit, len(items)}
+	shown := items[offset:min(len(items), offset+limit)]
+	return Page[T]{append([]T{}, shown...), offset, limit, len(items)}
 }
 
 // query reads a request's parameters, and remembers the first that is wrong.
@@ -44,5 +48,6 @@ func (q *query) number(name string, fallback int) int {
 }
 
 func badRequest(format string, args ...any) error {
-	return statusError{http.StatusBadRequest, fmt.Errorf(format, args...)}
+	usage := &aggregates.Error{Code: words.CodeUsage, Text: fmt.Sprintf(format, args...)}
+	return statusError{http.StatusBadRequest, usage}
 }

@@ -17,7 +17,9 @@ import (
 
 	"loopx/aggregates"
 	"loopx/bus"
+	"loopx/cmd/loopx/operator"
 	"loopx/projections"
+	"loopx/projections/words"
 	"loopx/workers"
 )
 
@@ -33,7 +35,8 @@ const (
 
 // Server is the page, for one person on one bus.
 type Server struct {
-	operator workers.Operator
+	node  *workers.Node
+	goals operator.Goals
 	// token exists only in this process's memory, and in the address that it prints.
 	token string
 	// hostName is a name that the page may be reached by, besides localhost and any IP address.
@@ -44,10 +47,13 @@ type Server struct {
 	hub   hub
 }
 
-// New returns a server that acts as operator, and has a fresh token.
-func New(operator workers.Operator, hostName string) *Server {
+// New returns a server that acts through goals, and has a fresh token.
+func New(goals operator.Goals, hostName string) *Server {
 	kept, _ := lru.New[string, *keptGoal](goalsKept) // fails only for a size below 1
-	return &Server{operator: operator, token: rand.Text(), hostName: hostName, board: projections.NewBoard(operator.Store), kept: kept}
+	return &Server{
+		node: goals.Node, goals: goals, token: rand.Text(), hostName: hostName,
+		board: projections.NewBoard(goals.Node.Observer), kept: kept,
+	}
 }
 
 // Link returns the address to open, given the server's host and port. Browsers never send a fragment.
@@ -56,7 +62,7 @@ func (s *Server) Link(hostPort string) string { return "http://" + hostPort + "/
 // Serve answers on listener until ctx ends.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	defer listener.Close()
-	last, err := s.operator.Store.Bus.LastSequence(ctx)
+	last, err := s.node.Store.Bus.LastSequence(ctx)
 	if err != nil {
 		return err
 	}
@@ -66,7 +72,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		Handler: s.guard(s.routes()), BaseContext: func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 	}
-	group.Go(func() error { return s.hub.follow(ctx, s.operator.Store.Bus, last) })
+	group.Go(func() error { return s.hub.follow(ctx, s.node.Store.Bus, last) })
 	group.Go(func() error {
 		<-ctx.Done()
 		return server.Close()
@@ -122,12 +128,13 @@ func answer[T any](handle func(*http.Request) (T, error)) http.HandlerFunc {
 
 func statusOf(err error) int {
 	known, isKnown := errors.AsType[statusError](err)
+	passing := bus.Passing(err) || errors.Is(err, bus.ErrUncertain) || errors.Is(err, context.DeadlineExceeded)
 	switch {
 	case errors.Is(err, aggregates.ErrNoGoal):
 		return http.StatusNotFound
 	case errors.Is(err, bus.ErrForbidden):
 		return http.StatusForbidden
-	case isKnown && !bus.Passing(err) && !errors.Is(err, bus.ErrUncertain) && !errors.Is(err, context.DeadlineExceeded):
+	case isKnown && !passing:
 		return known.status
 	default:
 		return http.StatusServiceUnavailable
@@ -136,10 +143,7 @@ func statusOf(err error) int {
 
 // fail sends an error in the command line's form.
 func fail(w http.ResponseWriter, status int, err error) {
-	send(w, status, struct {
-		OK    bool   `json:"ok"`
-		Error string `json:"error"`
-	}{Error: err.Error()})
+	send(w, status, operator.Failure{Problem: words.ProblemOf(err)})
 }
 
 func send(w http.ResponseWriter, status int, value any) {

@@ -17,6 +17,7 @@ import (
 	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/bus/bustest"
+	"loopx/cmd/loopx/operator"
 	"loopx/cmd/loopx/web"
 	"loopx/workers"
 )
@@ -32,7 +33,7 @@ func serve(t testing.TB, b *bus.Bus) site { return serveFrom(t, b, t.TempDir()) 
 
 func serveFrom(t testing.TB, b *bus.Bus, home string) site {
 	node := workers.NewNode(store.New(b, home), &workers.Machine{Home: home})
-	server := web.New(workers.Operator{Node: node, Actor: "person:tester"}, "workstation")
+	server := web.New(operator.Goals{Node: node, Actor: "person:tester"}, "workstation")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

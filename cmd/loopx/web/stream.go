@@ -96,9 +96,10 @@ func (s *Server) stream(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	control := http.NewResponseController(w)
 	for r.Context().Err() == nil {
-		notice, _ := json.Marshal(Notice{Goals: s.hub.take(watcher), Bus: s.operator.Store.Bus.Connected()}) // strings and a bool
-		_ = control.SetWriteDeadline(time.Now().Add(stalledAfter))                                           // a failure shows in the flush
-		fmt.Fprintf(w, "data: %s\n\n", notice)
+		notice := Notice{Goals: s.hub.take(watcher), Bus: s.node.Store.Bus.Connected()}
+		encoded, _ := json.Marshal(notice)                         // strings and a bool
+		_ = control.SetWriteDeadline(time.Now().Add(stalledAfter)) // a failure shows in the flush
+		fmt.Fprintf(w, "data: %s\n\n", encoded)
 		if control.Flush() != nil {
 			return
 		}

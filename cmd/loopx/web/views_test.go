@@ -15,7 +15,6 @@ import (
 	"loopx/events"
 	"loopx/projections"
 	"loopx/replay"
-	"loopx/workers"
 )
 
 // mixed leaves a quarter of the goals in each group.
@@ -125,7 +124,7 @@ func TestTurnIsShownAsItWasThen(t *testing.T) {
 	s, h := serve(t, bustest.Connect(t)), goaltest.New(t, "g", goaltest.Settings())
 	h.AddTodo("todo-1")
 	h.Do(aggregates.StartTurn{Envelope: events.DigestOf([]byte("purged"))})
-	h.Do(aggregates.ClaimTurn{
+	h.Do(aggregates.ClaimWork{
 		TurnID:      "g-turn-1",
 		TurnClaimed: events.TurnClaimed{Attempt: 1, Worker: "worker", Base: events.Tree{ID: "base"}},
 	})
@@ -134,8 +133,8 @@ func TestTurnIsShownAsItWasThen(t *testing.T) {
 	h.Judge("g-turn-1", events.NotPassed)
 	h.Save(s.bus)
 
-	then := get[workers.TurnDetail](s, "/api/goals/g/turns/1?at=%d", unjudged)
-	now := get[workers.TurnDetail](s, "/api/goals/g/turns/g-turn-1")
+	then := get[projections.TurnDetail](s, "/api/goals/g/turns/1?at=%d", unjudged)
+	now := get[projections.TurnDetail](s, "/api/goals/g/turns/g-turn-1")
 	if then.Diff == "" || then.Verdict != nil || then.Output != "" || now.Output != "g-turn-1: failed\n" ||
 		len(now.Missing) != 1 {
 		t.Errorf("then %+v\nnow %+v", then, now)

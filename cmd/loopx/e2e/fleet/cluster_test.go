@@ -68,7 +68,7 @@ func TestAWakeUpAheadOfTheLeaderWaitsForItsEvent(t *testing.T) {
 		paused <- err == nil && head.Paused
 	}()
 	go func() {
-		change, err := decider.DecideSince(t.Context(), "g", next, "scheduler:test", func(*aggregates.Decision) error { return nil })
+		change, err := decider.DecideSince(t.Context(), "g", next, "scheduler:test", func(*aggregates.Draft) error { return nil })
 		paused <- err == nil && change.Paused
 	}()
 	f.Must("goal", "pause")

@@ -68,9 +68,8 @@ type answers struct {
 }
 
 type status struct {
-	State    string `json:"state"`
-	Isolated bool   `json:"isolated"`
-	Quota    struct {
+	State string `json:"state"`
+	Quota struct {
 		Turns  int `json:"turns"`
 		Tokens int `json:"tokens"`
 	} `json:"quota"`

@@ -98,9 +98,8 @@ func TestFinishedGoalsRunNoAgent(t *testing.T) {
 func TestUnfinishedGoalsCarryOn(t *testing.T) {
 	skipIfShort(t)
 	t.Parallel()
-	// An open in-place turn is bound to the directory and the machine that it began on, even after a move.
-	movable := func(goal recordedGoal) bool { return !goal.finished() && !goal.midTurnInPlace() }
-	eachOf(t, unpack(t), movable, carryOn)
+	unfinished := func(goal recordedGoal) bool { return !goal.finished() }
+	eachOf(t, unpack(t), unfinished, carryOn)
 }
 
 func carryOn(t *testing.T, w *loopxtest.World, goal recordedGoal) {
@@ -171,11 +170,6 @@ func (f facts) turnsOn(todoID string) int {
 
 func (g recordedGoal) finished() bool {
 	return g.Status.State == "done" || g.Status.State == "cancelled"
-}
-
-func (g recordedGoal) midTurnInPlace() bool {
-	isOpen := func(each turn) bool { return each.Outcome == "" }
-	return !g.Status.Isolated && slices.ContainsFunc(g.TurnList.Turns, isOpen)
 }
 
 // unpack returns a world with the released home, and the projects under projects/.

@@ -6,6 +6,7 @@ import { confirm, Draft } from './draft.js';
 import { icon } from './icons.js';
 import { button } from './parts.js';
 import { complain } from './toast.js';
+import { waitsForProvider } from './wording.js';
 
 /** The constraint being written for each goal, by id. */
 const drafts = new Map();
@@ -22,7 +23,10 @@ export function controls(goal, past) {
   const off = past || goal.state === 'cancelled';
   const toggle = () => post(`goals/${goal.goal_id}/${paused ? 'resume' : 'pause'}`)
     .then((changed) => confirm(paused ? 'Resumed.' : 'Paused. A turn that is under way will finish.', changed), complain);
+  const endWait = () => post(`goals/${goal.goal_id}/resume`)
+    .then((changed) => confirm('The wait is over.', changed), complain);
   return h('.buttons',
+    waitsForProvider(goal) && button({ id: 'end-wait', off, onclick: endWait }, icon('play'), 'End the wait'),
     button({ id: 'pause', off: off || goal.state === 'done', onclick: toggle }, icon(paused ? 'play' : 'pause'), paused ? 'Resume' : 'Pause'),
     button({ id: 'add-constraint', off, 'aria-expanded': drafts.has(goal.goal_id), onclick: () => setOpen(goal.goal_id, true) }, icon('plus'), 'Add a constraint'));
 }

@@ -14,7 +14,7 @@ import { button, command, goalBar, goalHref, loaded, notice, pager, pill, sectio
 import { pastBanner, replayBar } from './replay.js';
 import { Resource } from './resource.js';
 import { TurnPanel } from './turn.js';
-import { goalLook, phases, purposeOf } from './wording.js';
+import { goalLook, phases, purposeOf, waitsForProvider } from './wording.js';
 
 export class GoalPage {
   #query = {};
@@ -162,9 +162,9 @@ export class GoalPage {
 /** Says where the goal stands. What needs a person has its own card, which says it there. */
 function standing(goal, past) {
   const [turn] = goal.running;
-  const reason = goal.group === 'running' ? `${turnName(turn.turn_id)}: ${purposeOf(turn)}, ${phases[turn.phase]}` : goal.reason;
-  const unattended = goal.should_run && !goal.started && `loopx run --goal-id ${goal.goal_id}`;
-  const next = !past && goal.group !== 'running' && goal.group !== 'needs_you' && goal.state !== 'paused' && (goal.next_command ?? unattended);
+  const atWork = goal.group === 'running' && !waitsForProvider(goal);
+  const reason = atWork ? `${turnName(turn.turn_id)}: ${purposeOf(turn)}, ${phases[turn.phase]}` : goal.reason;
+  const next = !past && goal.group !== 'running' && goal.group !== 'needs_you' && goal.state !== 'paused' && goal.next_command;
   const said = goal.group === 'needs_you' || goal.group === 'finished' || goal.state === 'paused' ? ['Last change ', when(goal.updated_at)] : reason;
   return h('.standing', pill(goalLook(goal)), h('span.muted', said), next && command(next));
 }

@@ -22,18 +22,20 @@ export function needs(goals, { only, past = false } = {}) {
   const shown = [...answers.values()]
     .filter(({ gate }) => open.has(gate.gate_id) || (!past && (only ?? gate.goal_id) === gate.goal_id))
     .sort((a, b) => Date.parse(a.gate.opened_at) - Date.parse(b.gate.opened_at));
-  const stuck = goals.filter((goal) => goal.interrupted || goal.state === 'exhausted' || goal.state === 'throttled');
+  const stuck = goals.filter((goal) => goal.reason_code in stuckTitles);
   return [
     ...shown.map(({ gate, draft }) => gateCard(gate, draft, { only, past, open: open.has(gate.gate_id) || draft.sending })),
-    ...stuck.map((goal) => card(goal.goal_id, only, stuckTitle(goal), null,
-      h('p.reason', `${goal.interrupted ? goal.reason : sentence(goal.reason)}.`, goal.until && ` One comes free on ${clock(goal.until)}.`), !past && command(goal.next_command))),
+    ...stuck.map((goal) => card(goal.goal_id, only, stuckTitles[goal.reason_code], null,
+      h('p.reason', `${goal.reason_code === 'interrupted' ? goal.reason : sentence(goal.reason)}.`, goal.until && ` One comes free on ${clock(goal.until)}.`), !past && command(goal.next_command))),
   ];
 }
 
-function stuckTitle(goal) {
-  if (goal.interrupted) return 'Its run was interrupted';
-  return goal.state === 'exhausted' ? 'The budget is used up' : 'No slot is free';
-}
+const stuckTitles = {
+  interrupted: 'Its run was interrupted',
+  turns_spent: 'The budget is used up',
+  tokens_spent: 'The budget is used up',
+  slots_spent: 'No slot is free',
+};
 
 function card(goalID, only, title, gate, ...content) {
   const origin = [

@@ -17,11 +17,21 @@ const goals = {
 
 const running = look('Running', 'busy', 'running');
 
+/** The reasons that say more than their state does. */
+const reasons = {
+  interrupted: look('Interrupted', 'warn', 'alert'),
+  cooling_down: look('Cooling down', 'quiet', 'clock'),
+};
+
+/** Whether the goal sits out a wait for its provider, which a resume ends. */
+export const waitsForProvider = (goal) => ['cooling_down', 'provider_outage', 'retry_wait'].includes(goal.reason_code);
+
 export function goalLook(goal) {
-  if (goal.interrupted) return look('Interrupted', 'warn', 'alert');
+  if (goal.reason_code in reasons) return reasons[goal.reason_code];
   if (goal.state === 'paused') return goals.paused;
   if (goal.gates.length > 0) return goals.operator_gate;
-  return goal.group === 'running' ? running : goals[goal.state];
+  if (goal.group === 'running') return running;
+  return goal.reason_code === 'slots_reserved' ? goals.waiting : goals[goal.state];
 }
 
 const todos = {

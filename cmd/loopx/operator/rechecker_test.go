@@ -1,4 +1,4 @@
-package workers_test
+package operator_test
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"loopx/aggregates"
 	"loopx/aggregates/state"
 	"loopx/bus"
+	"loopx/cmd/loopx/operator"
 	"loopx/events"
 	"loopx/replay"
 	"loopx/workers"
@@ -39,7 +40,8 @@ func TestRecheckTakesNoOtherTreeForASnapshot(t *testing.T) {
 		}
 	}
 	machine := &workers.Machine{Home: t.TempDir(), Environ: []string{"PATH=" + os.Getenv("PATH")}}
-	node, g := workers.NewNode(nil, machine), &state.Goal{ID: "g", Settings: aggregates.DefaultSettings()}
+	rechecker := operator.Rechecker{Node: workers.NewNode(nil, machine)}
+	g := &state.Goal{ID: "g", Settings: aggregates.DefaultSettings()}
 	runner := &g.Settings.Runner
 	ok(machine.Locate(runner, t.TempDir()))
 	directory, err := workspace.OpenDirectory(machine.Home, runner.Project)
@@ -52,7 +54,7 @@ func TestRecheckTakesNoOtherTreeForASnapshot(t *testing.T) {
 		snapshots = append(snapshots, replay.Snapshot{Tree: tree, Runner: runner})
 	}
 	blobs := copiedBlobs{}
-	copies, err := node.CopySnapshots(t.Context(), g, snapshots, blobs)
+	copies, err := rechecker.CopySnapshots(t.Context(), g, snapshots, blobs)
 	ok(err)
 	empty, red, green := copies[0], copies[1], copies[2]
 	// This proof leads from the green tree to the red snapshot, truthfully.
@@ -61,9 +63,11 @@ func TestRecheckTakesNoOtherTreeForASnapshot(t *testing.T) {
 	bridged, _ := blobs.PutBlob(t.Context(), bridge)
 
 	run := &events.Run{Command: events.Command{Shell: "grep -q green state"}, Status: events.Passed}
-	claimed := replay.Judgement{Goal: g, Turn: &state.Turn{ID: "g-turn-1", Runner: *runner, Verdict: &events.Verdict{Tree: snapshots[1].Tree, Run: run}}}
-	recheck := func(tree events.Tree, proof events.Digest) (workers.Rechecked, error) {
-		return node.Recheck(t.Context(), claimed, workers.Trees{Blob: blobs.Blob, Copies: replay.Copies{{Snapshot: red.Snapshot, Tree: tree, Proof: proof}}})
+	turn := &state.Turn{ID: "g-turn-1", Spec: state.Spec{Settings: g.Settings}}
+	turn.Check.Verdict = &events.Verdict{Tree: snapshots[1].Tree, Run: run}
+	claimed := replay.Judgement{Goal: g, Turn: turn}
+	recheck := func(tree events.Tree, proof events.Digest) (operator.Rechecked, error) {
+		return rechecker.Recheck(t.Context(), claimed, operator.Trees{Blob: blobs.Blob, Copies: replay.Copies{{Snapshot: red.Snapshot, Tree: tree, Proof: proof}}})
 	}
 	if result, err := recheck(red.Tree, red.Proof); err != nil || result.Same || !slices.Equal(result.LeftOut, []string{".env"}) {
 		t.Errorf("the true copy: %+v, %v", result, err)
