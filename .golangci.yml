@@ -46,7 +46,7 @@ linters:
             - {pkg: loopx/workers}
             - {pkg: loopx/cmd}
         pure-aggregates:
-          files: ["${base-path}/aggregates/*.go", "!$test"]
+          files: ["${base-path}/aggregates/*.go", "${base-path}/aggregates/state/*.go", "!$test"]
           deny:
             - {pkg: loopx/bus, desc: aggregates do no I/O}
             - {pkg: os, desc: aggregates do no I/O}

@@ -46,7 +46,6 @@ type Bus struct {
 
 	log, blobs *committer
 	queues     sync.Map // the queues whose consumers are known to exist
-	coolDowns  coolDowns
 	coolings   coolingCache
 }
 

@@ -18,17 +18,15 @@ type Selection struct {
 
 // Select returns the selection of a goal and of types as a person typed them, in any case and order.
 func Select(goalID string, typeNames []string) (Selection, error) {
-	selection := Selection{GoalID: goalID}
+	selection, names := Selection{GoalID: goalID}, events.StoredAs(eventTypes)
 	for _, name := range typeNames {
-		i := slices.IndexFunc(eventTypes,
-			func(t events.Type) bool { return strings.EqualFold(string(t), strings.TrimSpace(name)) })
+		i := slices.IndexFunc(names, func(t events.Type) bool { return strings.EqualFold(string(t), strings.TrimSpace(name)) })
 		if i < 0 {
 			return selection, fmt.Errorf("no event type is called %.80q: the types are %s", name, joined(eventTypes))
 		}
-		selection.Types = append(selection.Types, eventTypes[i])
+		selection.Types = append(selection.Types, names[i])
 	}
-	slices.Sort(selection.Types)
-	selection.Types = slices.Compact(selection.Types)
+	selection.Types = selection.lifted()
 	return selection, nil
 }
 
