@@ -50,6 +50,8 @@ type Assessment struct {
 	TodoID  string
 	// Gate is set with AtGate.
 	Gate *state.Gate
+	// Held is set with DirectoryHeld.
+	Held *Held
 	// Until is when the answer changes by itself.
 	Until events.Time
 	Quota state.Quota

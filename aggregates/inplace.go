@@ -36,20 +36,36 @@ func (c ShelveEdits) decide(d *Draft) error {
 	return nil
 }
 
+// Held is what a goal has left in a directory that another wants.
+type Held struct {
+	// TurnID is its open turn or, with TodoID, the last turn that made that todo's unvalidated edits.
+	TurnID, TodoID string
+	// Reason, Quota and Gate say where the holder itself stands.
+	Reason events.Reason
+	Quota  state.Quota
+	Gate   *state.Gate
+}
+
 // Occupies returns why no other goal may work in g's directory, or nil.
 func Occupies(g *state.Goal) *Assessment {
-	held := Assessment{State: events.Waiting, Reason: DirectoryHeld}
+	var held Held
 	switch gate, holder := ViolationGate(g), g.Holder(); {
 	case gate != nil:
-		held = atGate(gate)
+		a := atGate(gate)
+		a.GoalID = g.ID
+		return &a
 	case len(g.Turns) > 0:
+		held.TurnID = g.Turns[0].ID
 	case holder != nil && ToShelve(g) == nil:
-		held.TodoID = holder.TodoID
+		own := Assess(g, g.Updated)
+		held = Held{TodoID: holder.TodoID, Reason: own.Reason, Quota: own.Quota, Gate: own.Gate}
+		if turns := holder.Edits.Turns; len(turns) > 0 {
+			held.TurnID = turns[len(turns)-1]
+		}
 	default:
 		return nil
 	}
-	held.GoalID = g.ID
-	return &held
+	return &Assessment{GoalID: g.ID, State: events.Waiting, Reason: DirectoryHeld, Held: &held}
 }
 
 // TurnMeant returns the turn that a person means who names none.

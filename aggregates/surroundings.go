@@ -38,6 +38,7 @@ func (a Assessment) Amid(s Surroundings) Assessment {
 	case a.ShouldRun() && s.Occupant != nil:
 		occupant := *s.Occupant
 		occupant.Quota = a.Quota
+		occupant.Driven = a.Driven
 		return occupant
 	}
 	if a.NeedsHost && s.CoolDown.Until > a.Until {

@@ -43,7 +43,8 @@ func serveOneRole(ctx context.Context, role bus.Role, home string) error {
 	defer connection.Close()
 	post := newPost(role)
 	post.Ready = func() { log.Print("ready") }
-	return post.Serve(ctx, newNode(store.New(connection, filepath.Join(home, string(role))), home, os.Environ()))
+	node := newNode(store.New(connection, filepath.Join(home, string(role))), home, os.Environ())
+	return post.Serve(ctx, node)
 }
 
 // fleet is the three roles, in this process, on the shared consumers of a world's bus.

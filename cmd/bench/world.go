@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"loopx/aggregates"
 	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
@@ -141,6 +142,6 @@ func (w *world) verifyDebits(after uint64, goalIDs []string, each int) {
 func (w *world) standing(goalID string) string {
 	head, err := w.store.Load(w.ctx, goalID)
 	w.check(err)
-	next := head.Assess(w.store.Time())
+	next := aggregates.Assess(head.Goal, w.store.Time())
 	return fmt.Sprintf("%s, %s", next.State, next.Reason)
 }

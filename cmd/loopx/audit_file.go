@@ -143,7 +143,8 @@ func (c *auditImport) show(imported replay.Imported, head *store.Head) {
 	case head.Settings.Isolated:
 		c.out.Next(words.Command(head.ID, "run") + "  # or, for a fleet: " + words.Command(head.ID, "goal start"))
 	case runner.Place != c.conn.machine.Place(runner.Project):
-		c.out.Next(words.Command(head.ID, "goal set") + " --project DIR  # it works in place, so bring its directory here first")
+		c.out.Next(words.Command(head.ID, "goal set") +
+			" --project DIR  # it works in place, so bring its directory here first")
 	default:
 		c.out.Next(words.Command(head.ID, "run"))
 	}

@@ -43,7 +43,7 @@ func isUsageError(err error) bool {
 // writeError writes a failed command's error: as JSON on stdout, or as text on stderr.
 func writeError(out *output, cmd *cobra.Command, err error, badUsage bool) {
 	problem := words.ProblemOf(err)
-	if badUsage && problem.Code == words.CodeFailed {
+	if badUsage && problem.Code != words.CodeSetting {
 		problem.Code = words.CodeUsage
 	}
 	if out.json() {

@@ -72,7 +72,10 @@ func cause(a aggregates.Assessment) string {
 	case aggregates.NoOpenTodo:
 		return "the goal has no open todo"
 	case aggregates.DirectoryHeld:
-		return fmt.Sprintf("goal %s has an open turn or unvalidated edits in this directory", a.GoalID)
+		if a.Held.TodoID == "" {
+			return a.Held.TurnID + " has not ended in this directory"
+		}
+		return fmt.Sprintf("todo %s of goal %s has unvalidated edits in this directory", a.Held.TodoID, a.GoalID)
 	case aggregates.GoalPaused:
 		return "the goal is paused"
 	case aggregates.GoalDone:
@@ -109,7 +112,7 @@ func Next(a aggregates.Assessment) string {
 	case aggregates.NoOpenTodo:
 		return command("todo add") + " --text TEXT"
 	case aggregates.DirectoryHeld:
-		return command("run") + "  # or: " + command("turn undo")
+		return vacate(a.GoalID, *a.Held)
 	case aggregates.GoalPaused:
 		return command("goal resume")
 	case aggregates.GoalDone:
@@ -122,6 +125,22 @@ func Next(a aggregates.Assessment) string {
 	default:
 		return command("events --follow")
 	}
+}
+
+// vacate returns the commands that get a goal out of a directory: by going on, or by taking its work back.
+func vacate(goalID string, held aggregates.Held) string {
+	goOn := Command(goalID, "run")
+	if held.TodoID == "" {
+		return goOn + "  # or: " + Command(goalID, "turn cancel")
+	}
+	switch held.Reason {
+	case aggregates.AtGate, aggregates.SlotsSpent, aggregates.TurnsSpent, aggregates.TokensSpent, aggregates.GoalPaused:
+		goOn = Next(aggregates.Assessment{GoalID: goalID, Reason: held.Reason, Quota: held.Quota, Gate: held.Gate})
+	}
+	if held.TurnID == "" {
+		return goOn
+	}
+	return goOn + "  # or: loopx turn undo " + held.TurnID
 }
 
 // Driver returns the command that starts what a goal on a queue lacks.

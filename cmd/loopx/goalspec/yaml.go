@@ -75,7 +75,11 @@ func (f *File) syntaxError(err error) error {
 }
 
 func (f *File) errorAt(line int, format string, args ...any) error {
-	return fmt.Errorf("%s:%d: %w", f.name, line, fmt.Errorf(format, args...))
+	err := fmt.Errorf(format, args...)
+	if _, coded := errors.AsType[*aggregates.Error](err); !coded {
+		err = &aggregates.Error{Code: aggregates.CodeInvalid, Text: err.Error()}
+	}
+	return fmt.Errorf("%s:%d: %w", f.name, line, err)
 }
 
 // entries returns a mapping's keys and values, less the empty ones.

@@ -44,8 +44,9 @@ func (s *server) do(
 
 // newTodo has no field for a command: only a person gives a todo a check of its own.
 type newTodo struct {
-	Text     string          `json:"text" jsonschema:"all that its worker is told: what to change, where, how to check it"`
-	TodoID   string          `json:"todo_id,omitempty" jsonschema:"letters, digits, - and _; default: todo-1, todo-2 and so on"`
+	Text string `json:"text" jsonschema:"all that its worker is told: what to change, where, how to check it"`
+
+	TodoID   string          `json:"todo_id,omitempty" jsonschema:"letters, digits, - and _; default: todo-N"`
 	Priority events.Priority `json:"priority,omitempty" jsonschema:"P0 (first) to P4; default: P2"`
 	After    []string        `json:"after,omitempty" jsonschema:"ids of earlier todos that must be closed first"`
 }

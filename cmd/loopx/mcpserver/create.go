@@ -127,7 +127,8 @@ func question(objective string, s events.Settings) string {
 		lines = append(lines, render.Sprintf("At the end: %s", s.DoneWhen))
 	}
 	lines = append(lines, render.Sprintf("In: %s", s.Runner.Project),
-		render.Sprintf("Budget: %d turns and %s tokens, on %s", s.Budget.MaxTurns, render.Count(s.Budget.MaxTotalTokens), s.Runner.Host.Kind),
+		render.Sprintf("Budget: %d turns and %s tokens, on %s",
+			s.Budget.MaxTurns, render.Count(s.Budget.MaxTotalTokens), s.Runner.Host.Kind),
 		render.Sprintf("For: %.300s", objective))
 	var text strings.Builder
 	for _, line := range lines {

@@ -19,7 +19,7 @@ import (
 type Standing struct {
 	GoalBar string `json:"goal_bar" jsonschema:"progress and cost on one line, to show to the user as it is"`
 	projections.Summary
-	Shortened bool `json:"shortened,omitempty" jsonschema:"set if long texts or lists were cut; loopx status has them whole"`
+	Shortened bool `json:"shortened,omitempty" jsonschema:"set if texts or lists were cut; loopx status has them whole"`
 }
 
 func standingOf(summary projections.Summary) Standing {

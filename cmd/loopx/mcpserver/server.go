@@ -78,7 +78,9 @@ func Serve(ctx context.Context, node *workers.Node, version string, runFlags []s
 }
 
 func reads() mcp.ToolAnnotations {
-	return mcp.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true, DestructiveHint: new(false), OpenWorldHint: new(false)}
+	return mcp.ToolAnnotations{
+		ReadOnlyHint: true, IdempotentHint: true, DestructiveHint: new(false), OpenWorldHint: new(false),
+	}
 }
 
 func appends() mcp.ToolAnnotations {
@@ -91,11 +93,13 @@ func needsApproval() mcp.ToolAnnotations {
 }
 
 func add[In, Out any](
-	tools *mcp.Server, name, title string, hints mcp.ToolAnnotations, handle mcp.ToolHandlerFor[In, Out], description string,
+	tools *mcp.Server, name, title string, hints mcp.ToolAnnotations,
+	handle mcp.ToolHandlerFor[In, Out], description string,
 ) {
 	hints.Title = title
 	mcp.AddTool(tools, &mcp.Tool{
-		Name: name, Title: title, Description: description, Annotations: &hints, InputSchema: schemaOf[In](), OutputSchema: schemaOf[Out](),
+		Name: name, Title: title, Description: description, Annotations: &hints,
+		InputSchema: schemaOf[In](), OutputSchema: schemaOf[Out](),
 	}, markErrors(handle))
 }
 

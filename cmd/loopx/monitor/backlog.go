@@ -16,7 +16,8 @@ type backlog struct {
 }
 
 func newBacklog(b *bus.Bus) backlog {
-	return backlog{b, prometheus.NewDesc("loopx_queue_waiting", "Wake-ups that no process of the role has taken yet.", []string{"role", "queue"}, nil)}
+	const help = "Wake-ups that no process of the role has taken yet."
+	return backlog{b, prometheus.NewDesc("loopx_queue_waiting", help, []string{"role", "queue"}, nil)}
 }
 
 func (b backlog) Describe(descriptions chan<- *prometheus.Desc) { descriptions <- b.waiting }
@@ -26,6 +27,7 @@ func (b backlog) Collect(metrics chan<- prometheus.Metric) {
 	defer cancel()
 	queues, _ := b.bus.Backlog(ctx) // without the bus these series are absent, and the others still served
 	for _, queue := range queues {
-		metrics <- prometheus.MustNewConstMetric(b.waiting, prometheus.GaugeValue, float64(queue.Waiting), string(queue.Role), queue.Queue)
+		metrics <- prometheus.MustNewConstMetric(b.waiting, prometheus.GaugeValue, float64(queue.Waiting),
+			string(queue.Role), queue.Queue)
 	}
 }

@@ -35,7 +35,8 @@ type Monitor struct {
 // New returns the monitor of a process that holds post.
 func New(post *workers.Post, b *bus.Bus) *Monitor {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	metrics := promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"role": string(post.Role)}, registry))
 	counter := func(name, help, label string) *prometheus.CounterVec {
 		return metrics.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{label})
@@ -54,9 +55,12 @@ func New(post *workers.Post, b *bus.Bus) *Monitor {
 		ended:    counter("loopx_turns_ended_total", "Turns that this scheduler settled.", "outcome"),
 		failures: counter("loopx_attempt_failures_total", "Attempts that this worker reported as failed.", "kind"),
 		verdicts: counter("loopx_verdicts_total", "Verdicts that this validator gave on turns.", "status"),
-		tokens:   metrics.NewCounter(prometheus.CounterOpts{Name: "loopx_tokens_total", Help: "Tokens that this worker's hosts used."}),
+		tokens: metrics.NewCounter(prometheus.CounterOpts{
+			Name: "loopx_tokens_total", Help: "Tokens that this worker's hosts used.",
+		}),
 		checkSeconds: metrics.NewHistogram(prometheus.HistogramOpts{
-			Name: "loopx_validation_seconds", Help: "How long validators ran.", Buckets: prometheus.ExponentialBuckets(0.1, 3, 9),
+			Name: "loopx_validation_seconds", Help: "How long validators ran.",
+			Buckets: prometheus.ExponentialBuckets(0.1, 3, 9),
 		}),
 	}
 }

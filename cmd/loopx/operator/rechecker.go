@@ -55,7 +55,8 @@ func RecordedRuns(turn *state.Turn) []events.Run {
 
 // Recheck runs a verdict's commands again on its tree, in a scratch folder. It needs no bus, and records nothing.
 func (r Rechecker) Recheck(ctx context.Context, judged replay.Judgement, trees Trees) (Rechecked, error) {
-	g, turn := judged.Goal, judged.Turn
+	g := judged.Goal
+	turn := judged.Turn
 	result := Rechecked{GoalID: g.ID, TurnID: turn.ID, Tree: turn.Check.Verdict.Tree, Same: true}
 	// A cache of its own, so that only the record counts and someone else's trees leave no trace.
 	scratch, err := os.MkdirTemp("", "loopx-recheck-")

@@ -15,7 +15,8 @@ import (
 
 // Timeline returns a function that prints a replay's steps, with a heading where the turn changes.
 func (t *Terminal) Timeline() func(replay.Step) {
-	turnID, begun := "", false
+	turnID := ""
+	begun := false
 	return func(step replay.Step) {
 		for _, e := range step.Events {
 			if begun && e.TurnID != turnID {
@@ -24,7 +25,8 @@ func (t *Terminal) Timeline() func(replay.Step) {
 			if e.TurnID != turnID && e.TurnID != "" {
 				t.Linef("%s", t.In(Strong, e.TurnID))
 			}
-			turnID, begun = e.TurnID, true
+			turnID = e.TurnID
+			begun = true
 			t.Event(e)
 		}
 		for _, fault := range step.Faults {
@@ -54,9 +56,11 @@ func (t *Terminal) Report(report replay.Report) {
 	row("head", "%s", report.Head)
 	switch {
 	case report.Reaches == 0:
-		row("tail", "not checked: without --head HASH, from a copy kept elsewhere, events cut off the end cannot be seen")
+		row("tail", "not checked: without --head HASH, from a copy kept elsewhere, "+
+			"events cut off the end cannot be seen")
 	case report.Reaches < report.Version:
-		row("tail", "--head is event %d, so the log is whole that far; it proves nothing about the %s after it", report.Reaches, plural(int(report.Version-report.Reaches), "event"))
+		row("tail", "--head is event %d, so the log is whole that far; it proves nothing about the %s after it",
+			report.Reaches, plural(int(report.Version-report.Reaches), "event"))
 	default:
 		row("tail", "--head is the last event")
 	}
@@ -66,12 +70,14 @@ func (t *Terminal) Report(report replay.Report) {
 func plural(n int, noun string) string { return english.Plural(n, noun, "") }
 
 func describeBlobs(report replay.Report) string {
-	said := fmt.Sprintf("none missing or damaged, of %s", english.Plural(report.Blobs, "envelope, diff or output", "envelopes, diffs and outputs"))
+	said := fmt.Sprintf("none missing or damaged, of %s",
+		english.Plural(report.Blobs, "envelope, diff or output", "envelopes, diffs and outputs"))
 	if report.Trees > 0 {
 		said += " and " + english.Plural(report.Trees, "part of a tree", "parts of trees")
 	}
 	if report.TreesLeftOut > 0 {
-		said += "; an export without --with-trees left out " + plural(report.TreesLeftOut, "tree") + " that the goal does not need"
+		said += "; an export without --with-trees left out " +
+			plural(report.TreesLeftOut, "tree") + " that the goal does not need"
 	}
 	return said
 }
@@ -103,7 +109,8 @@ func (t *Terminal) Purged(purged replay.Purged) {
 		}
 		t.Linef("%s: it was %s; %s.", t.In(Strong, goal.GoalID), describeBlob(goal.Blob), said)
 		if goal.Needed {
-			t.Warnings([]string{"goal " + goal.GoalID + " was built on it, so it can no longer be run, diffed or pulled on a fresh machine"})
+			t.Warnings([]string{"goal " + goal.GoalID +
+				" was built on it, so it can no longer be run, diffed or pulled on a fresh machine"})
 		}
 		if len(goal.Related) > 0 {
 			t.Linef("  These may hold the same text. Look with `loopx turn show TURN`, and purge those that do:")
@@ -112,7 +119,8 @@ func (t *Terminal) Purged(purged replay.Purged) {
 			t.Linef("    %s  %s", t.In(Accent, blob.Digest.Short()), describeBlob(blob))
 		}
 	}
-	t.Wrapped("", "", "Earlier exports, snapshots and transcripts keep their copies, and the text of events cannot be removed: if it was a secret, replace it.")
+	t.Wrapped("", "", "Earlier exports, snapshots and transcripts keep their copies, "+
+		"and the text of events cannot be removed: if it was a secret, replace it.")
 }
 
 func describeBlob(blob replay.Blob) string {
@@ -145,7 +153,8 @@ func (t *Terminal) Rechecked(result operator.Rechecked) {
 	}
 	t.Linef("%s  %s  on tree %.12s", t.In(Strong, result.TurnID), verdict, result.Tree.ID)
 	ending := func(run events.Run) Styled {
-		return Sprintf("%s (exit %d, %s)", t.In(statusTone(run.Status), string(run.Status)), run.ExitCode, run.Duration.Duration())
+		return Sprintf("%s (exit %d, %s)",
+			t.In(statusTone(run.Status), string(run.Status)), run.ExitCode, run.Duration.Duration())
 	}
 	for _, check := range result.Checks {
 		t.Linef("  $ %s", check.Recorded.Command)
@@ -156,6 +165,7 @@ func (t *Terminal) Rechecked(result operator.Rechecked) {
 		}
 	}
 	if len(result.LeftOut) > 0 {
-		t.Wrapped("  ", "  ", "The snapshot also had these files, which a copy leaves out: "+aggregates.ListSome(result.LeftOut))
+		t.Wrapped("  ", "  ",
+			"The snapshot also had these files, which a copy leaves out: "+aggregates.ListSome(result.LeftOut))
 	}
 }

@@ -9,7 +9,8 @@ import (
 
 // Explanation prints why a goal or a todo is where it is, or was.
 func (t *Terminal) Explanation(why replay.Explanation, past bool) {
-	subject, verb := "goal "+why.GoalID, "is"
+	subject := "goal " + why.GoalID
+	verb := "is"
 	if why.TodoID != "" {
 		subject = why.TodoID
 	}
@@ -40,7 +41,8 @@ type margin struct {
 // reasons goes down a line of single causes without indenting, so that it reads as one sentence.
 func (m margin) reasons(indent string, reasons []*replay.Reason) {
 	for i, reason := range reasons {
-		link, below := "because ", indent
+		link := "because "
+		below := indent
 		if i > 0 {
 			link = "and "
 		}
@@ -54,7 +56,8 @@ func (m margin) reasons(indent string, reasons []*replay.Reason) {
 
 func (m margin) reason(indent, link string, reason *replay.Reason) {
 	const layout = "Jan 02 15:04"
-	text, blank := reason.Text, strings.Repeat(" ", m.digits+len(layout)+2)
+	text := reason.Text
+	blank := strings.Repeat(" ", m.digits+len(layout)+2)
 	cited := blank
 	if e := reason.Event; e != nil {
 		cited = fmt.Sprintf("#%-*d %s", m.digits, e.Version, e.Time.Std().Local().Format(layout))
@@ -62,5 +65,6 @@ func (m margin) reason(indent, link string, reason *replay.Reason) {
 			text += " (by " + person + ")"
 		}
 	}
-	m.Wrapped(Sprintf("  %s  %s%s", m.In(Faint, cited), indent, m.In(Accent, link)), Styled(blank+indent+"      "), text)
+	m.Wrapped(Sprintf("  %s  %s%s", m.In(Faint, cited), indent, m.In(Accent, link)),
+		Styled(blank+indent+"      "), text)
 }

@@ -42,11 +42,13 @@ func index[T any](items []T, id func(T) string) map[string]T {
 func chainOf(evidence projections.Evidence) []node {
 	c := chain{
 		Evidence: evidence, byTurn: map[string][]projections.DecisionEvidence{},
-		turns:       index(evidence.Turns, func(turn *projections.Turn) string { return turn.TurnID }),
-		todos:       index(evidence.Todos, func(todo projections.TodoEvidence) string { return todo.TodoID }),
-		decisions:   index(evidence.Decisions, func(decision projections.DecisionEvidence) string { return decision.DecisionID }),
-		plans:       index(evidence.Plans, func(plan projections.PlanEvidence) string { return plan.PlanID }),
-		constraints: index(evidence.Constraints, func(constraint projections.ConstraintEvidence) string { return constraint.ConstraintID }),
+		turns:     index(evidence.Turns, func(turn *projections.Turn) string { return turn.TurnID }),
+		todos:     index(evidence.Todos, func(todo projections.TodoEvidence) string { return todo.TodoID }),
+		decisions: index(evidence.Decisions, func(d projections.DecisionEvidence) string { return d.DecisionID }),
+		plans:     index(evidence.Plans, func(plan projections.PlanEvidence) string { return plan.PlanID }),
+		constraints: index(evidence.Constraints, func(c projections.ConstraintEvidence) string {
+			return c.ConstraintID
+		}),
 	}
 	for _, decision := range evidence.Decisions {
 		c.byTurn[decision.TurnID] = append(c.byTurn[decision.TurnID], decision)
@@ -80,13 +82,15 @@ func facts(label string, texts ...string) (leaves []node) {
 }
 
 func constraintNode(constraint projections.ConstraintEvidence) node {
-	return node{label: constraint.ConstraintID, text: constraint.Text, children: facts("led to", strings.Join(constraint.Plans, ", "))}
+	ledTo := facts("led to", strings.Join(constraint.Plans, ", "))
+	return node{label: constraint.ConstraintID, text: constraint.Text, children: ledTo}
 }
 
 func decisionNode(decision projections.DecisionEvidence) node {
 	n := node{label: decision.DecisionID, status: "active", tone: Good, text: decision.Text}
 	if decision.SupersededBy != "" {
-		n.status, n.tone = "superseded by "+decision.SupersededBy, Warn
+		n.status = "superseded by " + decision.SupersededBy
+		n.tone = Warn
 	}
 	n.children = append(n.children, facts("instead of", strings.Join(decision.Alternatives, ", "))...)
 	n.children = append(n.children, facts("because", decision.Reasons...)...)
@@ -111,7 +115,8 @@ func (c chain) plan(plan projections.PlanEvidence) node {
 }
 
 func (c chain) todo(todo projections.TodoEvidence) node {
-	n := node{label: todo.TodoID, status: string(todo.Status), tone: Accent, text: todo.Text, children: facts("accept", todo.Accept)}
+	n := node{label: todo.TodoID, status: string(todo.Status), tone: Accent, text: todo.Text}
+	n.children = facts("accept", todo.Accept)
 	if todo.Status == state.TodoDone {
 		n.tone = Good
 	}
@@ -135,7 +140,8 @@ func (c chain) turn(turn *projections.Turn) node {
 		n.children = facts("claimed", turn.Result.Summary)
 	}
 	for _, test := range turn.ChangedTests() {
-		n.children = append(n.children, node{status: string(test.Status) + " an existing test", tone: Warn, text: test.Path})
+		status := string(test.Status) + " an existing test"
+		n.children = append(n.children, node{status: status, tone: Warn, text: test.Path})
 	}
 	if files := turn.Change.Files; len(files) > 0 {
 		paths := make([]string, len(files))
@@ -147,7 +153,8 @@ func (c chain) turn(turn *projections.Turn) node {
 	if verdict := turn.Verdict; verdict != nil {
 		for _, run := range []*events.Run{verdict.Run, verdict.Accept} {
 			if run != nil {
-				n.children = append(n.children, facts("verdict", fmt.Sprintf("%s %s on tree %.12s", run.Command, run.Status, verdict.Tree.ID))...)
+				said := fmt.Sprintf("%s %s on tree %.12s", run.Command, run.Status, verdict.Tree.ID)
+				n.children = append(n.children, facts("verdict", said)...)
 			}
 		}
 	}
@@ -174,7 +181,8 @@ func (t *Terminal) branches(indent string, nodes []node) {
 		if n.text != "" {
 			head += ":"
 		}
-		t.Wrapped(Sprintf("%s%s ", t.In(Faint, indent+branch), Styled(head)), t.In(Faint, indent+below+continuation(n)), n.text)
+		t.Wrapped(Sprintf("%s%s ", t.In(Faint, indent+branch), Styled(head)),
+			t.In(Faint, indent+below+continuation(n)), n.text)
 		t.branches(indent+below, n.children)
 	}
 }
@@ -188,11 +196,14 @@ func continuation(n node) string {
 
 // Markdown writes the chain for a pull request.
 func Markdown(w io.Writer, evidence projections.Evidence) {
-	fmt.Fprintf(w, "## %s\n\nGoal `%s` is **%s**: %d of %d todos, %d turns, %s tokens.\n\n", plainMarkdown(evidence.Objective),
-		evidence.GoalID, evidence.State, evidence.TodosDone, evidence.TodosTotal, evidence.Quota.Turns, Count(evidence.Quota.Tokens))
+	fmt.Fprintf(w, "## %s\n\nGoal `%s` is **%s**: %d of %d todos, %d turns, %s tokens.\n\n",
+		plainMarkdown(evidence.Objective),
+		evidence.GoalID, evidence.State, evidence.TodosDone, evidence.TodosTotal,
+		evidence.Quota.Turns, Count(evidence.Quota.Tokens))
 	for _, turn := range evidence.Turns {
 		for _, test := range turn.ChangedTests() {
-			fmt.Fprintf(w, "> **Review:** `%s` %s the existing test %s\n\n", turn.TurnID, test.Status, plainMarkdown(test.Path))
+			fmt.Fprintf(w, "> **Review:** `%s` %s the existing test %s\n\n",
+				turn.TurnID, test.Status, plainMarkdown(test.Path))
 		}
 	}
 	bullets(w, "", chainOf(evidence))

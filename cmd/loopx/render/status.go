@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -113,7 +112,9 @@ func (t *Terminal) Todos(indent string, todos []projections.Todo) {
 		if len(todo.WaitsFor) > 0 {
 			text = Sprintf("%s %s", t.In(Faint, "(after "+strings.Join(todo.WaitsFor, ", ")+")"), text)
 		}
-		rows = append(rows, []Styled{t.In(Plain, todo.TodoID), t.todoStatus(todo), t.In(Faint, string(todo.Priority)), text})
+		rows = append(rows, []Styled{
+			t.In(Plain, todo.TodoID), t.todoStatus(todo), t.In(Faint, string(todo.Priority)), text,
+		})
 	}
 	t.Table(indent, rows)
 }
@@ -135,7 +136,9 @@ func (t *Terminal) todoStatus(todo projections.Todo) Styled {
 func (t *Terminal) Decisions(indent string, decisions []projections.Decision) {
 	var rows [][]Styled
 	for _, decision := range decisions {
-		rows = append(rows, []Styled{t.In(Plain, decision.DecisionID), t.decisionStatus(decision), t.In(Plain, decision.Text)})
+		rows = append(rows, []Styled{
+			t.In(Plain, decision.DecisionID), t.decisionStatus(decision), t.In(Plain, decision.Text),
+		})
 	}
 	t.Table(indent, rows)
 }
@@ -174,12 +177,13 @@ func (t *Terminal) Fleet(fleet projections.Fleet) {
 	var rows [][]Styled
 	for _, member := range fleet.Members {
 		rows = append(rows, []Styled{
-			t.In(Plain, string(member.Role)), t.In(Plain, member.ID), Sprintf("%d/%d busy", member.Busy, member.Concurrency),
+			t.In(Plain, string(member.Role)), t.In(Plain, member.ID),
+			Sprintf("%d/%d busy", member.Busy, member.Concurrency),
 			t.In(Faint, strings.Join(member.Queues, " ")),
 		})
 	}
 	for _, queue := range slices.Sorted(maps.Keys(fleet.Queued)) {
-		rows = append(rows, []Styled{"queued", t.In(Plain, queue), Styled(strconv.Itoa(fleet.Queued[queue]) + " waiting")})
+		rows = append(rows, []Styled{"queued", t.In(Plain, queue), Sprintf("%d waiting", fleet.Queued[queue])})
 	}
 	t.Table("  ", rows)
 	t.Warnings(fleet.Warnings)
@@ -194,7 +198,8 @@ func (t *Terminal) Warnings(warnings []string) {
 
 // Event prints one line of a goal's log.
 func (t *Terminal) Event(e events.Event) {
-	t.Fit(Sprintf("%s  %s  %s  %s", t.In(Faint, Clock(e.Time)), t.In(Faint, fmt.Sprintf("%s#%-3d", e.GoalID, e.Version)),
+	t.Fit(Sprintf("%s  %s  %s  %s",
+		t.In(Faint, Clock(e.Time)), t.In(Faint, fmt.Sprintf("%s#%-3d", e.GoalID, e.Version)),
 		t.In(toneOf(e), fmt.Sprintf("%-17s", e.Type)), projections.Describe(e)))
 }
 

@@ -56,7 +56,8 @@ const (
 
 // In returns text on one line, in a tone.
 func (t *Terminal) In(tone Tone, text string) Styled {
-	if text = OneLine(text); !t.color || tone == Plain || text == "" {
+	text = OneLine(text)
+	if !t.color || tone == Plain || text == "" {
 		return Styled(text)
 	}
 	return Styled("\x1b[" + string(tone) + "m" + text + "\x1b[0m")
@@ -109,7 +110,8 @@ func (t *Terminal) wrapped(prefix, indent Styled, tone Tone, text string) {
 			line, _, _ = strings.Cut(ansi.Wrap(fmt.Sprintf("%.*s", 2*t.Width(), text), room(prefix), ""), "\n")
 		}
 		fmt.Fprintln(t, prefix+t.In(tone, line))
-		prefix, text = indent, strings.TrimLeft(text[len(line):], " ")
+		prefix = indent
+		text = strings.TrimLeft(text[len(line):], " ")
 	}
 	fmt.Fprintln(t, strings.TrimRight(string(prefix+t.In(tone, text)), " "))
 }

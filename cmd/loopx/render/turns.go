@@ -48,7 +48,8 @@ func (t *Terminal) Turns(turns []*projections.Turn) {
 	rows := t.Header("TURN", "FOR", "OUTCOME", "FILES", "TOKENS", "SUMMARY")
 	for _, turn := range turns {
 		rows = append(rows, []Styled{
-			t.In(Plain, turn.TurnID), t.In(Plain, projections.DescribePurpose(turn.Purpose, turn.TodoID)), t.Outcome(turn),
+			t.In(Plain, turn.TurnID), t.In(Plain, projections.DescribePurpose(turn.Purpose, turn.TodoID)),
+			t.Outcome(turn),
 			Styled(strconv.Itoa(turn.Change.FileCount)), Styled(Count(turn.Tokens)), t.In(Plain, gist(turn)),
 		})
 	}
@@ -62,7 +63,8 @@ func (t *Terminal) Ending(turn *projections.Turn) {
 		cost = "1 slot spent"
 	}
 	t.Linef("%s  %s  %s · %s changed · %s tokens · %s", t.In(Strong, turn.TurnID), t.Outcome(turn),
-		projections.DescribePurpose(turn.Purpose, turn.TodoID), english.Plural(turn.Change.FileCount, "file", ""), Count(turn.Tokens), cost)
+		projections.DescribePurpose(turn.Purpose, turn.TodoID), english.Plural(turn.Change.FileCount, "file", ""),
+		Count(turn.Tokens), cost)
 	if turn.Result != nil && turn.Result.Summary != "" {
 		t.Linef("  the host says %s: %s", turn.Result.Kind, turn.Result.Summary)
 	}
@@ -81,7 +83,8 @@ func (t *Terminal) Turn(turn projections.TurnDetail) {
 		t.Heading("Attempts")
 	}
 	for _, attempt := range turn.Attempts {
-		t.Linef("  %d  %s  %s, %s tokens  %s", attempt.Attempt, attempt.Worker, english.Plural(attempt.Usage.Steps, "step", ""),
+		t.Linef("  %d  %s  %s, %s tokens  %s", attempt.Attempt, attempt.Worker,
+			english.Plural(attempt.Usage.Steps, "step", ""),
 			Count(attempt.Usage.Tokens()), t.In(Faint, attempt.HostVersion))
 		if attempt.Failure != nil {
 			t.Linef("     %s %s", t.In(Bad, string(attempt.Failure.Kind)), attempt.Failure.Message)
@@ -145,7 +148,8 @@ func (t *Terminal) RunSummary(run projections.RunSummary) {
 		t.Files("  ", events.Change{Files: files, FileCount: run.FileCount})
 	}
 	t.Linef("\n%s  %s  %s", t.In(Strong, run.GoalID), t.State(run.Summary), t.GoalBar(run.Summary))
-	t.Linef("This run: %s, %s, %s tokens, %s.", english.Plural(run.Cost.Turns, "turn", ""), english.Plural(run.Cost.Slots, "slot", ""),
+	t.Linef("This run: %s, %s, %s tokens, %s.",
+		english.Plural(run.Cost.Turns, "turn", ""), english.Plural(run.Cost.Slots, "slot", ""),
 		Count(run.Cost.Tokens), run.Seconds.Duration().Round(100*time.Millisecond))
 	if run.State == events.OperatorGate && len(run.Gates) > 0 {
 		t.Heading("Needs you")

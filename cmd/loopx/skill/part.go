@@ -56,7 +56,8 @@ func (p part) plan(install, force bool) (edit, error) {
 		before, found, after = cutRow(old)
 	}
 	if found != "" && !force && !p.untouched(found) {
-		return edit{}, fmt.Errorf("%s holds a loopx skill or setting that was edited, or is not from `loopx skill install`: "+
+		return edit{}, fmt.Errorf("%s holds a loopx skill or setting that was edited, "+
+			"or is not from `loopx skill install`: "+
 			"nothing was changed; move it away, or add --force to give it up", p.path)
 	}
 

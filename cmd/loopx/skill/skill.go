@@ -113,7 +113,8 @@ func (r Request) parts(program Program) ([]part, error) {
 		if project != "" {
 			userDir = filepath.Join(project, folder)
 		}
-		return part{path: filepath.Join(userDir, "skills", "loopx", "SKILL.md"), text: skillText, comment: "<!-- %s -->"}
+		path := filepath.Join(userDir, "skills", "loopx", "SKILL.md")
+		return part{path: path, text: skillText, comment: "<!-- %s -->"}
 	}
 	switch program {
 	case Claude:

@@ -156,7 +156,7 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		`POST /api/goals/g/constraints {"txet":"typo"}`: "400 unknown field",
 	} {
 		reply, status, cause := s.ask(line), want[:3], want[4:]
-		if body := reply.text(); reply.Status[:3] != status || !strings.Contains(body, cause) || !strings.HasPrefix(body, `{"ok":false,"error":`) {
+		if body := reply.text(); reply.Status[:3] != status || !strings.Contains(body, cause) || !strings.HasPrefix(body, `{"ok":false,"code":"`) {
 			t.Errorf("%s: %s %s, want %s", line, reply.Status, body, want)
 		}
 	}

@@ -33,6 +33,16 @@ func TestOverviewGroupsFiltersAndPages(t *testing.T) {
 	t.Parallel()
 	s := serve(t, bustest.Connect(t))
 	saveGoals(t, s.bus, 60, mixed)
+	if dead := get[web.Overview](s, "/api/goals").Totals; dead.Groups[web.NeedsYou] != 30 || dead.OpenTurns != 0 {
+		t.Errorf("while nothing drives the open turns: %+v", dead)
+	}
+	for n := 1; n < 60; n += 4 {
+		leave, err := s.bus.Drive("driver", fmt.Sprintf("goal-%d", n))
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(leave)
+	}
 
 	all := get[web.Overview](s, "/api/goals")
 	for group, count := range all.Totals.Groups {
@@ -96,7 +106,7 @@ func TestThePageAgreesWithReplayAtEveryVersion(t *testing.T) {
 			t.Errorf("at event %d the versions are %v, want %v", version, got, want)
 		}
 		shown, _ := json.Marshal(page.Goal.Summary)
-		replayed, _ := json.Marshal(projections.SummaryOf(g, at.Moment(g, 0)))
+		replayed, _ := json.Marshal(projections.SummaryOf(g, aggregates.Assess(g, g.Updated)))
 		if string(shown) != string(replayed) {
 			t.Errorf("at event %d the page shows\n%s\nand replay\n%s", version, shown, replayed)
 		}

@@ -12,10 +12,10 @@ import (
 	"loopx/aggregates/goaltest"
 	"loopx/aggregates/store"
 	"loopx/cmd/loopx/loopxtest"
+	"loopx/cmd/loopx/operator"
 	"loopx/events"
 	"loopx/projections"
 	"loopx/replay"
-	"loopx/workers"
 )
 
 func TestMain(m *testing.M) { loopxtest.Main(m) }
@@ -210,7 +210,7 @@ func TestRecheckFindsAVerdictThatTheTreeDoesNotEarn(t *testing.T) {
 	}
 
 	says(w, 1, "audit recheck", "different verdict", "then passed", "now failed", "--setup")
-	result := loopxtest.JSON[workers.Rechecked](w.With("DEPLOY_TOKEN=0123456789abcdef"), "audit", "recheck", "--setup", "mkdir node_modules && touch node_modules/dependency")
+	result := loopxtest.JSON[operator.Rechecked](w.With("DEPLOY_TOKEN=0123456789abcdef"), "audit", "recheck", "--setup", "mkdir node_modules && touch node_modules/dependency")
 	if !result.Same || len(result.Checks) != 2 {
 		t.Errorf("with --setup: %+v", result)
 	}

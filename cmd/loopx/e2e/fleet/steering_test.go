@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"loopx/aggregates/state"
 	"loopx/bus"
 	"loopx/events"
 )
@@ -18,7 +19,13 @@ ls >$todo`, "--plan", "--parallel", "2", "--done-when", "test -e c")
 	f.finish()
 	f.equal("what b saw", f.Git("show", "loopx/g:b"), "README\na\nb")
 	f.equal("the cause of the second plan", all[*events.Replanned](f)[0].Causes[0].Kind, string(events.CauseDoneWhenFailed))
-	checks := all[*events.Checked](f)
+	var checks []*events.Validated
+	for _, e := range f.log("g") {
+		_, _, isCheck := state.SplitCheckID(e.TurnID)
+		if verdict, is := e.Data.(*events.Validated); is && isCheck {
+			checks = append(checks, verdict)
+		}
+	}
 	f.equal("the --done-when checks", []any{len(checks), checks[0].Status, checks[1].Status}, "[2 failed passed]")
 }
 

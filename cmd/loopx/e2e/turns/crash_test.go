@@ -40,7 +40,7 @@ func TestNoChildOutlivesItsTurn(t *testing.T) {
 			alive.AwaitWritersGone()
 
 			if next := status(w); next.State != events.Eligible {
-				t.Errorf("afterwards the goal is %+v", next.Assessment)
+				t.Errorf("afterwards the goal is %+v", next.Standing)
 			}
 			if turn := runOnce(w); turn.Status != "committed" {
 				t.Errorf("the next command gave %+v", turn)

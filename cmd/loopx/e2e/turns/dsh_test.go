@@ -77,7 +77,7 @@ func TestEachResultKind(t *testing.T) {
 			turn := runOnce(w)
 			if goal := status(w); turn.ResultKind != string(kind) || turn.Status != want.status || turn.Validation.Status != want.validation ||
 				goal.State != want.state || goal.Purpose != want.next {
-				t.Errorf("got %+v and then %+v, want %+v", turn, goal.Assessment, want)
+				t.Errorf("got %+v and then %+v, want %+v", turn, goal.Standing, want)
 			}
 			wantSlots(w, want.slots)
 		})
