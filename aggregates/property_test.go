@@ -6,6 +6,7 @@ import (
 	"flag"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -13,12 +14,15 @@ import (
 	"pgregory.net/rapid"
 
 	"loopx/aggregates"
+	"loopx/aggregates/goaltest"
+	"loopx/aggregates/state"
 	"loopx/events"
 )
 
 func TestMain(m *testing.M) {
 	// The defaults make runs repeatable; -rapid.seed and -rapid.checks explore further.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "300", "rapid.nofailfile": "true"} {
+	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": "300", "rapid.nofailfile": "true"}
+	for name, value := range defaults {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -26,66 +30,50 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// randomLine fills a template, in which {a|b} stands for a or b.
-func randomLine(t *rapid.T, templates ...string) string {
-	line := rapid.SampledFrom(templates).Draw(t, "line")
-	for strings.Contains(line, "{") {
-		before, rest, _ := strings.Cut(line, "{")
-		choices, after, _ := strings.Cut(rest, "}")
-		line = before + rapid.SampledFrom(strings.Split(choices, "|")).Draw(t, "choice") + after
-	}
-	return line
-}
-
-const (
-	anyTodo   = "{a|b|c|d|p|q}"
-	anyTurn   = "{||on=1|on=2|on=3|on=4|on=5|on=6}"
-	anyReport = "{progress|progress|progress|repair_required|replan_required|wait|user_action_required|iteration_failed|" +
-		"rate_limited|host_crashed|lease_lost|auth_failed|time_limit|interrupted} {changed|changed||violation} {complete|} " +
-		"tokens={0|40} {decides=x|||} todos={|p|p,q<p|q<a} supersede={|||a|b|decision-1}"
-	anyVerdict = "verdict={passed|passed|passed|failed|inconclusive|unavailable} accept={passed|failed}"
-)
-
-var anyLine = []string{
-	"turn " + anyReport + " " + anyVerdict, "turn " + anyReport, "turn progress changed complete todos={p|q}",
-	"start {||key=k}", "start", "claim " + anyTurn, "report " + anyReport + " " + anyTurn + " {|||attempt=1}",
-	"take " + anyTurn, "judge " + anyVerdict + " " + anyTurn, "settle", "cancel " + anyTurn,
-	"todo " + anyTodo + " after={||a|b} accept={||t} priority={P0|P2}", "edit " + anyTodo + " after={|a|c|q} text={x|y}",
-	"{drop|reopen|check} " + anyTodo, "declare {a|a b<a|b c<b}", "replan supersede={|a|b|p} todos={|x|x,y}",
-	"answer {1|2|3|4} {|accept-changes}", "{pause|resume|resume|decide d1}", "sleep {1s|1m|1h}",
-	"set slots={1|2|5} {|done-when=all}",
-}
-
-// TestRandomCommands throws commands at a goal in any order, stale and senseless ones included.
+// TestRandomCommands throws commands at a goal in any order: stale, senseless and wrongly dated ones too.
 func TestRandomCommands(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
-		s := newStage()
-		play := func(line string) {
-			before := s.goal
+		s := goaltest.NewStage("g")
+		choose := func(choices []string) string { return rapid.SampledFrom(choices).Draw(t, "choice") }
+		for range rapid.IntRange(3, 82).Draw(t, "length") {
+			line := s.RandomLine(choose)
+			t.Log(line)
+			before := s.Goal
 			was := asJSON(t, before)
-			if err := s.play(line); errors.Is(err, aggregates.ErrRule) {
+			if err := s.Play(line); errors.Is(err, state.ErrRule) {
 				t.Fatalf("%s decided on an event that breaks a rule: %v", line, err)
 			}
 			if asJSON(t, before) != was {
 				t.Fatalf("%s changed a state that had been handed out", line)
 			}
 		}
-		play(randomLine(t, "create {|on-stuck=shelve|isolated parallel=3} slots={2|5} window=1 max-turns={8|200} max-tokens={100|9999} {||plan}"))
-		play("todo a")
-		for range rapid.IntRange(1, 80).Draw(t, "length") {
-			if line := randomLine(t, anyLine...); s.goal.Settings.Isolated && line == "decide d1" {
-				play("sync")
-			} else {
-				play(line)
-			}
-		}
-		checkLog(t, s.log)
+		checkLog(t, s.Log)
 		checkRebuilt(t, s)
+		checkThaws(t, s)
 		checkCanFinish(t, s)
 	})
 }
 
-func asJSON(t *rapid.T, g *aggregates.Goal) string {
+// trueTime returns when an event of a stage really happened, and by how much its writer's clock was off.
+func trueTime(e events.Event) (at events.Time, off time.Duration) {
+	off = e.Time.Sub(goaltest.NewStage("g").Now).Round(goaltest.ClockError)
+	return e.Time.Add(-off), off
+}
+
+// checkThaws shows that whatever the clocks did, every wait ends and the window rolls once a scheduler has looked.
+func checkThaws(t *rapid.T, s *goaltest.Stage) {
+	if err := s.Play("start"); err != nil {
+		t.Fatal(err)
+	}
+	s.Now = s.Now.Add(time.Hour)
+	next := s.Assess()
+	if next.Quota.SpentSlots > 0 || next.Until != 0 || aggregates.NextChange(s.Goal, s.Now) != 0 {
+		t.Fatalf("an hour later the goal still waits: %+v", next)
+	}
+}
+
+func asJSON(t *rapid.T, g *state.Goal) string {
 	text, err := json.Marshal(g)
 	if err != nil {
 		t.Fatal(err)
@@ -101,20 +89,25 @@ func checkLog(t *rapid.T, log []events.Event) {
 	)
 	passed, open := map[string]bool{}, map[string]bool{}
 	for _, e := range log {
+		now, off := trueTime(e)
 		switch data := e.Data.(type) {
 		case *events.GoalCreated:
 			budget = data.Settings.Budget
 		case *events.GoalConfigured:
 			budget = data.Settings.Budget
 		case *events.TurnStarted:
+			if data.Purpose.IsCheck() {
+				continue
+			}
 			open[e.TurnID] = true
-			recent := slices.DeleteFunc(slices.Clone(debits), func(at events.Time) bool { return e.Time.Sub(at) >= time.Hour })
-			if len(recent)+len(open) > budget.AllowedSlots {
-				t.Fatalf("%s started with %d slots spent and %d reserved, of %d", e.TurnID, len(recent), len(open)-1, budget.AllowedSlots)
+			expired := func(at events.Time) bool { return now.Sub(at) >= time.Hour }
+			recent := slices.DeleteFunc(slices.Clone(debits), expired)
+			// A clock that runs ahead cannot be told from time that has passed.
+			if off <= 0 && len(recent)+len(open) > budget.AllowedSlots {
+				t.Fatalf("%s started with %d slots spent and %d reserved, of %d",
+					e.TurnID, len(recent), len(open)-1, budget.AllowedSlots)
 			}
 		case *events.Validated:
-			passed[e.TurnID] = data.Status == events.Passed
-		case *events.Checked:
 			passed[e.TurnID] = data.Status == events.Passed
 		case *events.TodoCompleted:
 			if !passed[e.TurnID] {
@@ -124,7 +117,10 @@ func checkLog(t *rapid.T, log []events.Event) {
 			if !passed[e.TurnID] || !open[e.TurnID] {
 				t.Fatalf("%s was debited twice, or without a pass", e.TurnID)
 			}
-			passed[e.TurnID], debits = false, append(debits, e.Time)
+			passed[e.TurnID] = false
+			if off == 0 {
+				debits = append(debits, now)
+			}
 		case *events.TurnEnded:
 			delete(open, e.TurnID)
 		}
@@ -132,18 +128,18 @@ func checkLog(t *rapid.T, log []events.Event) {
 }
 
 // checkRebuilt folds the stored form of the log, through a snapshot at a random point.
-func checkRebuilt(t *rapid.T, s *stage) {
-	rebuilt, snapshotAt := &aggregates.Goal{ID: "g"}, rapid.IntRange(0, len(s.log)).Draw(t, "snapshot")
+func checkRebuilt(t *rapid.T, s *goaltest.Stage) {
+	rebuilt, snapshotAt := &state.Goal{ID: "g"}, rapid.IntRange(0, len(s.Log)).Draw(t, "snapshot")
 	must := func(err error) {
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	for i, e := range s.log {
+	for i, e := range s.Log {
 		if i == snapshotAt {
 			snapshot, err := events.Marshal(rebuilt)
 			must(err)
-			rebuilt = &aggregates.Goal{}
+			rebuilt = &state.Goal{}
 			must(events.Unmarshal(snapshot, rebuilt))
 			rebuilt.Reindex()
 		}
@@ -153,43 +149,43 @@ func checkRebuilt(t *rapid.T, s *stage) {
 		must(err)
 		must(rebuilt.Apply(e))
 	}
-	if got, want := asJSON(t, rebuilt), asJSON(t, s.goal); got != want {
+	if got, want := asJSON(t, rebuilt), asJSON(t, s.Goal); got != want {
 		t.Fatalf("rebuilt:\n%s\nlive:\n%s", got, want)
 	}
 }
 
 // checkCanFinish shows that no state is a trap: with budget, answers and a good host, the goal gets done.
-func checkCanFinish(t *rapid.T, s *stage) {
+func checkCanFinish(t *rapid.T, s *goaltest.Stage) {
 	must := func(line string) {
-		if err := s.play(line); err != nil {
+		if err := s.Play(line); err != nil {
 			t.Fatalf("%s: %v", line, err)
 		}
 	}
 	for _, line := range []string{"resume", "set slots=999 max-turns=999 max-tokens=999999999", "todo last"} {
 		must(line)
 	}
-	for range 200 {
-		good := "progress changed complete todos=n" + s.id()
-		switch next := s.goal.Assess(s.now); {
+	for n := range 200 {
+		good := "progress changed complete todos=n" + strconv.Itoa(n)
+		switch next := s.Assess(); {
 		case next.State == events.Done:
 			return
-		case len(s.goal.Turns) > 0:
-			turn := &s.goal.Turns[0]
-			if judging := s.goal.Judging(); judging != nil {
+		case len(s.Goal.Turns) > 0:
+			turn := &s.Goal.Turns[0]
+			if judging := s.Goal.Judging(); judging != nil {
 				turn = judging
 			}
-			if err := s.finish(turn.ID, strings.Fields(good)); err != nil {
+			if err := s.Finish(turn.ID, strings.Fields(good)...); err != nil {
 				t.Fatalf("%s cannot be finished: %v", turn.ID, err)
 			}
-		case s.goal.ViolationGate() != nil:
-			must("answer " + s.goal.ViolationGate().GateID + " accept-changes")
+		case aggregates.ViolationGate(s.Goal) != nil:
+			must("answer " + aggregates.ViolationGate(s.Goal).GateID + " accept-changes")
 		case next.State == events.OperatorGate:
-			must("answer " + s.goal.Gates[0].GateID)
+			must("answer " + s.Goal.Gates[0].GateID)
 		case next.Until != 0:
-			s.now = next.Until
+			s.Now = next.Until
 		default:
 			must("turn " + good)
 		}
 	}
-	t.Fatalf("the goal is stuck: %+v", s.goal.Assess(s.now))
+	t.Fatalf("the goal is stuck: %+v", s.Assess())
 }

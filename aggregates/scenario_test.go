@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"loopx/aggregates/goaltest"
 	"loopx/events"
+	"loopx/projections/words"
 )
 
 var update = flag.Bool("update", false, "rewrite what the scenario files expect")
@@ -42,17 +45,18 @@ func TestScenarios(t *testing.T) {
 
 func playScenario(script string) string {
 	var out strings.Builder
-	s := newStage()
+	s := goaltest.NewStage("g")
 	for line := range strings.Lines(script) {
 		if strings.HasPrefix(line, " ") {
 			continue
 		}
 		out.WriteString(line)
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case line == "---":
-			s = newStage()
+			s = goaltest.NewStage("g")
 		case line != "" && line[0] != '#':
-			for _, said := range s.narrate(line) {
+			for _, said := range narrate(s, line) {
 				out.WriteString("    " + strings.TrimSpace(said) + "\n")
 			}
 		}
@@ -60,24 +64,26 @@ func playScenario(script string) string {
 	return out.String()
 }
 
-func (s *stage) narrate(line string) (said []string) {
+func narrate(s *goaltest.Stage, line string) (said []string) {
 	switch line {
 	case "should-run":
-		next := s.goal.Assess(s.now)
-		return []string{fmt.Sprintf("%s: %s", next.State, next.Reason)}
+		next := s.Assess()
+		return []string{fmt.Sprintf("%s: %s", next.State, words.Reason(next))}
 	case "quota":
-		quota := s.goal.Quota(s.now)
-		return []string{fmt.Sprintf("slots: %d spent, %d reserved; turns: %d; tokens: %d", quota.SpentSlots, quota.ReservedSlots, quota.Turns, quota.Tokens)}
+		quota := s.Goal.Quota(s.Now)
+		const format = "slots: %d spent, %d reserved; turns: %d; tokens: %d"
+		return []string{fmt.Sprintf(format, quota.SpentSlots, quota.ReservedSlots, quota.Turns, quota.Tokens)}
 	case "todos":
-		for _, todo := range s.goal.Todos {
-			said = append(said, fmt.Sprintf("%s %s after=%v accept=%q %s", todo.TodoID, todo.Status, todo.After, todo.Accept, todo.SupersededBy))
+		for _, todo := range s.Goal.Todos {
+			said = append(said, fmt.Sprintf("%s %s after=%v accept=%q %s",
+				todo.TodoID, todo.Status, todo.After, todo.Accept, todo.SupersededBy))
 		}
 		return said
 	}
-	before := len(s.log)
-	err := s.play(line)
-	for _, e := range s.log[before:] {
-		if detail, shown := detailOf(e, strings.HasPrefix(line, "turn")); shown {
+	before := len(s.Log)
+	err := s.Play(line)
+	for _, e := range s.Log[before:] {
+		if detail, shown := detailOf(e, slices.Contains(strings.Fields(line), "turn")); shown {
 			said = append(said, string(e.Type)+" "+detail)
 		}
 	}
@@ -92,20 +98,18 @@ func detailOf(e events.Event, wholeTurn bool) (detail string, shown bool) {
 	switch data := e.Data.(type) {
 	case *events.GoalCreated, *events.GoalConfigured:
 		return "", false
-	case *events.TurnClaimed, *events.ResultParsed, *events.ValidationClaimed, *events.Validated, *events.Checked, *events.HeadMoved:
+	case *events.TurnClaimed, *events.ResultParsed, *events.ValidationClaimed, *events.Validated,
+		*events.HeadMoved:
 		return "", !wholeTurn
 	case *events.QuotaChecked:
 		return fmt.Sprintf("%s: %s", data.State, data.Reason), !wholeTurn || !data.ShouldRun
 	case *events.TurnStarted:
 		return fmt.Sprintf("%s %s", data.Purpose, data.TodoID), true
-	case *events.CheckStarted:
-		return fmt.Sprintf("%s %s", data.Purpose, data.TodoID), true
 	case *events.TurnFailed:
 		return string(data.Kind) + waitOf(", retry in ", e, data.RetryAt), true
 	case *events.TurnEnded:
-		return strings.TrimSuffix(fmt.Sprintf("%s: %s", data.Outcome, data.Reason), ": ") + waitOf(", back off ", e, data.NotBefore), true
-	case *events.CheckEnded:
-		return strings.TrimSuffix(fmt.Sprintf("%s: %s", data.Outcome, data.Reason), ": "), true
+		ending := strings.TrimSuffix(fmt.Sprintf("%s: %s", data.Outcome, data.Reason), ": ")
+		return ending + waitOf(", back off ", e, data.NotBefore), true
 	case *events.GateOpened:
 		return fmt.Sprintf("%s on %q: %s", data.Kind, data.TodoID, data.Reason), true
 	case *events.TodoAdded:
@@ -119,7 +123,8 @@ func detailOf(e events.Event, wholeTurn bool) (detail string, shown bool) {
 	case *events.PlanRequested:
 		return string(data.Cause.Kind), true
 	case *events.Replanned:
-		return fmt.Sprintf("for %s, supersedes %v, successors %v", data.Causes[0].Ref, data.Superseded(), data.Successors), true
+		const format = "for %s, supersedes %v, successors %v"
+		return fmt.Sprintf(format, data.Causes[0].Ref, data.Superseded(), data.Successors), true
 	default:
 		return "", true
 	}

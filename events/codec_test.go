@@ -30,6 +30,10 @@ func randomly(random *rand.Rand) (set func(reflect.Value, string)) {
 			value.SetInt(random.Int64N(time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()))
 			return
 		}
+		if value.Type() == reflect.TypeFor[[]events.Step]() {
+			value.Set(reflect.ValueOf(events.Steps[random.IntN(len(events.Steps)):]))
+			return
+		}
 		switch value.Kind() {
 		case reflect.Struct:
 			for _, field := range value.Fields() {
@@ -111,10 +115,14 @@ func keysOnTheWire(value any, prefix string) (paths []string) {
 func TestEveryFieldHasOneKeyInBothForms(t *testing.T) {
 	for _, data := range events.All {
 		e := eventOf(events.TypeOf(data), fill)
-		want := slices.Concat(keys(reflect.TypeFor[events.Header](), ""), []string{"data"}, keys(reflect.TypeOf(data), "data."))
+		want := append(keys(reflect.TypeFor[events.Header](), ""), "data")
+		want = append(want, keys(reflect.TypeOf(data), "data.")...)
 		slices.Sort(want)
 		var stored, text map[string]any
-		if err := errors.Join(msgpack.Unmarshal(must(events.Encode(&e)), &stored), json.Unmarshal(must(json.Marshal(e)), &text)); err != nil {
+		if err := msgpack.Unmarshal(must(events.Encode(&e)), &stored); err != nil {
+			t.Fatal(err)
+		}
+		if err := json.Unmarshal(must(json.Marshal(e)), &text); err != nil {
 			t.Fatal(err)
 		}
 		delete(text, "hash")
@@ -128,15 +136,33 @@ func TestEveryFieldHasOneKeyInBothForms(t *testing.T) {
 }
 
 func TestANewerEventIsRefusedWithItsHeaderIntact(t *testing.T) {
-	for _, change := range []func(*events.Event){
-		func(e *events.Event) { e.SchemaVersion++ },
-		func(e *events.Event) { e.Type = "GoalArchived" },
+	data := func(stored map[string]any) map[string]any { return stored["data"].(map[string]any) }
+	for name, change := range map[string]func(stored map[string]any){
+		"schema":       func(stored map[string]any) { stored["schema_version"] = events.Schema + 1 },
+		"type":         func(stored map[string]any) { stored["type"] = "GoalArchived" },
+		"header field": func(stored map[string]any) { stored["signature"] = "x" },
+		"field":        func(stored map[string]any) { data(stored)["reviewer"] = "x" },
+		"nested field": func(stored map[string]any) { data(stored)["runner"].(map[string]any)["image"] = "x" },
+		"step":         func(stored map[string]any) { data(stored)["steps"] = []string{"work", "review", "land"} },
 	} {
-		e := eventOf("GoalPaused", fill)
-		change(&e)
-		read, err := events.Decode(must(events.Encode(&e)))
-		if !errors.Is(err, events.ErrNewer) || read.Header != e.Header || read.Hash != e.Hash || read.Data != nil {
-			t.Errorf("got %+v, %v", read, err)
+		e := eventOf("TurnStarted", fill)
+		var fields map[string]any
+		if err := msgpack.Unmarshal(must(events.Encode(&e)), &fields); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := events.Decode(must(msgpack.Marshal(fields))); err != nil {
+			t.Fatalf("with no change: %v", err)
+		}
+		change(fields)
+		stored := must(msgpack.Marshal(fields))
+		var header events.Header
+		if err := events.Unmarshal(stored, &header); err != nil {
+			t.Fatal(err)
+		}
+		read, err := events.Decode(stored)
+		intact := read.Header == header && read.Hash == events.DigestOf(stored)
+		if !errors.Is(err, events.ErrNewer) || !intact || read.Data != nil {
+			t.Errorf("with an unknown %s: %+v, %v", name, read, err)
 		}
 	}
 }

@@ -26,7 +26,7 @@ type GoalPaused struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// GoalResumed ends a pause.
+// GoalResumed ends a pause, and every wait for the provider.
 type GoalResumed struct{}
 
 // GoalCancelled gives a goal up for good.

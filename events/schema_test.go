@@ -28,7 +28,8 @@ func TestTheSchemaIsUpToDate(t *testing.T) {
 // schema describes one line of `loopx events --format json`, from the types and their comments.
 func schema() *jsonschema.Schema {
 	enums := constants()
-	reflector := &jsonschema.Reflector{Anonymous: true, AllowAdditionalProperties: true, Mapper: func(t reflect.Type) *jsonschema.Schema {
+	reflector := &jsonschema.Reflector{Anonymous: true, AllowAdditionalProperties: true}
+	reflector.Mapper = func(t reflect.Type) *jsonschema.Schema {
 		switch {
 		case t == reflect.TypeFor[events.Time]():
 			return &jsonschema.Schema{Type: "string", Format: "date-time"}
@@ -38,12 +39,13 @@ func schema() *jsonschema.Schema {
 			return &jsonschema.Schema{Type: "string", Enum: enums[t.Name()]}
 		}
 		return nil
-	}}
+	}
 	if err := reflector.AddGoComments("loopx/events", ".", jsonschema.WithFullComment()); err != nil {
 		panic(err)
 	}
 	reflector.LookupComment = func(t reflect.Type, field string) string {
-		return inJSONTerms(t, field, reflector.CommentMap[strings.TrimSuffix("loopx/events."+t.Name()+"."+field, ".")])
+		key := strings.TrimSuffix("loopx/events."+t.Name()+"."+field, ".")
+		return inJSONTerms(t, field, reflector.CommentMap[key])
 	}
 
 	root := reflector.Reflect(events.Event{}).Definitions["Event"]
@@ -54,7 +56,8 @@ func schema() *jsonschema.Schema {
 		maps.Copy(root.Definitions, reflector.Reflect(data).Definitions)
 		root.Properties.Value("type").Enum = append(root.Properties.Value("type").Enum, name)
 		root.AllOf = append(root.AllOf, &jsonschema.Schema{
-			If: withProperty("type", &jsonschema.Schema{Const: name}), Then: withProperty("data", &jsonschema.Schema{Ref: definitions + name}),
+			If:   withProperty("type", &jsonschema.Schema{Const: name}),
+			Then: withProperty("data", &jsonschema.Schema{Ref: definitions + name}),
 		})
 	}
 	for _, object := range root.Definitions {
@@ -80,7 +83,8 @@ func allowNullLists(object *jsonschema.Schema) {
 
 // inJSONTerms puts a comment on one line, with the JSON names of the fields that it speaks of.
 func inJSONTerms(of reflect.Type, field, comment string) string {
-	comment = strings.ReplaceAll(strings.Join(strings.Fields(comment), " "), "MaxListed", strconv.Itoa(events.MaxListed))
+	comment = strings.Join(strings.Fields(comment), " ")
+	comment = strings.ReplaceAll(comment, "MaxListed", strconv.Itoa(events.MaxListed))
 	if field == "" {
 		return comment
 	}

@@ -53,8 +53,8 @@ func TestHistoryAgreesWithEvidenceAtEveryDecision(t *testing.T) {
 		heads   []*store.Head
 	)
 	compare := func(head *store.Head) {
-		want, wantErr := projections.EvidenceOf(t.Context(), s, head)
-		got, err := history.Evidence(t.Context(), s, head, s.Time())
+		want, wantErr := projections.EvidenceOf(t.Context(), goaltest.Observer(s), head)
+		got, err := history.Evidence(t.Context(), s, head, want.Summary)
 		wantJSON, _ := json.Marshal(want)
 		gotJSON, _ := json.Marshal(got)
 		if err != nil || wantErr != nil || string(gotJSON) != string(wantJSON) {
@@ -104,7 +104,7 @@ func TestSpendIsThinnedButExact(t *testing.T) {
 func graphAfter(t *testing.T, h *goaltest.History, offset, limit int) (projections.Graph, []string) {
 	t.Helper()
 	s := store.New(bustest.Connect(t), t.TempDir())
-	evidence, err := projections.EvidenceOf(t.Context(), s, savedHead(t, s, h))
+	evidence, err := projections.EvidenceOf(t.Context(), goaltest.Observer(s), savedHead(t, s, h))
 	if err != nil {
 		t.Fatal(err)
 	}

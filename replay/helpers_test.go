@@ -17,6 +17,7 @@ import (
 	"loopx/aggregates/store"
 	"loopx/bus/bustest"
 	"loopx/events"
+	"loopx/projections"
 	"loopx/replay"
 )
 
@@ -129,21 +130,21 @@ func advanceTurn(h *goaltest.History, random *rand.Rand) {
 		h.Start()
 		return
 	}
-	switch turn := h.Goal.Turns[0]; {
-	case turn.Phase == aggregates.Queued:
+	switch turn := &h.Goal.Turns[0]; {
+	case projections.PhaseOf(turn) == projections.PhaseQueued:
 		h.Do(aggregates.ClaimWork{
 			TurnID:      turn.ID,
-			TurnClaimed: events.TurnClaimed{Attempt: turn.Attempt + 1, Worker: "other", Base: turn.Base},
+			TurnClaimed: events.TurnClaimed{Attempt: turn.Work.Attempt + 1, Worker: "other", Base: turn.Work.Base},
 		})
-	case turn.Phase == aggregates.Running && random.IntN(6) == 0:
+	case projections.PhaseOf(turn) == projections.PhaseRunning && random.IntN(6) == 0:
 		kinds := []events.FailureKind{events.RateLimited, events.HostCrashed, events.AuthFailed, events.TimeLimit}
 		failure := kinds[random.IntN(4)]
 		h.Do(aggregates.ReportWork{
 			TurnID:  turn.ID,
-			Report:  events.Report{Attempt: turn.Attempt},
+			Report:  events.Report{Attempt: turn.Work.Attempt},
 			Failure: &events.Failure{Kind: failure},
 		})
-	case turn.Phase == aggregates.Running:
+	case projections.PhaseOf(turn) == projections.PhaseRunning:
 		result := goaltest.Progress(random.IntN(2) == 0)
 		if turn.Purpose == events.Planning {
 			result.Plan = &events.Plan{Todos: []events.PlannedTodo{{Text: "A planned step"}}}
@@ -151,7 +152,7 @@ func advanceTurn(h *goaltest.History, random *rand.Rand) {
 			result.Kind = events.ResultKinds[random.IntN(len(events.ResultKinds))]
 		}
 		h.Report(turn.ID, result)
-	case turn.Phase == aggregates.Validating:
+	case projections.PhaseOf(turn) == projections.PhaseValidating:
 		h.Judge(turn.ID, []events.Status{events.Passed, events.Passed, events.NotPassed}[random.IntN(3)])
 	default:
 		h.Do(aggregates.Land{})

@@ -52,12 +52,13 @@ var forgeries = map[string]func(h *goaltest.History){
 		settings := h.Goal.Settings
 		settings.Budget.AllowedSlots = 1
 		h.Do(aggregates.ConfigureGoal{Objective: h.Goal.Objective, Settings: settings})
-		h.Forge(h.Goal.NextTurnID(), &events.QuotaChecked{ShouldRun: true, State: events.Eligible, AllowedSlots: 99})
+		h.Forge(h.Goal.NextTurnID(events.Work),
+			&events.QuotaChecked{ShouldRun: true, State: events.Eligible, AllowedSlots: 99})
 		forgeStart(h)
 	},
 	"start while paused": func(h *goaltest.History) {
 		h.Do(aggregates.PauseGoal{})
-		h.Forge(h.Goal.NextTurnID(), &events.QuotaChecked{ShouldRun: true, State: events.Eligible})
+		h.Forge(h.Goal.NextTurnID(events.Work), &events.QuotaChecked{ShouldRun: true, State: events.Eligible})
 		forgeStart(h)
 	},
 	"result from a stale attempt": func(h *goaltest.History) {
@@ -69,7 +70,7 @@ var forgeries = map[string]func(h *goaltest.History){
 		})
 		h.Do(aggregates.ClaimWork{
 			TurnID:      turnID,
-			TurnClaimed: events.TurnClaimed{Attempt: 2, Base: h.Goal.Turn(turnID).Base},
+			TurnClaimed: events.TurnClaimed{Attempt: 2, Base: h.Goal.Turn(turnID).Work.Base},
 		})
 		h.Forge(turnID, &events.ResultParsed{Report: events.Report{Attempt: 1}, Result: goaltest.Progress(true)})
 	},
@@ -97,9 +98,9 @@ var forgeries = map[string]func(h *goaltest.History){
 		forgePass(h, &events.Run{Command: events.Command{Shell: "true"}, Status: events.Passed})
 	},
 	"start that reserves more tokens than a turn may": func(h *goaltest.History) {
-		h.Forge(h.Goal.NextTurnID(), &events.QuotaChecked{ShouldRun: true, State: events.Eligible})
-		h.Forge(h.Goal.NextTurnID(),
-			&events.TurnStarted{Opening: events.Opening{Purpose: events.Work, TodoID: "second"}, MaxTokens: 1 << 50})
+		h.Forge(h.Goal.NextTurnID(events.Work), &events.QuotaChecked{ShouldRun: true, State: events.Eligible})
+		h.Forge(h.Goal.NextTurnID(events.Work),
+			&events.TurnStarted{Purpose: events.Work, TodoID: "second", Steps: events.Steps, MaxTokens: 1 << 50})
 	},
 	"settings that no command allows": func(h *goaltest.History) {
 		settings := h.Goal.Settings
@@ -109,15 +110,15 @@ var forgeries = map[string]func(h *goaltest.History){
 }
 
 func forgeStart(h *goaltest.History) {
-	h.Forge(h.Goal.NextTurnID(),
-		&events.TurnStarted{Opening: events.Opening{Purpose: events.Work, TodoID: "second"}, MaxTokens: 1})
+	h.Forge(h.Goal.NextTurnID(events.Work),
+		&events.TurnStarted{Purpose: events.Work, TodoID: "second", Steps: events.Steps, MaxTokens: 1})
 }
 
 func forgePass(h *goaltest.History, run *events.Run) {
 	turnID := h.Start()
 	h.Report(turnID, goaltest.Progress(true))
 	h.Forge(turnID, &events.Validated{
-		Verdict: events.Verdict{Status: events.Passed, Tree: h.Goal.Turn(turnID).Change.Tree, Run: run},
+		Verdict: events.Verdict{Status: events.Passed, Tree: h.Goal.Turn(turnID).Work.Change.Tree, Run: run},
 	})
 }
 

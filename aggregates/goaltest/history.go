@@ -38,17 +38,22 @@ type History struct {
 // Settings returns those of an in-place goal whose budget no test will use up.
 func Settings() events.Settings {
 	settings := aggregates.DefaultSettings()
-	settings.Runner.Project, settings.Runner.Place = "/project", events.Place("machine", "/project")
+	settings.Runner.Project = "/project"
+	settings.Runner.Place = events.Place("machine", "/project")
 	settings.Runner.Validator.Command.Shell = "make test"
-	settings.Budget = events.Budget{AllowedSlots: 1_000_000, WindowHours: 24, MaxTurns: 1_000_000, MaxTotalTokens: 1 << 40}
+	settings.Budget = events.Budget{
+		AllowedSlots: 1_000_000, WindowHours: 24, MaxTurns: 1_000_000, MaxTotalTokens: 1 << 40,
+	}
 	return settings
 }
 
 // New returns the history of a goal that has just been created, a week ago.
 func New(tb TB, goalID string, settings events.Settings) *History {
 	tb.Helper()
-	h := &History{tb: tb, Goal: &state.Goal{ID: goalID}, Now: events.At(time.Now().Truncate(time.Second).AddDate(0, 0, -7))}
-	h.Do(aggregates.CreateGoal{GoalCreated: events.GoalCreated{Objective: "Keep the parser's tests green", Settings: settings}})
+	weekAgo := time.Now().Truncate(time.Second).AddDate(0, 0, -7)
+	h := &History{tb: tb, Goal: &state.Goal{ID: goalID}, Now: events.At(weekAgo)}
+	created := events.GoalCreated{Objective: "Keep the parser's tests green", Settings: settings}
+	h.Do(aggregates.CreateGoal{GoalCreated: created})
 	return h
 }
 
@@ -62,11 +67,10 @@ func (h *History) Do(commands ...aggregates.Command) {
 
 // Try is Do for commands that may be refused.
 func (h *History) Try(commands ...aggregates.Command) error {
-	d := aggregates.Begin(h.Goal, aggregates.Occasion{Now: h.Now, Actor: "test", CommandID: store.NewID(), NewID: store.NewID})
-	for _, command := range commands {
-		if err := d.Decide(command); err != nil {
-			return err
-		}
+	occasion := aggregates.Occasion{Now: h.Now, Actor: "test", CommandID: store.NewID(), NewID: store.NewID}
+	d := aggregates.Begin(h.Goal, occasion)
+	if err := d.Decide(commands...); err != nil {
+		return err
 	}
 	if len(d.Events) > 0 {
 		h.seal(d.Goal, d.Events)
@@ -78,8 +82,9 @@ func (h *History) Try(commands ...aggregates.Command) error {
 func (h *History) Forge(turnID string, data events.Data, edits ...func(*events.Event)) {
 	g := h.Goal.Clone()
 	e := events.Event{Data: data, Header: events.Header{
-		ID: store.NewID(), GoalID: g.ID, Version: g.Version + 1, Type: events.TypeOf(data), Time: h.Now, Actor: "forger",
-		TurnID: turnID, CausationID: g.LastEvent, SchemaVersion: events.Schema, Queue: aggregates.Queue(g.Settings),
+		ID: store.NewID(), GoalID: g.ID, Version: g.Version + 1, Type: events.TypeOf(data), Time: h.Now,
+		Actor: "forger", TurnID: turnID, CausationID: g.LastEvent, SchemaVersion: events.Schema,
+		Queue: aggregates.Queue(g.Settings),
 	}}
 	for _, edit := range edits {
 		edit(&e)
@@ -93,7 +98,9 @@ func (h *History) seal(after *state.Goal, decision []events.Event) {
 	if err != nil {
 		h.tb.Fatal(err)
 	}
-	h.Goal, h.Messages, h.Hash = after, append(h.Messages, messages...), decision[len(decision)-1].Hash
+	h.Goal = after
+	h.Messages = append(h.Messages, messages...)
+	h.Hash = decision[len(decision)-1].Hash
 	h.Now = h.Now.Add(time.Second)
 	if h.Decided != nil {
 		h.Decided()
@@ -126,7 +133,8 @@ func (h *History) Save(b *bus.Bus) {
 		h.guard, err = b.Append(h.tb.Context(), h.Goal.ID, h.guard, batch)
 		h.saved += len(batch)
 	}
-	if h.blobs, err = nil, cmp.Or(puts.Wait(), err); err != nil {
+	h.blobs = nil
+	if err := cmp.Or(puts.Wait(), err); err != nil {
 		h.tb.Fatal(err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"loopx/aggregates"
 	"loopx/events"
+	"loopx/projections/words"
 )
 
 // AddTodo adds a todo that comes after others.
@@ -16,11 +17,13 @@ func (h *History) AddTodo(id string, after ...string) {
 // Start starts the next turn and has a worker claim it. It returns "" if the quota gate refuses.
 func (h *History) Start() (turnID string) {
 	turnID = h.Goal.NextTurnID(events.Work)
-	h.Do(aggregates.StartTurn{Envelope: h.Blob(`{"turn_id":%q,"brief":%q}`, turnID, strings.Repeat("Do the next step. ", 100))})
+	envelope := h.Blob(`{"turn_id":%q,"brief":%q}`, turnID, strings.Repeat("Do the next step. ", 100))
+	h.Do(aggregates.StartTurn{Envelope: envelope, Words: words.Reason(aggregates.Assess(h.Goal, h.Now))})
 	if h.Goal.Turn(turnID) == nil {
 		return ""
 	}
-	h.Do(aggregates.ClaimWork{TurnID: turnID, TurnClaimed: events.TurnClaimed{Attempt: 1, Worker: "worker", Base: tree(h.Goal.Counts.Turns - 1)}})
+	claim := events.TurnClaimed{Attempt: 1, Worker: "worker", Base: tree(h.Goal.Counts.Turns - 1)}
+	h.Do(aggregates.ClaimWork{TurnID: turnID, TurnClaimed: claim})
 	return turnID
 }
 
@@ -29,10 +32,12 @@ func tree(n int) events.Tree { return events.Tree{ID: fmt.Sprintf("%040x", n+1)}
 // Report records the result of a running turn, which has changed one file.
 func (h *History) Report(turnID string, result events.Result) {
 	h.Do(aggregates.ReportWork{TurnID: turnID, Result: &result, Report: events.Report{
-		Attempt: h.Goal.Turn(turnID).Work.Attempt, Usage: events.Usage{InputTokens: 1200, OutputTokens: 300, Steps: 4},
+		Attempt: h.Goal.Turn(turnID).Work.Attempt,
+		Usage:   events.Usage{InputTokens: 1200, OutputTokens: 300, Steps: 4},
 		Change: events.Change{
-			Tree: tree(h.Goal.Counts.Turns), FileCount: 1, Files: []events.FileChange{{Path: "parser.go", Status: events.FileModified}},
-			Diff: h.Blob("--- a/parser.go\n+++ b/parser.go\n@@ -1,0 +1 @@\n+// %s\n", turnID),
+			Tree: tree(h.Goal.Counts.Turns), FileCount: 1,
+			Files: []events.FileChange{{Path: "parser.go", Status: events.FileModified}},
+			Diff:  h.Blob("--- a/parser.go\n+++ b/parser.go\n@@ -1,0 +1 @@\n+// %s\n", turnID),
 		},
 	}})
 }
@@ -40,20 +45,24 @@ func (h *History) Report(turnID string, result events.Result) {
 // Judge records the verdict on a turn of an in-place goal.
 func (h *History) Judge(turnID string, status events.Status) {
 	turn := h.Goal.Turn(turnID)
-	run := &events.Run{Command: turn.Command(), Status: status, Duration: 0.5, Output: h.Blob("%s: %s\n", turnID, status)}
+	output := h.Blob("%s: %s\n", turnID, status)
+	run := &events.Run{Command: turn.Command(), Status: status, Duration: 0.5, Output: output}
 	verdict := events.Verdict{Status: status, Tree: turn.Work.Change.Tree, Run: run}
 	if status != events.Passed {
-		run.ExitCode, verdict.Reason = 1, "`make test` exited with 1"
+		run.ExitCode = 1
+		verdict.Reason = "`make test` exited with 1"
 	}
 	h.Do(aggregates.RecordVerdict{TurnID: turnID, Verdict: verdict})
 }
 
 // Turn runs the next turn from start to end, if the quota gate allows one.
 func (h *History) Turn(result events.Result, status events.Status) (turnID string) {
-	if turnID = h.Start(); turnID == "" {
+	turnID = h.Start()
+	if turnID == "" {
 		return ""
 	}
-	if h.Report(turnID, result); result.Kind.Material() {
+	h.Report(turnID, result)
+	if result.Kind.Material() {
 		h.Judge(turnID, status)
 	}
 	h.Do(aggregates.Land{})
@@ -62,7 +71,9 @@ func (h *History) Turn(result events.Result, status events.Status) (turnID strin
 
 // Progress returns a result that claims a step, and perhaps the last of its todo.
 func Progress(todoComplete bool) events.Result {
-	return events.Result{Kind: events.ValidatedProgress, Summary: "Handled one more case in the parser.", TodoComplete: todoComplete}
+	return events.Result{
+		Kind: events.ValidatedProgress, Summary: "Handled one more case in the parser.", TodoComplete: todoComplete,
+	}
 }
 
 // Long returns an unfinished goal of at least so many events. Each todo takes 100 turns, one turn in

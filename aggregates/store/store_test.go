@@ -172,11 +172,37 @@ func appendSpoiled(t *testing.T, b *bus.Bus, spoil func(*events.Event, *bus.Mess
 
 func TestANewerEventIsRefusedNotMisread(t *testing.T) {
 	t.Parallel()
-	b := bustest.Connect(t)
-	s := newGoal(t, b, t.TempDir())
-	appendSpoiled(t, b, func(e *events.Event, _ *bus.Message) { e.SchemaVersion++ })
-	if _, err := s.Do(t.Context(), "g", "test", addTodo("x")); !errors.Is(err, events.ErrNewer) {
-		t.Errorf("got %v", err)
+	type laterPause struct {
+		events.GoalPaused
+		Until events.Time `json:"until"`
+	}
+	for name, spoil := range map[string]func(*events.Event, *bus.Message){
+		"schema": func(e *events.Event, _ *bus.Message) { e.SchemaVersion++ },
+		"type":   func(e *events.Event, m *bus.Message) { e.Type, m.Type = "GoalArchived", "GoalArchived" },
+		"field":  func(e *events.Event, _ *bus.Message) { e.Data = &laterPause{Until: 1} },
+		"step": func(e *events.Event, m *bus.Message) {
+			e.Type, m.Type = "TurnStarted", "TurnStarted"
+			e.Data = &events.TurnStarted{Steps: []events.Step{events.StepWork, "review"}}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := bustest.Connect(t)
+			warm := newGoal(t, b, t.TempDir())
+			appendSpoiled(t, b, spoil)
+			before := must[uint64](t)(b.LastSequence(t.Context()))
+			for _, s := range []*store.Store{warm, warm, store.New(b, t.TempDir())} {
+				if _, err := s.Do(t.Context(), "g", "test", addTodo("x")); !errors.Is(err, events.ErrNewer) {
+					t.Errorf("a command: %v", err)
+				}
+				if _, err := s.Load(t.Context(), "g"); !errors.Is(err, events.ErrNewer) {
+					t.Errorf("a read: %v", err)
+				}
+			}
+			if after := must[uint64](t)(b.LastSequence(t.Context())); after != before {
+				t.Errorf("%d events were appended", after-before)
+			}
+		})
 	}
 }
 

@@ -1,0 +1,165 @@
+package goaltest
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"loopx/aggregates"
+	"loopx/aggregates/state"
+	"loopx/events"
+	"loopx/projections/words"
+)
+
+// playOnTurn acts on the turn that on=N names, or else on the oldest open one.
+func (s *Stage) playOnTurn(verb string, a arguments) error {
+	turn := s.Goal.Turn(s.Goal.FullID("turn", a.get("on")))
+	if a.get("on") == "" && len(s.Goal.Turns) > 0 {
+		turn = &s.Goal.Turns[0]
+	}
+	if turn == nil {
+		return errors.New("no such turn is under way")
+	}
+	switch verb {
+	case "claim":
+		return s.claim(turn)
+	case "report":
+		return s.report(turn, a)
+	case "take":
+		return s.take(turn)
+	case "judge":
+		return s.judge(turn, a)
+	case "cancel":
+		return s.Do(aggregates.CancelTurn{TurnID: turn.ID})
+	default:
+		panic("unknown verb " + verb)
+	}
+}
+
+// start shelves first, as a session does.
+func (s *Stage) start(a arguments) error {
+	if todo := aggregates.ToShelve(s.Goal); todo != nil && s.Assess().ShouldRun() {
+		if err := s.Do(aggregates.ShelveEdits{TodoID: todo.TodoID}); err != nil {
+			return err
+		}
+	}
+	request := aggregates.Request{InstanceID: a.get("key")}
+	return s.Do(aggregates.StartTurn{Request: request, Words: words.Reason(s.Assess())})
+}
+
+// claim sits out the wait before a retry, as a worker does.
+func (s *Stage) claim(turn *state.Turn) error {
+	base := cmp.Or(turn.Work.Base, s.tree)
+	if s.Goal.Settings.Isolated {
+		base = cmp.Or(turn.Work.Base, s.Goal.Head)
+	}
+	if turn.Work.Delay.Holds(s.Now) {
+		s.Now = min(turn.Work.Delay.Until, s.Now.Add(turn.Work.Delay.Until.Sub(turn.Work.Delay.Since)))
+	}
+	claim := events.TurnClaimed{Attempt: turn.Work.Attempt + 1, Base: base}
+	return s.Do(aggregates.ClaimWork{TurnID: turn.ID, TurnClaimed: claim})
+}
+
+// report takes a result kind or a failure kind as its first word.
+func (s *Stage) report(turn *state.Turn, a arguments) error {
+	report := aggregates.ReportWork{TurnID: turn.ID, Report: events.Report{
+		Attempt: a.number("attempt", turn.Work.Attempt), Change: events.Change{Tree: turn.Work.Base},
+		Usage: events.Usage{InputTokens: int64(a.number("tokens", 0)), Unknown: a.has("unmetered")},
+	}}
+	if a.has("changed") || a.has("violation") {
+		s.tree = events.Tree{ID: "tree" + s.id()}
+		report.Change = events.Change{Tree: s.tree, FileCount: 1, Files: []events.FileChange{{Path: "file"}}}
+	}
+	if a.has("violation") {
+		report.Change.Violations = []events.Violation{{Path: "Makefile", Rule: events.RuleProtected}}
+	}
+	kind := events.ResultKind(strings.Replace(a.first(), "progress", string(events.ValidatedProgress), 1))
+	if slices.Contains(events.ResultKinds, kind) {
+		report.Result = resultOf(kind, turn.Purpose, a)
+	} else {
+		retryAfter := events.Seconds(a.number("retry-after", 0))
+		report.Failure = &events.Failure{Kind: events.FailureKind(kind), RetryAfter: retryAfter}
+	}
+	return s.Do(report)
+}
+
+func resultOf(kind events.ResultKind, purpose events.Purpose, a arguments) *events.Result {
+	result := &events.Result{Kind: kind, TodoComplete: a.has("complete"), Summary: a.get("says")}
+	for _, text := range a.list("decides") {
+		result.Decisions = append(result.Decisions, events.Choice{Text: text})
+	}
+	if purpose != events.Planning || a.has("no-plan") {
+		return result
+	}
+	result.Plan = &events.Plan{Supersede: a.list("supersede"), Faults: a.list("fault")}
+	for _, todo := range specs(a.list("todos")) {
+		planned := events.PlannedTodo{TodoID: todo.TodoID, Text: todo.Text, After: todo.After}
+		result.Plan.Todos = append(result.Plan.Todos, planned)
+	}
+	return result
+}
+
+func (s *Stage) take(turn *state.Turn) error {
+	claim := events.ValidationClaimed{Attempt: turn.Check.Attempt + 1}
+	return s.Do(aggregates.ClaimCheck{TurnID: turn.ID, ValidationClaimed: claim})
+}
+
+// judge passes, unless verdict= or accept= says otherwise or a plan is bad.
+func (s *Stage) judge(turn *state.Turn, a arguments) error {
+	status := a.status("verdict")
+	verdict := events.Verdict{
+		Status: status, Attempt: a.number("lease", turn.Check.Attempt), Tree: cmp.Or(turn.Span().To, s.tree),
+		Run: &events.Run{Status: status, Command: turn.Command()},
+	}
+	if s.Goal.Settings.Isolated {
+		verdict.Head = s.Goal.Head
+	}
+	if status != events.Passed {
+		verdict.Reason = "the check " + string(status)
+	}
+	if turn.Accept != "" && status == events.Passed && aggregates.ClaimsTodo(turn) {
+		verdict.Accept = &events.Run{Command: events.Command{Shell: turn.Accept}, Status: a.status("accept")}
+	}
+	if turn.Purpose == events.Planning && turn.Work.Result != nil {
+		if err := aggregates.CheckPlan(s.Goal, turn); err != nil {
+			verdict.Status = events.NotPassed
+			verdict.Reason = err.Error()
+		}
+	}
+	return s.Do(aggregates.RecordVerdict{TurnID: turn.ID, Verdict: verdict})
+}
+
+// wholeTurn starts a turn and sees it to its end.
+func (s *Stage) wholeTurn(a arguments) error {
+	open := len(s.Goal.Turns)
+	if err := s.start(a); err != nil || len(s.Goal.Turns) == open {
+		return err
+	}
+	return s.Finish(s.Goal.Turns[open].ID, a...)
+}
+
+// Finish sees an open turn to its end. Every attempt ends as the arguments say.
+func (s *Stage) Finish(turnID string, a ...string) error {
+	for s.Goal.Turn(turnID) != nil {
+		if err := s.advance(s.Goal.Turn(turnID), a); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Stage) advance(turn *state.Turn, a arguments) error {
+	switch due := aggregates.Due(turn); {
+	case turn.Work.Running:
+		return s.report(turn, a)
+	case due == events.StepWork:
+		return s.claim(turn)
+	case due == events.StepLand:
+		return s.Do(aggregates.Land{})
+	case s.Goal.Settings.Isolated && turn.Check.Attempt == 0:
+		return s.take(turn)
+	default:
+		return s.judge(turn, a)
+	}
+}
