@@ -1,6 +1,7 @@
 package turns_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -23,6 +24,9 @@ func together(w *loopxtest.World, count int, flags ...string) (turns []execution
 
 func hostRuns(w *loopxtest.World) int { return strings.Count(w.Read(w.Dir+"/hosts"), "ran") }
 
+// A command that comes while isolated turns still run finds their slots reserved, and a later one spent.
+var outOfSlots = regexp.MustCompile("all 3 slots|reserved the rest of the slots")
+
 func TestTwentyCommandsShareThreeSlots(t *testing.T) {
 	for name, flags := range map[string][]string{"in place": nil, "isolated": {"--isolated", "--parallel", "20"}} {
 		t.Run(name, func(t *testing.T) {
@@ -36,7 +40,7 @@ func TestTwentyCommandsShareThreeSlots(t *testing.T) {
 			for _, turn := range together(w, 20) {
 				if turn.Status == "committed" {
 					committed++
-				} else if turn.OK || turn.Effects.HostInvoked || !strings.Contains(turn.Error, "all 3 slots") {
+				} else if turn.OK || turn.Effects.HostInvoked || !outOfSlots.MatchString(turn.Error) {
 					t.Errorf("a refusal reads %+v", turn)
 				}
 			}
