@@ -17,7 +17,7 @@ func ClaimsTodo(turn *state.Turn) bool {
 func completes(g *state.Goal, turn *state.Turn) bool {
 	todo := g.Todo(turn.TodoID)
 	switch {
-	case todo == nil || !sameTask(todo.TodoSpec, turn.TodoSpec) || !ClaimsTodo(turn):
+	case todo == nil || !todo.SameTask(turn.TodoSpec) || !ClaimsTodo(turn):
 		return false
 	case todo.Accept != "":
 		return turn.PassedOwnCheck()
@@ -35,7 +35,7 @@ func whyIncomplete(g *state.Goal, turn *state.Turn) string {
 	switch {
 	case todo == nil || completes(g, turn):
 		return ""
-	case !sameTask(todo.TodoSpec, turn.TodoSpec):
+	case !todo.SameTask(turn.TodoSpec):
 		return "the todo was edited meanwhile, so it stays open"
 	case turn.Check.Verdict.Accept != nil:
 		return fmt.Sprintf("the todo stays open: its own check `%s` did not pass", todo.Accept)

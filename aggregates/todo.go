@@ -136,7 +136,7 @@ func (d *Draft) declare(spec events.TodoSpec) error {
 		return nil
 	}
 	// A completed todo that now asks for something else is not complete.
-	if todo.Status == state.TodoDone && sameTask(todo.TodoSpec, spec) {
+	if todo.Status == state.TodoDone && todo.SameTask(spec) {
 		return nil
 	}
 	if err := (ReopenTodo{spec.TodoID}).decide(d); err != nil {
@@ -176,9 +176,6 @@ func cleanSpec(spec events.TodoSpec) (_ events.TodoSpec, err error) {
 	return spec, err
 }
 
-// sameTask reports whether work that completes one todo would complete the other.
-func sameTask(a, b events.TodoSpec) bool { return a.Text == b.Text && a.Accept == b.Accept }
-
 func sameSpec(a, b events.TodoSpec) bool {
-	return sameTask(a, b) && a.Priority == b.Priority && slices.Equal(a.After, b.After)
+	return a.SameTask(b) && a.Priority == b.Priority && slices.Equal(a.After, b.After)
 }

@@ -37,10 +37,7 @@ func (c StartTurn) decide(d *Draft) error {
 	g := d.Goal
 	d.cause = g.LastEvent
 	next := Assess(g, d.Now)
-	checked := events.QuotaChecked{
-		ShouldRun: next.ShouldRun(), State: next.State, Code: next.Reason, Ref: next.ref(), Reason: c.Words,
-		AllowedSlots: next.Quota.AllowedSlots, SpentSlots: next.Quota.SpentSlots, ReservedSlots: next.Quota.ReservedSlots,
-	}
+	checked := quotaCheck(next, c.Words)
 	if !next.ShouldRun() {
 		d.recordRefusal(checked)
 		return nil
@@ -63,6 +60,29 @@ func (c StartTurn) decide(d *Draft) error {
 		d.emit(g.NextTurnID(next.Purpose), &checked)
 	}
 	d.start(started)
+	return nil
+}
+
+func quotaCheck(a Assessment, words string) events.QuotaChecked {
+	return events.QuotaChecked{
+		ShouldRun: a.ShouldRun(), State: a.State, Code: a.Reason, Ref: a.ref(), Reason: words,
+		AllowedSlots: a.Quota.AllowedSlots, SpentSlots: a.Quota.SpentSlots, ReservedSlots: a.Quota.ReservedSlots,
+	}
+}
+
+// DateSlots is for whoever only asks the quota gate. If slots that were spent by a clock that ran ahead
+// throttle the goal, it records that refusal, so that their window starts to run.
+type DateSlots struct{ Words string }
+
+// Needed reports whether the command would record anything.
+func (DateSlots) Needed(g *state.Goal, now events.Time) bool {
+	return g.Updated.AheadOf(now) && Assess(g, now).State == events.Throttled
+}
+
+func (c DateSlots) decide(d *Draft) error {
+	if c.Needed(d.Goal, d.Now) {
+		d.recordRefusal(quotaCheck(Assess(d.Goal, d.Now), c.Words))
+	}
 	return nil
 }
 

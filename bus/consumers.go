@@ -73,21 +73,33 @@ func (b *Bus) EnsureQueue(ctx context.Context, queue string) error {
 		return err
 	}
 	for _, role := range []Role{Worker, Validator} {
-		// Takers with credentials of their own cannot set the lease, so there the scheduler does.
-		// Otherwise one that exists keeps the lease that its takers gave it.
-		config := b.sharedConfig(role, queue)
-		_, err := call(ctx, b, func(ctx context.Context) (jetstream.Consumer, error) {
-			return b.js.Consumer(ctx, LogStream, config.Name)
-		})
-		if errors.Is(err, jetstream.ErrConsumerNotFound) || err == nil && b.role == Scheduler {
-			_, err = b.createConsumer(ctx, config)
-		}
-		if err != nil {
+		if err := b.ensureConsumer(ctx, b.sharedConfig(role, queue)); err != nil {
 			return err
 		}
 	}
 	b.queues.Store(queue, time.Now())
 	return nil
+}
+
+// ensureConsumer also mends one that an earlier release made for other events.
+func (b *Bus) ensureConsumer(ctx context.Context, config jetstream.ConsumerConfig) error {
+	existing, err := call(ctx, b, func(ctx context.Context) (jetstream.Consumer, error) {
+		return b.js.Consumer(ctx, LogStream, config.Name)
+	})
+	if err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return err
+	}
+	// Takers with credentials of their own cannot set the lease, so there the scheduler does.
+	// Otherwise one that exists keeps the lease that its takers gave it.
+	if err == nil && b.role != Scheduler {
+		current := existing.CachedInfo().Config
+		if slices.Equal(current.FilterSubjects, config.FilterSubjects) {
+			return nil
+		}
+		config.AckWait = current.AckWait
+	}
+	_, err = b.createConsumer(ctx, config)
+	return err
 }
 
 // Backlog returns the state of every shared consumer, by role and queue.

@@ -20,8 +20,9 @@ const coolingFreshness = 250 * time.Millisecond
 // Cooling asks all workers to leave a provider alone for a while.
 type Cooling struct {
 	Provider string `json:"provider"`
-	// Queue is where the provider's limit was met.
-	Queue string `json:"queue"`
+	// GoalID and Queue say where the provider's limit was met.
+	GoalID string `json:"goal_id"`
+	Queue  string `json:"queue"`
 	events.Delay
 }
 

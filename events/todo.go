@@ -20,6 +20,11 @@ type TodoSpec struct {
 	Accept string `json:"accept,omitempty"`
 }
 
+// SameTask reports whether work that completes one todo would complete the other.
+func (s TodoSpec) SameTask(other TodoSpec) bool {
+	return s.Text == other.Text && s.Accept == other.Accept
+}
+
 // TodoAdded adds a todo.
 type TodoAdded struct {
 	TodoSpec

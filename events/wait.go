@@ -2,7 +2,8 @@ package events
 
 import "time"
 
-// clockSlack is how far the clocks of two machines may differ.
+// clockSlack is how far the clocks of two machines may differ. It decides which slots a stored start
+// found free, so it is part of the schema: a larger value could void one.
 const clockSlack = time.Minute
 
 // Delay is a wait, with the time at which it was set. (Wait is a result kind.)

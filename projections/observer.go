@@ -34,7 +34,7 @@ func subjectOf(g *state.Goal, now events.Time) subject {
 
 // Assess returns where a goal stands.
 func (o *Observer) Assess(ctx context.Context, g *state.Goal) (aggregates.Assessment, error) {
-	driven := func(goalID string) (bool, error) { return o.Store.Bus.Driven(ctx, goalID) }
+	driven := func(a aggregates.Assessment) (bool, error) { return o.Store.Bus.Driven(ctx, a.GoalID) }
 	return o.survey(ctx, driven).assess(ctx, subjectOf(g, o.Store.Time()))
 }
 
@@ -42,7 +42,9 @@ func (o *Observer) Assess(ctx context.Context, g *state.Goal) (aggregates.Assess
 func (o *Observer) AssessAsDriver(ctx context.Context, g *state.Goal, r events.Runner) (aggregates.Assessment, error) {
 	goal := subjectOf(g, o.Store.Time())
 	goal.Runner = r
-	return o.survey(ctx, func(string) (bool, error) { return true, nil }).assess(ctx, goal)
+	survey := o.survey(ctx, func(aggregates.Assessment) (bool, error) { return true, nil })
+	survey.knowsProvider = true
+	return survey.assess(ctx, goal)
 }
 
 // Summary returns a goal's row.
@@ -51,34 +53,24 @@ func (o *Observer) Summary(ctx context.Context, g *state.Goal) (Summary, error) 
 	return SummaryOf(g, assessment), err
 }
 
-// CoolDowns returns those that hold up a goal: its provider's, and in a fleet those of its queue's workers.
+// CoolDowns returns those that hold up a goal: its provider's and, since its turns may run with another
+// environment or runner than this process would give them, those that it or its queue's workers began.
 func (o *Observer) CoolDowns(ctx context.Context, g *state.Goal) ([]bus.Cooling, error) {
-	return o.coolDowns(ctx, subjectOf(g, o.Store.Time()))
-}
-
-func (o *Observer) coolDowns(ctx context.Context, goal subject) (holding []bus.Cooling, err error) {
-	all, err := o.Store.Bus.Coolings(ctx)
-	if errors.Is(err, bus.ErrForbidden) {
-		return nil, nil // a subscriber sees the waits in the goal's own log
-	}
-	for _, cooling := range all {
-		onQueue := goal.Assessment.Started && cooling.Queue == goal.Assessment.Queue
-		if cooling.Holds(o.Store.Time()) && (onQueue || cooling.Provider == o.Provider(goal.Runner.Host)) {
-			holding = append(holding, cooling)
-		}
-	}
-	return holding, err
+	return survey{Observer: o}.coolDowns(ctx, subjectOf(g, o.Store.Time()))
 }
 
 // survey is one look at the bus, for any number of goals.
 type survey struct {
 	*Observer
-	driven  func(goalID string) (bool, error)
+	driven  func(aggregates.Assessment) (bool, error)
 	members func() ([]bus.Member, error)
+	// knowsProvider is set for a driver, whose own environment is the one that counts.
+	knowsProvider bool
 }
 
-func (o *Observer) survey(ctx context.Context, driven func(string) (bool, error)) survey {
-	return survey{o, driven, sync.OnceValues(func() ([]bus.Member, error) { return o.Store.Bus.Members(ctx) })}
+func (o *Observer) survey(ctx context.Context, driven func(aggregates.Assessment) (bool, error)) survey {
+	members := sync.OnceValues(func() ([]bus.Member, error) { return o.Store.Bus.Members(ctx) })
+	return survey{Observer: o, driven: driven, members: members}
 }
 
 func (s survey) assess(ctx context.Context, goal subject) (_ aggregates.Assessment, err error) {
@@ -106,7 +98,7 @@ func (s survey) assess(ctx context.Context, goal subject) (_ aggregates.Assessme
 // absent returns what a goal lacks in order to move, or "".
 func (s survey) absent(ctx context.Context, goal subject) (aggregates.Driver, error) {
 	a := goal.Assessment
-	if driven, err := s.driven(a.GoalID); driven || err != nil {
+	if driven, err := s.driven(a); driven || err != nil {
 		return "", err
 	}
 	if a.Started && a.State != events.Done && a.State != events.Cancelled {
@@ -122,4 +114,19 @@ func (s survey) absent(ctx context.Context, goal subject) (aggregates.Driver, er
 		return "", err
 	}
 	return aggregates.Run, nil
+}
+
+func (s survey) coolDowns(ctx context.Context, goal subject) (holding []bus.Cooling, err error) {
+	all, err := s.Store.Bus.Coolings(ctx)
+	if errors.Is(err, bus.ErrForbidden) {
+		return nil, nil // a subscriber sees the waits in the goal's own log
+	}
+	for _, cooling := range all {
+		onQueue := goal.Assessment.Started && cooling.Queue == goal.Assessment.Queue
+		guessed := !s.knowsProvider && (onQueue || cooling.GoalID == goal.Assessment.GoalID)
+		if cooling.Holds(s.Store.Time()) && (guessed || cooling.Provider == s.Provider(goal.Runner.Host)) {
+			holding = append(holding, cooling)
+		}
+	}
+	return holding, err
 }

@@ -20,6 +20,8 @@ type task struct {
 	wants func(g *state.Goal, next aggregates.Assessment) bool
 	// awaits says whether it waits for a turn of another process, as it does for its own.
 	awaits func(*state.Turn) bool
+	// adopts says whether it takes over such a turn when nobody else will finish it. Nil means any.
+	adopts func(*state.Turn) bool
 	// patient tasks sit out a back-off.
 	patient bool
 }
@@ -104,7 +106,7 @@ func (s *Session) prepare(g *state.Goal, request Request, purpose events.Purpose
 }
 
 // takeOver loads the goal, and adopts the turns that nobody else will finish. A task that starts
-// nothing adopts only what it waits for, and needs the directory only then.
+// nothing needs the directory only for that.
 func (s *Session) takeOver(t task) (head *store.Head, err error) {
 	if t.wants == nil {
 		head, err = s.load()
@@ -117,7 +119,7 @@ func (s *Session) takeOver(t task) (head *store.Head, err error) {
 	members := sync.OnceValues(func() ([]bus.Member, error) { return s.node.Store.Bus.Members(s.ctx) })
 	for i := range head.Turns {
 		turn := &head.Turns[i]
-		if s.owns(turn) || t.wants == nil && !t.awaits(turn) {
+		if s.owns(turn) || t.adopts != nil && !t.adopts(turn) {
 			continue
 		}
 		served, err := s.served(turn, members)

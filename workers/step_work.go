@@ -72,8 +72,9 @@ func (s workStep) report(ctx context.Context, goalID string, report aggregates.R
 	if !wanted {
 		return nil
 	}
-	provider := s.Hosts.Provider(turn.Settings.Runner.Host)
-	return s.Store.Bus.StartCooling(ctx, bus.Cooling{Provider: provider, Queue: turn.Queue, Delay: delay})
+	return s.Store.Bus.StartCooling(ctx, bus.Cooling{
+		Provider: s.Hosts.Provider(turn.Settings.Runner.Host), Delay: delay, GoalID: goalID, Queue: turn.Queue,
+	})
 }
 
 // recover reports for a worker that died. In place, what its host did is still there to check.

@@ -83,13 +83,16 @@ func (s *Session) RunCheck(actor string, check aggregates.StartCheck) (string, *
 			return next.Reason == aggregates.DoneWhenDue && !s.checkedGoal
 		},
 		awaits: func(*state.Turn) bool { return false },
+		// Only a turn that holds the goal's one validation is in the way.
+		adopts: func(turn *state.Turn) bool { return turn.Check.Attempt > 0 },
 	})
 	return change.Events[0].TurnID, head, err
 }
 
 // AwaitCancelled returns once the goal's cancelled turns have ended. It ends those whose process is dead.
 func (s *Session) AwaitCancelled() (*store.Head, error) {
-	return s.drive(task{awaits: func(turn *state.Turn) bool { return turn.Cancelled }})
+	cancelled := func(turn *state.Turn) bool { return turn.Cancelled }
+	return s.drive(task{awaits: cancelled, adopts: cancelled})
 }
 
 // Baseline runs the validator on the project as it stands, and records nothing.

@@ -21,6 +21,7 @@ const (
 	TodoNew       Invariant = "the todo exists already"
 	TodoLive      Invariant = "the todo is not open"
 	TodoClosed    Invariant = "only a completed or cancelled todo can be reopened"
+	TodoFree      Invariant = "a turn works on an open todo that has no other"
 	TodosOrdered  Invariant = "a todo comes after known todos, and not after itself"
 	EditsHeld     Invariant = "the todo has no unvalidated edits"
 	PlanAuthor    Invariant = "a plan must come from a person or a planning turn"

@@ -17,13 +17,19 @@ func (g *Goal) OnHead(turn *Turn) bool {
 	return turn.Check.Verdict.Head.ID == g.Head.ID || turn.Check.Verdict.Tree.ID == g.Head.ID
 }
 
+// earns reports whether a turn has passed on the goal as it now stands.
+func (g *Goal) earns(turn *Turn) bool {
+	wanted := turn.TodoID == "" || turn.Land.Completed || g.Todo(turn.TodoID).Live()
+	return wanted && turn.Passed() && g.OnHead(turn)
+}
+
 // PassedOwnCheck reports whether the turn's todo has a check of its own, and that passed.
 func (t *Turn) PassedOwnCheck() bool {
 	return t.Check.Verdict != nil && t.Check.Verdict.Accept.Proves(events.Command{Shell: t.Accept})
 }
 
 func (g *Goal) moveHead(turn *Turn, data *events.HeadMoved) error {
-	if !turn.Passed() || !g.OnHead(turn) || data.Tree != turn.Check.Verdict.Tree {
+	if !g.earns(turn) || data.Tree != turn.Check.Verdict.Tree {
 		return HeadPassed
 	}
 	g.Head = data.Tree
@@ -40,7 +46,10 @@ func (g *Goal) completeTodo(turn *Turn, data *events.TodoCompleted) error {
 	if !todo.Live() {
 		return TodoLive
 	}
-	if data.TodoID != turn.TodoID || !turn.Passed() || todo.Accept != "" && !turn.PassedOwnCheck() {
+	if data.TodoID != turn.TodoID || !g.earns(turn) || !todo.SameTask(turn.TodoSpec) {
+		return TodoPassed
+	}
+	if todo.Accept != "" && !turn.PassedOwnCheck() {
 		return TodoPassed
 	}
 	todo.close(TodoDone)
@@ -49,7 +58,7 @@ func (g *Goal) completeTodo(turn *Turn, data *events.TodoCompleted) error {
 }
 
 func (g *Goal) debit(turn *Turn, at events.Time, data *events.QuotaDebited) error {
-	if !turn.Passed() {
+	if !g.earns(turn) {
 		return DebitPassed
 	}
 	if turn.Land.Debited || !turn.Has(events.StepWork) || data.Slots != 1 {

@@ -125,7 +125,17 @@ func (s *Spec) coherent() bool {
 	return onTodo == (s.TodoID != "") &&
 		(s.Purpose == events.CheckSync) == (s.Sync != nil) &&
 		s.Purpose.IsCheck() != s.Has(events.StepWork) &&
-		s.Has(events.StepCheck)
+		s.Has(events.StepCheck) && s.Has(events.StepLand) && inOrder(s.Steps)
+}
+
+// inOrder reports whether steps come in the order of events.Steps, each once.
+func inOrder(steps []events.Step) bool {
+	for _, step := range events.Steps {
+		if len(steps) > 0 && steps[0] == step {
+			steps = steps[1:]
+		}
+	}
+	return len(steps) == 0
 }
 
 // reserve takes a slot and tokens for a turn with a work step.
@@ -136,6 +146,8 @@ func (g *Goal) reserve(turn *Turn, key string) error {
 		return QuotaAsked
 	case g.Paused || g.Finished():
 		return GoalGoing
+	case turn.TodoID != "" && (!g.Todo(turn.TodoID).Live() || g.TurnOn(turn.TodoID) != nil):
+		return TodoFree
 	case quota.Turns >= quota.MaxTurns || quota.SlotsLeft() < 1:
 		return QuotaLeft
 	case turn.MaxTokens < 1 || turn.MaxTokens > min(quota.TokensLeft(), turn.Settings.Runner.Limits.MaxTokens):

@@ -1,12 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
+	"loopx/aggregates"
 	"loopx/aggregates/state"
 	"loopx/aggregates/store"
+	"loopx/bus"
 	"loopx/cmd/loopx/render"
 	"loopx/projections"
 )
@@ -52,6 +56,14 @@ func newQuota(s services) *cobra.Command {
 }
 
 func (c quotaShouldRun) run(ctx context.Context, head *store.Head) error {
+	date := aggregates.DateSlots{Words: "slots were spent by a clock that ran ahead"}
+	if date.Needed(head.Goal, c.conn.store.Time()) {
+		change, err := c.conn.goals.Do(ctx, head.ID, date)
+		if err != nil && !errors.Is(err, bus.ErrForbidden) {
+			return err
+		}
+		head = cmp.Or(change.Head, head)
+	}
 	answer, err := shouldRunOf(ctx, c.conn.node.Observer, head.Goal)
 	if err != nil {
 		return err
