@@ -63,16 +63,16 @@ type Assessment struct {
 	Isolated, Started bool
 	Queue             string
 
-	// Driven and Absent are set by Amid. Neither is in the past, of which the log alone tells.
+	// Driven and Absent are set by Amid.
 	Driven bool
 	Absent Driver
 }
 
 // OpenTurn names a turn that has not ended.
 type OpenTurn struct {
-	ID, TodoID string
-	Purpose    events.Purpose
-	Step       events.Step
+	ID, TodoID, Owner string
+	Purpose           events.Purpose
+	Step              events.Step
 }
 
 // ShouldRun reports whether a turn may start, or an interrupted one go on.
@@ -104,7 +104,7 @@ func Assess(g *state.Goal, now events.Time) Assessment {
 	a.Queue = Queue(g.Settings)
 	if len(g.Turns) > 0 {
 		turn := &g.Turns[0]
-		a.Open = OpenTurn{ID: turn.ID, TodoID: turn.TodoID, Purpose: turn.Purpose, Step: Due(turn)}
+		a.Open = OpenTurn{ID: turn.ID, TodoID: turn.TodoID, Owner: turn.Owner, Purpose: turn.Purpose, Step: Due(turn)}
 	}
 	return a
 }

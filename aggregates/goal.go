@@ -83,7 +83,7 @@ func (c StartGoal) decide(d *Draft) error {
 	if !g.Settings.Isolated {
 		return refuse(g, CodeNotIsolated, "goal %s works in place, which no fleet can", g.ID)
 	}
-	if err := checkNotCancelled(g); err != nil {
+	if err := CheckNotCancelled(g); err != nil {
 		return err
 	}
 	if err := CheckRunnable(g, g.Settings.Runner, events.Work); err != nil || g.Started {
@@ -105,7 +105,7 @@ func (c StartGoal) decide(d *Draft) error {
 type PauseGoal struct{ Reason string }
 
 func (c PauseGoal) decide(d *Draft) error {
-	if err := checkNotCancelled(d.Goal); err != nil || d.Goal.Paused {
+	if err := CheckNotCancelled(d.Goal); err != nil || d.Goal.Paused {
 		return err
 	}
 	d.emit("", &events.GoalPaused{Reason: c.Reason})
@@ -120,7 +120,7 @@ type ResumeGoal struct {
 
 func (c ResumeGoal) decide(d *Draft) error {
 	g := d.Goal
-	if err := checkNotCancelled(g); err != nil {
+	if err := CheckNotCancelled(g); err != nil {
 		return err
 	}
 	retrying := state.Find(g.Turns, func(turn *state.Turn) bool { return turn.Work.Delay.Holds(d.Now) })
@@ -170,10 +170,11 @@ func (d *Draft) takeNewWork() error {
 	if d.Goal.Done {
 		d.emit("", &events.GoalReopened{})
 	}
-	return checkNotCancelled(d.Goal)
+	return CheckNotCancelled(d.Goal)
 }
 
-func checkNotCancelled(g *state.Goal) error {
+// CheckNotCancelled refuses a goal that was given up.
+func CheckNotCancelled(g *state.Goal) error {
 	if g.Cancelled {
 		return refuse(g, CodeGoalCancelled, "goal %s was cancelled", g.ID)
 	}

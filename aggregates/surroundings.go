@@ -49,6 +49,12 @@ func (a Assessment) Amid(s Surroundings) Assessment {
 	return a
 }
 
+// Unattended reports whether the goal lacks only something to drive it.
+func (a Assessment) Unattended() bool {
+	needsPerson := a.State == events.Paused || a.State == events.OperatorGate
+	return a.Absent != "" && a.GoesOn() && !needsPerson
+}
+
 // interrupted reports whether an open turn, which has its slot, waits only for a run to carry it on.
 func (a Assessment) interrupted() bool {
 	switch a.Reason {

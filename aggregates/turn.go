@@ -104,12 +104,18 @@ func (d *Draft) start(started *events.TurnStarted) {
 // StartCheck starts a turn with no work step that a person has asked for. A todo that is done needs none.
 type StartCheck events.TurnStarted
 
+// Needless reports whether there is nothing to check.
+func (c StartCheck) Needless(g *state.Goal) bool {
+	todo := g.Todo(c.TodoID)
+	return todo != nil && todo.Status == state.TodoDone
+}
+
 func (c StartCheck) decide(d *Draft) error {
 	g := d.Goal
-	if todo := g.Todo(c.TodoID); todo != nil && todo.Status == state.TodoDone {
+	if c.Needless(g) {
 		return nil
 	}
-	if err := checkNotCancelled(g); err != nil {
+	if err := CheckNotCancelled(g); err != nil {
 		return err
 	}
 	if err := CheckRunnable(g, g.Settings.Runner, c.Purpose); err != nil {

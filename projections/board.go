@@ -103,12 +103,7 @@ func (b *Board) assess(ctx context.Context) ([]Summary, error) {
 	if err != nil {
 		return nil, err
 	}
-	survey := b.observer.survey(ctx, func(a aggregates.Assessment) (bool, error) {
-		if driven[a.GoalID] || a.Open.ID == "" || a.Started {
-			return driven[a.GoalID], nil
-		}
-		return b.store.Bus.Driven(ctx, a.GoalID) // a roll call does not wait for a slow run
-	})
+	survey := b.observer.survey(ctx, func(a aggregates.Assessment) (bool, error) { return driven[a.GoalID], nil })
 	goals := make([]Summary, 0, len(b.state.Rows))
 	for _, row := range b.state.Rows {
 		if row.Summary.Code != Unreadable {

@@ -108,6 +108,10 @@ func (s survey) absent(ctx context.Context, goal subject) (aggregates.Driver, er
 	if a.Open.ID == "" {
 		return aggregates.Run, nil
 	}
+	// A slow run may have missed a roll call, and that of an earlier release answers none.
+	if alive, err := s.Store.Bus.Alive(ctx, a.Open.Owner); alive || err != nil {
+		return "", err
+	}
 	// A run also falls silent when it has seen its turn to the end, which goal may be too old to show.
 	latest, err := s.Store.Load(ctx, a.GoalID)
 	if err != nil || latest.Turn(a.Open.ID) == nil {

@@ -27,8 +27,18 @@ type Cost struct {
 // CostBetween returns what a goal used from one state to a later one.
 func CostBetween(before, after *state.Goal) Cost {
 	return Cost{
-		Turns:  after.Counts.Turns - before.Counts.Turns,
+		Turns:  after.Counts.Turns - before.Counts.Turns + endedOf(before, after),
 		Slots:  after.Ledger.Slots - before.Ledger.Slots,
 		Tokens: after.Ledger.Tokens - before.Ledger.Tokens,
 	}
+}
+
+// endedOf counts the agents' turns that were open before, and that the run has seen to their end.
+func endedOf(before, after *state.Goal) (n int) {
+	for i := range before.Turns {
+		if turn := &before.Turns[i]; turn.Has(events.StepWork) && after.Turn(turn.ID) == nil {
+			n++
+		}
+	}
+	return n
 }

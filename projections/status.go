@@ -22,15 +22,17 @@ type Standing struct {
 	Until events.Time `json:"until,omitempty"`
 	// Purpose is that of the turn that would run.
 	Purpose events.Purpose `json:"purpose,omitempty"`
-	// Driven is set while a run, or a whole fleet, has the goal. Of the past it is not known, and not set.
+	// Driven is set while a run, or a whole fleet, has the goal. In the past it says that a turn was open.
 	Driven bool `json:"driven"`
+	// Unattended is set if the goal would go on, were anything driving it.
+	Unattended bool `json:"unattended,omitempty"`
 }
 
 // StandingOf puts an assessment into words.
 func StandingOf(a aggregates.Assessment) Standing {
 	standing := Standing{
 		ShouldRun: a.ShouldRun(), State: a.State, Code: a.Reason, Reason: words.Reason(a), NextCommand: words.Next(a),
-		Until: a.Until, Driven: a.Driven,
+		Until: a.Until, Driven: a.Driven, Unattended: a.Unattended(),
 	}
 	if a.ShouldRun() {
 		standing.Purpose = a.Purpose

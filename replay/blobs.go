@@ -93,7 +93,8 @@ func packsInUse(g *state.Goal) (packs []events.Digest) {
 		}
 	}
 	for _, turn := range g.Turns {
-		trees = append(trees, turn.Work.Base, turn.Span().From, turn.Span().To, cmp.Or(turn.Check.Verdict, &events.Verdict{}).Tree)
+		judged := cmp.Or(turn.Check.Verdict, &events.Verdict{}).Tree
+		trees = append(trees, turn.Work.Base, turn.Span().From, turn.Span().To, judged)
 	}
 	for _, tree := range trees {
 		if tree.Pack != "" {

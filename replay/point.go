@@ -82,7 +82,9 @@ func (p Point) Assess(ctx context.Context, o *projections.Observer, g *state.Goa
 	if p == (Point{}) {
 		return o.Assess(ctx, g)
 	}
-	return aggregates.Assess(g, p.moment(g, 0)), nil
+	then := aggregates.Assess(g, p.moment(g, 0))
+	then.Driven = len(g.Turns) > 0 // its turns did run
+	return then, nil
 }
 
 // moment returns the time at which to assess g: quota and back-off depend on it.
@@ -100,7 +102,8 @@ func (p Point) moment(g *state.Goal, now events.Time) events.Time {
 // Check refuses a version that the goal has not reached.
 func (p Point) Check(g *state.Goal) error {
 	if p.Version > g.Version {
-		return fmt.Errorf("goal %s has no version %d: its last is %d", g.ID, p.Version, g.Version)
+		text := fmt.Sprintf("goal %s has no version %d: its last is %d", g.ID, p.Version, g.Version)
+		return &aggregates.Error{Code: aggregates.CodeInvalid, Text: text}
 	}
 	return nil
 }

@@ -165,7 +165,7 @@ func usesIn(ctx context.Context, s *store.Store, goalID, prefix string) (map[eve
 		return nil
 	})
 	if err == nil && head.Importing && len(uses) > 0 {
-		err = unfinishedImport(goalID)
+		err = aggregates.ImportUnended(goalID)
 	}
 	return uses, err
 }

@@ -26,7 +26,7 @@ func Verify(ctx context.Context, b *bus.Bus, goalID string, options Verification
 	case err != nil:
 		return Report{}, err
 	case v.head.Importing:
-		return Report{}, unfinishedImport(goalID)
+		return Report{}, aggregates.ImportUnended(goalID)
 	case !v.head.Exists() && v.report.Sound():
 		return Report{}, aggregates.NoGoal(goalID)
 	}
@@ -45,11 +45,6 @@ func Verify(ctx context.Context, b *bus.Bus, goalID string, options Verification
 		}
 	}
 	return v.conclude(), nil
-}
-
-func unfinishedImport(goalID string) error {
-	return fmt.Errorf("%w: the import of %s has not finished: "+
-		"if it was interrupted, run `loopx audit import` again", aggregates.ErrNoGoal, goalID)
 }
 
 // readBus folds the log while the texts that it names are fetched.

@@ -27,6 +27,8 @@ type Explanation struct {
 	// Code and Reason are the goal's, as every view gives them.
 	Code   events.Reason `json:"reason_code"`
 	Reason string        `json:"reason"`
+	Until  events.Time   `json:"until,omitempty"`
+	Driven bool          `json:"driven"`
 	// Answer is the short of it, and Because the long.
 	Answer  string    `json:"answer"`
 	Because []*Reason `json:"because"`
@@ -50,6 +52,7 @@ func Why(ctx context.Context, o *projections.Observer, head *store.Head, todoID 
 	x := explainer{causes: trace.causes, g: g, now: now, next: next, told: map[string]bool{}}
 	why := Explanation{
 		GoalID: g.ID, TodoID: todoID, Version: g.Version, Time: now, Code: next.Reason, Reason: words.Reason(next),
+		Until: next.Until, Driven: next.Driven,
 	}
 	if todoID == "" {
 		why.State = string(x.next.State)
@@ -117,6 +120,8 @@ func (x explainer) goalReasons() []*Reason {
 		return append(held, turns...)
 	}
 	switch g := x.g; {
+	case x.next.Reason == aggregates.CoolingDown || x.next.Reason == aggregates.DirectoryHeld:
+		return nil // the cause is in no event of this goal
 	case len(g.Causes) > 0:
 		return x.planning()
 	case x.next.ShouldRun() && x.next.TodoID != "":

@@ -28,7 +28,8 @@ func (x explainer) explainTodos(match func(*state.Todo) bool) (reasons []*Reason
 		}
 	}
 	if len(more) > 0 {
-		reasons = append(reasons, reasonf(nil, "see `%s` for %s", words.Command(x.g.ID, "why TODO"), aggregates.ListSome(more)))
+		command := words.Command(x.g.ID, "why TODO")
+		reasons = append(reasons, reasonf(nil, "see `%s` for %s", command, aggregates.ListSome(more)))
 	}
 	return reasons
 }

@@ -21,7 +21,7 @@ type task struct {
 	// awaits says whether it waits for a turn of another process, as it does for its own.
 	awaits func(*state.Turn) bool
 	// adopts says whether it takes over such a turn when nobody else will finish it. Nil means any.
-	adopts func(*state.Turn) bool
+	adopts func(*state.Goal, *state.Turn) bool
 	// patient tasks sit out a back-off.
 	patient bool
 }
@@ -119,7 +119,7 @@ func (s *Session) takeOver(t task) (head *store.Head, err error) {
 	members := sync.OnceValues(func() ([]bus.Member, error) { return s.node.Store.Bus.Members(s.ctx) })
 	for i := range head.Turns {
 		turn := &head.Turns[i]
-		if s.owns(turn) || t.adopts != nil && !t.adopts(turn) {
+		if s.owns(turn) || t.adopts != nil && !t.adopts(head.Goal, turn) {
 			continue
 		}
 		served, err := s.served(turn, members)

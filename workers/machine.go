@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"loopx/aggregates"
 	"loopx/aggregates/state"
 	"loopx/bus/cluster"
 	"loopx/events"
@@ -56,7 +57,8 @@ func (m *Machine) Locate(runner *events.Runner, dir string) (err error) {
 		project, err = filepath.EvalSymlinks(project)
 	}
 	if info, statErr := os.Stat(project); err != nil || statErr != nil || !info.IsDir() {
-		return fmt.Errorf("the project %s is not a directory: give one with --project", dir)
+		text := fmt.Sprintf("the project %s is not a directory: give one with --project", dir)
+		return &aggregates.Error{Code: aggregates.CodeInvalid, Text: text}
 	}
 	runner.Project, runner.Place = project, m.Place(project)
 	return nil

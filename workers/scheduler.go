@@ -21,14 +21,6 @@ type Request struct {
 	Notify string
 }
 
-// Check refuses a request that no turn could be started on.
-func (r Request) Check() error {
-	if err := aggregates.CheckShellLine("notify", r.Notify); err != nil {
-		return err
-	}
-	return r.Request.Check()
-}
-
 func (r Request) runner(g *state.Goal) events.Runner { return g.SettingsWith(r.Runner).Runner }
 
 // Protected returns the paths that a goal's turn must not change.

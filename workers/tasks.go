@@ -52,6 +52,11 @@ func (s *Session) RunOnce(request Request) (Once, error) {
 			return id == "" || s.had(id) && next.Reason == aggregates.DoneWhenDue
 		},
 		awaits: func(turn *state.Turn) bool { return turn.ID == keyed },
+		// A key that has had its turn runs nothing more.
+		adopts: func(g *state.Goal, _ *state.Turn) bool {
+			id := g.TurnByKey(request.InstanceID)
+			return id == "" || g.Turn(id) != nil
+		},
 	})
 	if err != nil {
 		return Once{}, err
@@ -65,7 +70,11 @@ func (s *Session) RunOnce(request Request) (Once, error) {
 // RunCheck has the validator judge a person's claim or commits, and returns the turn's id once it has
 // ended. That is empty if there was nothing to check.
 func (s *Session) RunCheck(actor string, check aggregates.StartCheck) (string, *store.Head, error) {
-	head, err := s.occupy(Request{})
+	head, err := s.load()
+	if err != nil || check.Needless(head.Goal) {
+		return "", head, s.explain(err)
+	}
+	head, err = s.occupy(Request{})
 	if err != nil {
 		return "", nil, s.explain(err)
 	}
@@ -84,15 +93,17 @@ func (s *Session) RunCheck(actor string, check aggregates.StartCheck) (string, *
 		},
 		awaits: func(*state.Turn) bool { return false },
 		// Only a turn that holds the goal's one validation is in the way.
-		adopts: func(turn *state.Turn) bool { return turn.Check.Attempt > 0 },
+		adopts: func(_ *state.Goal, turn *state.Turn) bool { return turn.Check.Attempt > 0 },
 	})
 	return change.Events[0].TurnID, head, err
 }
 
 // AwaitCancelled returns once the goal's cancelled turns have ended. It ends those whose process is dead.
 func (s *Session) AwaitCancelled() (*store.Head, error) {
-	cancelled := func(turn *state.Turn) bool { return turn.Cancelled }
-	return s.drive(task{awaits: cancelled, adopts: cancelled})
+	return s.drive(task{
+		awaits: func(turn *state.Turn) bool { return turn.Cancelled },
+		adopts: func(_ *state.Goal, turn *state.Turn) bool { return turn.Cancelled },
+	})
 }
 
 // Baseline runs the validator on the project as it stands, and records nothing.

@@ -53,7 +53,7 @@ func newAuditVerify(s services) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify",
 		Short: "Check a goal's hash chain, rules and blobs, on the bus or in an export",
-		Long: "Check a goal's hash chain and blobs, and run each event past the rules again. " +
+		Long: "Check a goal's hash chain and blobs, and that each event keeps the invariants. " +
 			"It names the first bad event.\n" +
 			"Events cut off the end leave a whole chain: only --head, with a hash that was kept elsewhere, shows that.",
 		Example: `  loopx audit verify

@@ -58,7 +58,7 @@ func (c *runCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := c.request.Check(); err != nil {
+	if err := aggregates.CheckShellLine("notify", c.request.Notify); err != nil {
 		return err
 	}
 	var head *store.Head

@@ -36,8 +36,8 @@ func (c *runCommand) driveDetached(ctx context.Context, head *store.Head) error 
 			c.out.Linef("It runs in the background as process %d, and writes to %s", run.PID, run.Log)
 			c.out.Next(words.Command(head.ID, "status"))
 		case detach.AlreadyRunning:
-			c.out.Linef("It is being driven already, so nothing was started.")
-			c.out.Next(words.Command(head.ID, "status"))
+			c.out.Linef("A run or the fleet has it already, so nothing was started.")
+			c.out.Standing(summary.Standing)
 		case detach.Ended:
 			c.out.Standing(summary.Standing)
 		}

@@ -16,19 +16,13 @@ func Command(goalID, words string) string { return "loopx " + words + " --goal-i
 // Reason says why a goal stands where it does.
 func Reason(a aggregates.Assessment) string {
 	switch {
-	case !unattended(a):
+	case !a.Unattended():
 		return cause(a)
 	case a.Absent == aggregates.Run:
 		return cause(a) + ", and nothing is driving the goal"
 	default:
 		return fmt.Sprintf("%s, and nothing is driving the goal: the fleet has no %s for it", cause(a), a.Absent)
 	}
-}
-
-// unattended reports whether the goal lacks only something to drive it.
-func unattended(a aggregates.Assessment) bool {
-	needsPerson := a.State == events.Paused || a.State == events.OperatorGate
-	return a.Absent != "" && a.GoesOn() && !needsPerson
 }
 
 func cause(a aggregates.Assessment) string {
@@ -93,9 +87,9 @@ func Next(a aggregates.Assessment) string {
 	command := func(format string, args ...any) string { return Command(a.GoalID, fmt.Sprintf(format, args...)) }
 	waitsForProvider := a.Reason == aggregates.ProviderOutage || a.Reason == aggregates.CoolingDown
 	switch {
-	case unattended(a) && waitsForProvider:
-		return Driver(a.GoalID, a.Absent, a.Queue) + "  # not to wait, first: " + command("goal resume")
-	case unattended(a):
+	case a.Unattended() && waitsForProvider:
+		return Driver(a.GoalID, a.Absent, a.Queue) + "  # to end the wait: " + command("goal resume")
+	case a.Unattended():
 		return Driver(a.GoalID, a.Absent, a.Queue)
 	case waitsForProvider:
 		return command("goal resume")

@@ -53,9 +53,9 @@ func LogFile(machine *workers.Machine, goalID string) string {
 }
 
 // Start runs `loopx run --goal-id G flags...` in a session of its own, unless the goal is being
-// driven. It returns once a turn has begun, or with the run's own words if that fails at once.
+// driven or is the fleet's. It returns once a turn has begun, or with the run's own words if that fails at once.
 func Start(ctx context.Context, node *workers.Node, head *store.Head, flags ...string) (Run, error) {
-	if standing, err := node.Observer.Assess(ctx, head.Goal); standing.Driven || err != nil {
+	if standing, err := node.Observer.Assess(ctx, head.Goal); standing.Driven || head.Started || err != nil {
 		return Run{Outcome: AlreadyRunning}, err
 	}
 	log, err := lockLog(LogFile(node.Machine, head.ID))

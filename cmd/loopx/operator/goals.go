@@ -112,8 +112,15 @@ func (o Goals) Start(ctx context.Context, goalID string) (store.Change, error) {
 	return change, o.Node.Store.Bus.EnsureQueue(ctx, aggregates.Queue(change.Settings))
 }
 
-// Resume ends a goal's pause, and every wait for its provider.
+// Resume ends a goal's pause, or else every wait for its provider. Other goals share those,
+// so a person who only meant to unpause this one does not end them.
 func (o Goals) Resume(ctx context.Context, g *state.Goal) (store.Change, error) {
+	if err := aggregates.CheckNotCancelled(g); err != nil {
+		return store.Change{}, err
+	}
+	if g.Paused {
+		return o.Do(ctx, g.ID, aggregates.ResumeGoal{})
+	}
 	coolDowns, err := o.Node.Observer.CoolDowns(ctx, g)
 	if err != nil {
 		return store.Change{}, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"loopx/aggregates"
 	"loopx/aggregates/state"
 	"loopx/events"
 	"loopx/projections"
@@ -41,6 +42,10 @@ func (t *Terminal) State(goal projections.Summary) Styled {
 		return t.In(Good, "done")
 	case goal.State == events.OperatorGate || goal.State == events.Exhausted || goal.State == events.Throttled:
 		return t.In(Warn, string(goal.State))
+	case goal.Code == aggregates.Interrupted:
+		return t.In(Warn, "interrupted")
+	case goal.State == events.Waiting && goal.Unattended:
+		return t.In(Warn, "waiting, not driven")
 	case goal.State == events.Waiting && len(goal.Running) > 0 && goal.Driven:
 		return t.In(Accent, "running")
 	default:
@@ -76,7 +81,11 @@ func (t *Terminal) Status(status projections.Status) {
 		t.Heading("Under way")
 		for _, turn := range status.Running {
 			purpose := projections.DescribePurpose(turn.Purpose, turn.TodoID)
-			t.Linef("  %s  %s, %s, started %s", turn.TurnID, purpose, turn.Phase, Ago(turn.StartedAt))
+			phase := string(turn.Phase)
+			if turn.Owner != "" && !status.Driven {
+				phase = "left unfinished by its run"
+			}
+			t.Linef("  %s  %s, %s, started %s", turn.TurnID, purpose, phase, Clock(turn.StartedAt))
 		}
 	}
 	if len(status.Todos) > 0 {

@@ -152,12 +152,8 @@ func (s *Server) goal(r *http.Request) (GoalPage, error) {
 	if err != nil {
 		return GoalPage{}, err
 	}
-	goal := goalOf(evidence.Summary)
-	if moment.Past {
-		goal.Group = groupOf(evidence.Summary, true) // who drove it is not known, and its turns did run
-	}
 	page := GoalPage{
-		Goal: goal, Moment: moment, Faults: head.Faults,
+		Goal: goalOf(evidence.Summary), Moment: moment, Faults: head.Faults,
 		Graph: projections.GraphOf(evidence, steps, stepsPerGraph), Todos: todoPage(evidence.Todos, todos),
 		Turns:     pageOf(projections.NewestFirst(turnsOf(evidence.Turns, q.Get("todo"))), turns, turnsPerPage),
 		Decisions: pageOf(projections.NewestFirst(evidence.Decisions), decisions, decisionsPerPage),

@@ -38,7 +38,7 @@ type Goal struct {
 }
 
 func goalOf(summary projections.Summary) Goal {
-	return Goal{summary, groupOf(summary, summary.Driven), summary.Code == aggregates.Interrupted}
+	return Goal{summary, groupOf(summary), summary.Code == aggregates.Interrupted}
 }
 
 // needsPerson holds the reasons, besides a gate, that nothing but a person removes soon.
@@ -46,11 +46,13 @@ var needsPerson = []events.Reason{
 	aggregates.SlotsSpent, aggregates.TurnsSpent, aggregates.TokensSpent, aggregates.Interrupted,
 }
 
-func groupOf(goal projections.Summary, driven bool) Group {
+func groupOf(goal projections.Summary) Group {
 	switch {
 	case len(goal.Gates) > 0 || slices.Contains(needsPerson, goal.Code):
 		return NeedsYou
-	case len(goal.Running) > 0 && driven:
+	case goal.Unattended && goal.State == events.Waiting:
+		return NeedsYou
+	case len(goal.Running) > 0 && goal.Driven:
 		return Running
 	case goal.State == events.Done || goal.State == events.Cancelled:
 		return Finished

@@ -5,7 +5,7 @@ import { Draft } from './draft.js';
 import { clock, sentence, turnName, words } from './format.js';
 import { icon } from './icons.js';
 import { button, command, goalHref, when } from './parts.js';
-import { gateTitles } from './wording.js';
+import { diedWaiting, gateTitles } from './wording.js';
 
 /** Each gate on show, or with an unsent answer, by id: {gate, draft}. */
 const answers = new Map();
@@ -22,11 +22,11 @@ export function needs(goals, { only, past = false } = {}) {
   const shown = [...answers.values()]
     .filter(({ gate }) => open.has(gate.gate_id) || (!past && (only ?? gate.goal_id) === gate.goal_id))
     .sort((a, b) => Date.parse(a.gate.opened_at) - Date.parse(b.gate.opened_at));
-  const stuck = goals.filter((goal) => goal.reason_code in stuckTitles);
+  const stuck = goals.filter((goal) => goal.reason_code in stuckTitles || diedWaiting(goal));
   return [
     ...shown.map(({ gate, draft }) => gateCard(gate, draft, { only, past, open: open.has(gate.gate_id) || draft.sending })),
-    ...stuck.map((goal) => card(goal.goal_id, only, stuckTitles[goal.reason_code], null,
-      h('p.reason', `${goal.reason_code === 'interrupted' ? goal.reason : sentence(goal.reason)}.`, goal.until && ` One comes free on ${clock(goal.until)}.`), !past && command(goal.next_command))),
+    ...stuck.map((goal) => card(goal.goal_id, only, stuckTitles[goal.reason_code] ?? 'Nothing is driving it', null,
+      h('p.reason', `${goal.unattended ? goal.reason : sentence(goal.reason)}.`, goal.reason_code === 'slots_spent' && goal.until && ` One comes free on ${clock(goal.until)}.`), !past && command(goal.next_command))),
   ];
 }
 

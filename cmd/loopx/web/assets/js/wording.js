@@ -26,7 +26,11 @@ const reasons = {
 /** Whether the goal sits out a wait for its provider, which a resume ends. */
 export const waitsForProvider = (goal) => ['cooling_down', 'provider_outage', 'retry_wait'].includes(goal.reason_code);
 
+/** Whether the goal waits for something that will never come, since nothing drives it. */
+export const diedWaiting = (goal) => goal.unattended && goal.state === 'waiting';
+
 export function goalLook(goal) {
+  if (diedWaiting(goal)) return look('Not driven', 'warn', 'alert');
   if (goal.reason_code in reasons) return reasons[goal.reason_code];
   if (goal.state === 'paused') return goals.paused;
   if (goal.gates.length > 0) return goals.operator_gate;
