@@ -76,6 +76,7 @@ func TestWhyTracesTheCauses(t *testing.T) {
 	} {
 		h := short(t, name)
 		c.then(h)
+		t.Cleanup(must(s.Bus.Drive("run-"+name, name)))
 		why := must(replay.Why(t.Context(), goaltest.Observer(s), save(t, s, h), c.todoID, replay.Point{}))
 		if types := strings.Join(cited(why.Because...), " "); !strings.HasPrefix(why.Answer, c.answer) ||
 			types != c.types {
