@@ -12,16 +12,19 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/sync/errgroup"
 
 	"loopx/aggregates"
 	"loopx/aggregates/goaltest"
 	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/bus/bustest"
+	"loopx/cmd/loopx/render"
 	"loopx/events"
 	"loopx/projections"
 	"loopx/workers"
@@ -106,7 +109,7 @@ func TestEveryViewGivesOneAnswer(t *testing.T) {
 		t.Skip("it asks ten views about hundreds of goals")
 	}
 	states := map[bool][]reached{false: reachedStates(false), true: reachedStates(true)}
-	compared := map[events.Reason]int{}
+	var compared sync.Map
 	for name, c := range climates {
 		t.Run(name, func(t *testing.T) {
 			v := newViewer(t, c)
@@ -117,33 +120,44 @@ func TestEveryViewGivesOneAnswer(t *testing.T) {
 			v.open()
 			began := events.At(time.Now())
 			lists := v.lists()
+			// Most of a view's time is a roll call's wait, so many goals are asked about at once.
+			var asking errgroup.Group
+			asking.SetLimit(16)
 			for _, s := range stages {
-				views := v.views(s.Goal.ID)
-				for name, list := range lists {
-					views[name] = list[s.Goal.ID]
-				}
-				want := v.expected(s, began)
-				if want != v.expected(s, events.At(time.Now())) {
-					continue // a wait ended while the views were being asked
-				}
-				compared[want.Code]++
-				for name, got := range views {
-					if got != want {
-						t.Errorf("%s says\n%+v, not\n%+v", name, got, want)
-					}
-				}
+				asking.Go(func() error {
+					t.Run(s.Goal.ID, func(t *testing.T) { compared.Store(v.in(t).compare(s, lists, began), true) })
+					return nil
+				})
 			}
+			v.check(asking.Wait())
 		})
 	}
-	t.Log(compared)
 	for _, reason := range []events.Reason{
 		aggregates.TodoReady, aggregates.Interrupted, aggregates.UnderWay, aggregates.CoolingDown, aggregates.AtGate,
 		aggregates.SlotsSpent, aggregates.GoalPaused, aggregates.GoalDone, aggregates.GoalCancelled,
 	} {
-		if compared[reason] == 0 {
+		if _, found := compared.Load(reason); !found {
 			t.Errorf("no goal stood at %s", reason)
 		}
 	}
+}
+
+// compare returns the reason that all views were held to, or "" if a wait ended while they were being asked.
+func (v *viewer) compare(s *goaltest.Stage, lists map[string]map[string]view, listed events.Time) events.Reason {
+	views := v.views(s.Goal.ID)
+	for name, list := range lists {
+		views[name] = list[s.Goal.ID]
+	}
+	want := v.expected(s, listed)
+	if want != v.expected(s, events.At(time.Now())) {
+		return ""
+	}
+	for name, got := range views {
+		if got != want {
+			v.t.Errorf("%s says\n%+v, not\n%+v", name, got, want)
+		}
+	}
+	return want.Code
 }
 
 // viewer is a bus in a climate, with the real commands, page and MCP server in this process.
@@ -157,6 +171,11 @@ type viewer struct {
 
 	origin, token string
 	tools         *mcp.ClientSession
+}
+
+func (v viewer) in(t *testing.T) *viewer {
+	v.t = t
+	return &v
 }
 
 func (v *viewer) check(err error) {
@@ -274,18 +293,19 @@ func (v *viewer) open() {
 	}, "mcp")
 }
 
+// command is execute, with an output of its own.
 func (v *viewer) command(into any, args ...string) {
-	stdout, err := os.Create(filepath.Join(v.machine.Home, "stdout"))
+	file, err := os.CreateTemp(v.t.TempDir(), "output")
 	v.check(err)
-	defer stdout.Close()
-	restore := redirect(&os.Stdout, stdout)
-	status := execute(v.t.Context(), append(args, "--format", "json"))
-	restore()
-	text, err := os.ReadFile(stdout.Name())
+	defer file.Close()
+	out := &output{Terminal: render.NewTerminal(file), stderr: render.NewTerminal(file)}
+	conn := &connection{out: out}
+	defer conn.close()
+	root := newRoot(out, conn)
+	root.cmd.SetArgs(append(args, "--format", "json"))
+	v.check(root.cmd.ExecuteContext(v.t.Context()))
+	text, err := os.ReadFile(file.Name())
 	v.check(err)
-	if status != 0 {
-		v.t.Fatalf("loopx %s exited with %d: %s", args, status, text)
-	}
 	v.check(json.Unmarshal(text, into))
 }
 

@@ -103,7 +103,7 @@ func TestErrorsInJSONCarryTheirCode(t *testing.T) {
 		{"goal pause", ""},
 		{"turn run-once --execute", words.CodeTurnRefused},
 		{"goal create --goal-id other --objective x --validate true", ""},
-		{"status", words.CodeSeveralGoals},
+		{"todo add --text x", words.CodeSeveralGoals},
 		{"goal cancel --goal-id g", ""},
 		{"todo add --goal-id g --text x", aggregates.CodeGoalCancelled},
 	} {
