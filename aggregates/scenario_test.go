@@ -13,7 +13,7 @@ import (
 
 	"loopx/aggregates/goaltest"
 	"loopx/events"
-	"loopx/projections/words"
+	"loopx/projections/words" //nolint:depguard // the scenario files are in the words that people are shown
 )
 
 var update = flag.Bool("update", false, "rewrite what the scenario files expect")
@@ -43,9 +43,15 @@ func TestScenarios(t *testing.T) {
 	}
 }
 
+func newStage() *goaltest.Stage {
+	s := goaltest.NewStage("g")
+	s.Words = words.Reason
+	return s
+}
+
 func playScenario(script string) string {
 	var out strings.Builder
-	s := goaltest.NewStage("g")
+	s := newStage()
 	for line := range strings.Lines(script) {
 		if strings.HasPrefix(line, " ") {
 			continue
@@ -54,7 +60,7 @@ func playScenario(script string) string {
 		line = strings.TrimSpace(line)
 		switch {
 		case line == "---":
-			s = goaltest.NewStage("g")
+			s = newStage()
 		case line != "" && line[0] != '#':
 			for _, said := range narrate(s, line) {
 				out.WriteString("    " + strings.TrimSpace(said) + "\n")

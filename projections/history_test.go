@@ -2,6 +2,7 @@ package projections_test
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -53,7 +54,7 @@ func TestHistoryAgreesWithEvidenceAtEveryDecision(t *testing.T) {
 		heads   []*store.Head
 	)
 	compare := func(head *store.Head) {
-		want, wantErr := projections.EvidenceOf(t.Context(), goaltest.Observer(s), head)
+		want, wantErr := projections.EvidenceOf(t.Context(), observer(s), head)
 		got, err := history.Evidence(t.Context(), s, head, want.Summary)
 		wantJSON, _ := json.Marshal(want)
 		gotJSON, _ := json.Marshal(got)
@@ -104,7 +105,7 @@ func TestSpendIsThinnedButExact(t *testing.T) {
 func graphAfter(t *testing.T, h *goaltest.History, offset, limit int) (projections.Graph, []string) {
 	t.Helper()
 	s := store.New(bustest.Connect(t), t.TempDir())
-	evidence, err := projections.EvidenceOf(t.Context(), goaltest.Observer(s), savedHead(t, s, h))
+	evidence, err := projections.EvidenceOf(t.Context(), observer(s), savedHead(t, s, h))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -197,5 +198,14 @@ func TestSpendRunsForwardThoughAClockWasAhead(t *testing.T) {
 	byTime := func(a, b projections.Spend) int { return cmp.Compare(a.Time, b.Time) }
 	if err != nil || len(series) > 20 || !slices.IsSortedFunc(series, byTime) || series[len(series)-1].Slots != 40 {
 		t.Errorf("got %+v, %v", series, err)
+	}
+}
+
+// observer returns one for a machine whose directories no other goal holds.
+func observer(s *store.Store) *projections.Observer {
+	return &projections.Observer{
+		Store:    s,
+		Provider: func(host events.Host) string { return string(host.Kind) },
+		Occupant: func(context.Context, string, events.Runner) (*aggregates.Assessment, error) { return nil, nil },
 	}
 }

@@ -34,7 +34,7 @@ func BenchmarkLongGoal(b *testing.B) {
 		})
 	}
 	whole("replay", func() { must(stateAt(ctx, s, head, replay.Point{})) })
-	whole("why", func() { must(replay.Why(ctx, goaltest.Observer(s), head, "", replay.Point{})) })
+	whole("why", func() { must(replay.Why(ctx, observer(s), head, "", replay.Point{})) })
 	whole("verify-bus", func() { sound(must(replay.Verify(ctx, s.Bus, head.ID, checks))) })
 	whole("verify-file", func() { sound(must(archive.Verify(ctx, checks))) })
 	whole("export", write)

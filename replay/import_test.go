@@ -53,7 +53,7 @@ func TestAnInterruptedImportShowsNoGoalAndGoesOn(t *testing.T) {
 				t.Errorf("half imported: got %v", err)
 			}
 		}
-		if listed := must(projections.NewBoard(goaltest.Observer(to)).Goals(t.Context(), nil)); len(listed) > 0 {
+		if listed := must(projections.NewBoard(observer(to)).Goals(t.Context(), nil)); len(listed) > 0 {
 			t.Errorf("half imported, it is listed: %+v", listed)
 		}
 	}

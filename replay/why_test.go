@@ -77,7 +77,7 @@ func TestWhyTracesTheCauses(t *testing.T) {
 		h := short(t, name)
 		c.then(h)
 		t.Cleanup(must(s.Bus.Drive("run-"+name, name)))
-		why := must(replay.Why(t.Context(), goaltest.Observer(s), save(t, s, h), c.todoID, replay.Point{}))
+		why := must(replay.Why(t.Context(), observer(s), save(t, s, h), c.todoID, replay.Point{}))
 		if types := strings.Join(cited(why.Because...), " "); !strings.HasPrefix(why.Answer, c.answer) ||
 			types != c.types {
 			t.Errorf("%s: got %q because of %s", name, why.Answer, types)
@@ -98,13 +98,13 @@ func TestWhyCitesAnEventAtEveryPointOfRandomHistories(t *testing.T) {
 		head := save(t, s, h)
 		for _, g := range live {
 			at := replay.Point{Version: g.Version}
-			why := must(replay.Why(t.Context(), goaltest.Observer(s), head, "", at))
+			why := must(replay.Why(t.Context(), observer(s), head, "", at))
 			if len(cited(why.Because...)) == 0 {
 				t.Fatalf("seed %d: nothing is cited for %+v", seed, why)
 			}
 			if len(g.Todos) > 0 {
 				todoID := g.Todos[random.IntN(len(g.Todos))].TodoID
-				why := must(replay.Why(t.Context(), goaltest.Observer(s), head, todoID, at))
+				why := must(replay.Why(t.Context(), observer(s), head, todoID, at))
 				if why.Origin.Event.Version > g.Version || why.Answer == "" {
 					t.Fatalf("seed %d: %+v", seed, why)
 				}

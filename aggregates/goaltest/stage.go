@@ -21,6 +21,8 @@ type Stage struct {
 	Now  events.Time
 	// Settings are what "create" starts from.
 	Settings events.Settings
+	// Words gives a quota check its reason.
+	Words func(aggregates.Assessment) string
 	// Log holds the events so far, and Messages the same as a bus takes them.
 	Log      []events.Event
 	Messages []bus.Message
@@ -39,6 +41,7 @@ func NewStage(goalID string) *Stage {
 	return &Stage{
 		Goal: &state.Goal{ID: goalID}, Now: events.At(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)),
 		Settings: settings, tree: events.Tree{ID: "origin"},
+		Words: func(a aggregates.Assessment) string { return string(a.Reason) },
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"loopx/aggregates"
 	"loopx/aggregates/state"
 	"loopx/events"
-	"loopx/projections/words"
 )
 
 // playOnTurn acts on the turn that on=N names, or else on the oldest open one.
@@ -45,7 +44,7 @@ func (s *Stage) start(a arguments) error {
 		}
 	}
 	request := aggregates.Request{InstanceID: a.get("key")}
-	return s.Do(aggregates.StartTurn{Request: request, Words: words.Reason(s.Assess())})
+	return s.Do(aggregates.StartTurn{Request: request, Words: s.Words(s.Assess())})
 }
 
 // claim sits out the wait before a retry, as a worker does.

@@ -6,7 +6,6 @@ import (
 
 	"loopx/aggregates"
 	"loopx/events"
-	"loopx/projections/words"
 )
 
 // AddTodo adds a todo that comes after others.
@@ -18,7 +17,7 @@ func (h *History) AddTodo(id string, after ...string) {
 func (h *History) Start() (turnID string) {
 	turnID = h.Goal.NextTurnID(events.Work)
 	envelope := h.Blob(`{"turn_id":%q,"brief":%q}`, turnID, strings.Repeat("Do the next step. ", 100))
-	h.Do(aggregates.StartTurn{Envelope: envelope, Words: words.Reason(aggregates.Assess(h.Goal, h.Now))})
+	h.Do(aggregates.StartTurn{Envelope: envelope})
 	if h.Goal.Turn(turnID) == nil {
 		return ""
 	}

@@ -89,8 +89,8 @@ func end(turn string, outcome events.Outcome) forged {
 
 func complete(todoID string) forged { return forged{"turn-1", &events.TodoCompleted{TodoID: todoID}} }
 
-func result(turn string, kind events.ResultKind, report events.Report) forged {
-	return forged{turn, &events.ResultParsed{Report: report, Result: events.Result{Kind: kind}}}
+func result(kind events.ResultKind, report events.Report) forged {
+	return forged{"turn-1", &events.ResultParsed{Report: report, Result: events.Result{Kind: kind}}}
 }
 
 func verdict(v events.Verdict) forged { return forged{"turn-1", &events.Validated{Verdict: v}} }
