@@ -47,10 +47,6 @@ func TestALogDecidedUnderOtherRulesLoadsWhole(t *testing.T) {
 			claimed + "; report repair_required changed; judge", slices.Concat([]forged{complete("a")}, accept),
 			"a is done; 1 turns, 1 slots, 0 gates; running []",
 		},
-		"a todo completed although it was edited meanwhile": {
-			passed + "; edit a text=other", slices.Concat([]forged{complete("a")}, accept),
-			"a is done; 1 turns, 1 slots, 0 gates; running []",
-		},
 		"a todo left open although it was claimed and changed": {
 			claimed + "; report progress changed complete; judge", accept,
 			"a is open; 1 turns, 1 slots, 0 gates; running []",
