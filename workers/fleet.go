@@ -50,7 +50,7 @@ func (p *Post) Serve(ctx context.Context, n *Node) error {
 	}
 	defer leave()
 
-	handle := fleetHandler(n, p.Role)
+	handle := p.handler(n)
 	deliver := func(ctx context.Context, message bus.Message) (time.Time, error) {
 		w, needed := wakeOf(p.Role, message)
 		if !needed || events.IsPlace(message.Queue) || message.Staged || !events.ValidID(message.GoalID) {
@@ -87,18 +87,23 @@ func (p *Post) announce(ctx context.Context, n *Node) (leave func(), err error) 
 	})
 }
 
-func fleetHandler(n *Node, role bus.Role) handler {
-	if role == bus.Scheduler {
+func (p *Post) handler(n *Node) handler {
+	if p.Role == bus.Scheduler {
 		return newestOnly(fleetScheduler(n))
 	}
 	// The fleet keeps off goals that were not started, and off the turns of a `run` that lives.
-	return newTaker(n, role, func(ctx context.Context, g *state.Goal, turn *state.Turn) (bool, time.Time, error) {
+	mine := func(ctx context.Context, g *state.Goal, turn *state.Turn) (bool, time.Time, error) {
 		if !g.Started || turn.Owner == "" {
 			return g.Started, time.Time{}, nil
 		}
 		held, err := n.Log.heldByAnother(ctx, turn.Owner)
 		return !held && err == nil, n.Store.Now().Add(leaseCheck), err
-	}).handle
+	}
+	taker := newTaker(n, p.Role, mine)
+	taker.fenced = func(w wake) {
+		p.Log.Info("the turn has moved on, so nothing was recorded", "goal_id", w.goalID, "turn_id", w.turnID)
+	}
+	return taker.handle
 }
 
 func fleetScheduler(n *Node) handler {

@@ -54,6 +54,8 @@ type taker struct {
 	log   *Log
 	steps map[events.Step]step
 	mine  claimCheck
+	// fenced is told of a claim or a report that came too late.
+	fenced func(wake)
 	// handling holds the turns being handled now, so that a repeated wake-up is not taken for a crash.
 	handling sync.Map
 }
@@ -63,7 +65,7 @@ func newTaker(n *Node, role bus.Role, mine claimCheck) *taker {
 		events.StepWork:  workStep{n},
 		events.StepCheck: checkStep{n},
 	}
-	t := &taker{log: n.Log, steps: map[events.Step]step{}, mine: mine}
+	t := &taker{log: n.Log, steps: map[events.Step]step{}, mine: mine, fenced: func(wake) {}}
 	for name, step := range all {
 		if bus.RoleFor(name) == role {
 			t.steps[name] = step
@@ -87,6 +89,7 @@ func (t *taker) handle(ctx context.Context, w wake) (time.Time, error) {
 		}
 		again, err := step.take(ctx, g, turn)
 		if errors.Is(err, aggregates.ErrFenced) {
+			t.fenced(w)
 			// Whoever was first may yet die, so the wake-up is kept until the turn has moved on.
 			return t.log.store.Now().Add(busyCheck), nil
 		}
