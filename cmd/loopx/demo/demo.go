@@ -3,7 +3,6 @@
 package demo
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -128,18 +127,18 @@ func (s *Story) command(ctx context.Context, out *render.Terminal, args ...strin
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("`loopx %s` stopped: %w", args[0], cmp.Or(s.obstacle(ctx), err))
+	return fmt.Errorf("`loopx %s` stopped: %w", args[0], s.explain(ctx, err))
 }
 
-// obstacle returns the gate or the budget that the goal has run into, or nil.
-func (s *Story) obstacle(ctx context.Context) error {
+// explain returns the gate or the budget that the goal has run into, or else the command's own error.
+func (s *Story) explain(ctx context.Context, stopped error) error {
 	head, err := s.Node.Store.Load(ctx, s.goalID)
 	if err != nil {
-		return nil
+		return stopped
 	}
 	goal, err := s.Node.Observer.Summary(ctx, head.Goal)
 	if err != nil || goal.State != events.OperatorGate && goal.State != events.Exhausted {
-		return nil
+		return stopped
 	}
 	return errors.New(goal.Reason)
 }
