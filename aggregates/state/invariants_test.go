@@ -23,10 +23,17 @@ type refusal struct {
 	want  state.Invariant
 	scene string
 	log   []forged
+	// since is the first schema in which the log can be written.
+	since int
 }
 
 func row(name, in string, want state.Invariant, scene string, log ...forged) refusal {
-	return refusal{name, in, want, scene, log}
+	return refusal{name, in, want, scene, log, 1}
+}
+
+func (r refusal) from(schema int) refusal {
+	r.since = schema
+	return r
 }
 
 func spec(id string, after ...string) events.TodoSpec {
@@ -103,7 +110,7 @@ var turnRefusals = []refusal{
 		forged{"check-1", &events.TurnStarted{Purpose: events.CheckSync, Steps: events.Steps[1:]}}),
 	row("steps out of order", "startTurn", state.TurnSubject, ready, forged{"check-1", &events.TurnStarted{
 		Purpose: events.CheckTodo, TodoID: "a", Steps: []events.Step{events.StepLand, events.StepCheck},
-	}}),
+	}}).from(2),
 	row("a start on a closed todo", "reserve", state.TodoFree, ready+"; drop a", allowed, start("turn-1", "a", 1)),
 	row("a second turn on a todo", "reserve", state.TodoFree, isolated, allowed, start("turn-2", "a", 1)),
 	row("a start with no quota check", "reserve", state.QuotaAsked, ready, start("turn-1", "a", 1)),
@@ -191,7 +198,7 @@ func asJSON(t *testing.T, g *state.Goal) string {
 func TestAVoidEventTakesItsVersionAndNothingElse(t *testing.T) {
 	for _, r := range refusals {
 		t.Run(r.name, func(t *testing.T) {
-			for schema := 1; schema <= events.Schema; schema++ {
+			for schema := r.since; schema <= events.Schema; schema++ {
 				g, last := scene(t, r.scene), len(r.log)-1
 				load(t, g, schema, r.log[:last]...)
 				void := r.log[last].next(t, g, schema)
