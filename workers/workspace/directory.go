@@ -52,6 +52,9 @@ func stateOf(home, root string) string { return filepath.Join(home, "directories
 
 // Inherit takes in the snapshots that were made of the project when it was at another path.
 func (d *Directory) Inherit(oldRoot string) error {
+	if err := d.noteMove(oldRoot); err != nil {
+		return err
+	}
 	return d.store.LinkFrom(gitstore.Store{Dir: filepath.Join(stateOf(d.home, oldRoot), "git")})
 }
 

@@ -145,7 +145,9 @@ func (d *Directory) read(tree events.Tree) (*snapshot, error) {
 	} else if err := readRecord(d.store, s.viewID, &s.view); err != nil {
 		return nil, err
 	}
-	return s, readRecord(d.store, entries["repos"].ID, &s.repos)
+	err = readRecord(d.store, entries["repos"].ID, &s.repos)
+	d.followMoves(s.repos)
+	return s, err
 }
 
 func (d *Directory) readSpan(span events.Span) (from, to *snapshot, err error) {
