@@ -6,6 +6,7 @@ linters:
     - depguard
     - errorlint
     - gocritic
+    - lll
     - misspell
     - modernize
     - nilerr
@@ -14,6 +15,9 @@ linters:
     - unparam
     - usetesting
   settings:
+    lll:
+      line-length: 120
+      tab-width: 1
     modernize:
       disable: [omitzero] # MessagePack reads omitempty from the same tag
     misspell:
@@ -77,5 +81,9 @@ linters:
     presets: [std-error-handling]
     rules:
       - {linters: [unparam], text: '\)\.decide - result'} # the Command interface fixes the signature
+      - {linters: [lll], source: '`[^`]*\bjsonschema(_description)?:"[^`]*`'} # a struct tag cannot be broken
+      - {linters: [lll], source: 'https?://[^\s"`]{60,}'} # nor can a long URL
+      - {linters: [lll], source: '"[^"]{60,}"|`[^`]{60,}`', path: '_test\.go$'} # tests keep texts whole
+      - {linters: [lll], path: ^workers/workspace/}
 formatters:
   enable: [gofmt]

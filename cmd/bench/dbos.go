@@ -31,23 +31,35 @@ func (b *bench) startDBOS() *engine {
 			return steps
 		}
 		for _, shape := range []shape{workflowPerGoal, workflowPerTurn} {
-			setups = append(setups, &setup{name: fmt.Sprintf("%s, %d connections", shape, pool), run: func(goals, turns int) time.Duration {
-				before := recorded()
-				took := b.inParallel(goals, func(int) error { return runDBOSGoal(app, shape, turns) })
-				if steps := recorded() - before; steps != 2*goals*turns {
-					b.fatalf("DBOS recorded %d steps for %d turns", steps, goals*turns)
-				}
-				return took
-			}})
+			setups = append(
+				setups,
+				&setup{name: fmt.Sprintf("%s, %d connections", shape, pool), run: func(goals, turns int) time.Duration {
+					before := recorded()
+					took := b.inParallel(goals, func(int) error { return runDBOSGoal(app, shape, turns) })
+					if steps := recorded() - before; steps != 2*goals*turns {
+						b.fatalf("DBOS recorded %d steps for %d turns", steps, goals*turns)
+					}
+					return took
+				}},
+			)
 		}
 	}
-	return newEngine(fmt.Sprintf("DBOS Go %s, PostgreSQL %s",
-		moduleVersion("github.com/dbos-inc/dbos-transact-golang"), admin.PgConn().ParameterStatus("server_version")), setups...)
+	return newEngine(fmt.Sprintf(
+		"DBOS Go %s, PostgreSQL %s",
+		moduleVersion(
+			"github.com/dbos-inc/dbos-transact-golang",
+		),
+		admin.PgConn().ParameterStatus("server_version"),
+	), setups...)
 }
 
 func (b *bench) launchDBOS(address, schema string) dbos.Context {
 	app, err := dbos.NewContext(b.ctx, dbos.Config{
-		AppName: schema, DatabaseURL: address, DatabaseSchema: schema, ApplicationVersion: "1", Logger: slog.New(slog.DiscardHandler),
+		AppName:            schema,
+		DatabaseURL:        address,
+		DatabaseSchema:     schema,
+		ApplicationVersion: "1",
+		Logger:             slog.New(slog.DiscardHandler),
 	})
 	b.check(err)
 	b.cleanup(func() { _ = dbos.Shutdown(app, stopGrace) }) // the database is about to be deleted
@@ -87,7 +99,9 @@ func (b *bench) startPostgreSQL() (address string, admin *pgx.Conn) {
 		// PostgreSQL refuses root, and no other user can reach root's cache. A plain copy would still look there.
 		copied := filepath.Join(dir, "programs")
 		b.micromamba(copied, "--offline", "--clone", prefix)
-		b.cleanup(func() { _ = exec.Command("micromamba", "env", "remove", "--yes", "--prefix", copied).Run() }) // or it would stay listed
+		b.cleanup(
+			func() { _ = exec.Command("micromamba", "env", "remove", "--yes", "--prefix", copied).Run() },
+		) // or it would stay listed
 		prefix, owner = copied, b.nobody()
 		b.check(os.Chown(dir, int(owner.Uid), int(owner.Gid)))
 	}

@@ -68,8 +68,11 @@ func (b *bench) measureDsh(stages []stage) {
 	t.add(scaleRow("`turn run-once` on dsh", absent, took)...)
 	t.add("What loopx adds", fmt.Sprintf("%s, %.1f%%", millis(took[0]-bare), added), target("10%", added <= 10),
 		millis(took[1]-bare), millis(took[2]-bare), absent)
-	t.print("A real dsh turn", fmt.Sprintf("Medians of %d turns of dsh %s, from start to exit, on a scripted model that answers at once: "+
-		"one step writes a file, and one gives the result. Alone, dsh gets the same configuration, prompt and compile cache.", runs, dsh.Version))
+	t.print(
+		"A real dsh turn",
+		fmt.Sprintf("Medians of %d turns of dsh %s, from start to exit, on a scripted model that answers at once: "+
+			"one step writes a file, and one gives the result. Alone, dsh gets the same configuration, prompt and compile cache.", runs, dsh.Version),
+	)
 }
 
 // bareDsh drives dsh over its JSON-RPC protocol, with nothing of loopx around it.
@@ -101,9 +104,16 @@ const (
 func (d bareDsh) turn() time.Duration {
 	type object = map[string]any
 	home := d.folder("dsh")
-	cmd := d.commandIn(home, d.runtime.Node, d.runtime.Entry(), filepath.Join(d.source, "workers/host/dsh/runtime/cordis.yml"))
+	cmd := d.commandIn(
+		home,
+		d.runtime.Node,
+		d.runtime.Entry(),
+		filepath.Join(d.source, "workers/host/dsh/runtime/cordis.yml"),
+	)
 	cmd.Env = slices.Concat(d.env, []string{
-		"DSH_HOME=" + home, "DSH_TELEMETRY_DISABLED=1", "NODE_COMPILE_CACHE=" + filepath.Join(d.userCache("loopx"), "node-compile-cache"),
+		"DSH_HOME=" + home,
+		"DSH_TELEMETRY_DISABLED=1",
+		"NODE_COMPILE_CACHE=" + filepath.Join(d.userCache("loopx"), "node-compile-cache"),
 	})
 	stdin, err := cmd.StdinPipe()
 	d.check(err)
@@ -120,7 +130,11 @@ func (d bareDsh) turn() time.Duration {
 	for lines.Buffer(nil, 16<<20); lines.Scan(); {
 		switch message := host.Decode[dshMessage](lines.Bytes()); {
 		case message.ID == initializeID:
-			send(promptID, "session/prompt", object{"sessionId": "bench", "contentBlocks": []object{{"type": "text", "text": d.prompt}}})
+			send(
+				promptID,
+				"session/prompt",
+				object{"sessionId": "bench", "contentBlocks": []object{{"type": "text", "text": d.prompt}}},
+			)
 		case message.Params.Event.Type == "turn/end":
 			ending = message.Params.Event.Data.Reason.Kind
 		case message.Params.Status == "idle" && ending != "":

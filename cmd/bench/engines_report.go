@@ -86,7 +86,12 @@ func (b *bench) engineRatios(l lineup) table {
 	for _, e := range present(l.long, l.crowd) {
 		for _, goals := range b.loads {
 			if slower, measured := e.against(l.fleet, goals); measured {
-				t.add(e.name, fmt.Sprintf("Time a turn with %d at once, to the small case", goals), times(slower), scaleTarget(slower))
+				t.add(
+					e.name,
+					fmt.Sprintf("Time a turn with %d at once, to the small case", goals),
+					times(slower),
+					scaleTarget(slower),
+				)
 			}
 		}
 	}

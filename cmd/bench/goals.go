@@ -42,9 +42,15 @@ func (w *world) newGoals(goals int) []string {
 		ids[i] = fmt.Sprintf("%s-%d", batch, i)
 	}
 	w.forEach(ids, func(id string) error {
-		_, err := w.store.Do(w.ctx, id, actor,
-			aggregates.CreateGoal{GoalCreated: events.GoalCreated{Objective: objective, Settings: isolatedSettings(), Head: newTree()}},
-			aggregates.AddTodo{TodoSpec: events.TodoSpec{Text: objective}})
+		_, err := w.store.Do(
+			w.ctx,
+			id,
+			actor,
+			aggregates.CreateGoal{
+				GoalCreated: events.GoalCreated{Objective: objective, Settings: isolatedSettings(), Head: newTree()},
+			},
+			aggregates.AddTodo{TodoSpec: events.TodoSpec{Text: objective}},
+		)
 		return err
 	})
 	return ids
@@ -71,7 +77,12 @@ func (w *world) longIsolatedGoal(id string, atLeast int) {
 	for len(h.Messages) < atLeast {
 		turnID := h.Start()
 		h.Report(turnID, goaltest.Progress(false))
-		h.Do(aggregates.ClaimCheck{TurnID: turnID, ValidationClaimed: events.ValidationClaimed{Attempt: 1, Validator: "validator"}})
+		h.Do(
+			aggregates.ClaimCheck{
+				TurnID:            turnID,
+				ValidationClaimed: events.ValidationClaimed{Attempt: 1, Validator: "validator"},
+			},
+		)
 		h.Do(aggregates.RecordVerdict{TurnID: turnID, Verdict: events.Verdict{
 			Attempt: 1, Status: events.Passed, Tree: h.Goal.Turn(turnID).Work.Change.Tree, Head: h.Goal.Head,
 			Run: &events.Run{Command: h.Goal.Settings.Runner.Validator.Command, Status: events.Passed},

@@ -37,7 +37,10 @@ func (b *bench) describeMachine() {
 	b.source = b.output(b.command("go", "list", "-m", "-f", "{{.Dir}}", "loopx"))
 
 	t := table{{"What", "This run"}}
-	t.add("Processor", fmt.Sprintf("%d cores, %s; load average %.2f at the start", runtime.NumCPU(), processors[0].ModelName, busy.Load1))
+	t.add(
+		"Processor",
+		fmt.Sprintf("%d cores, %s; load average %.2f at the start", runtime.NumCPU(), processors[0].ModelName, busy.Load1),
+	)
 	t.add("Memory", fmt.Sprintf("%.0f GiB", float64(memory.Total)/(1<<30)))
 	t.add("System", fmt.Sprintf("%s/%s %s", runtime.GOOS, runtime.GOARCH, kernel))
 	t.add("Append 4 KiB and fsync", millis(b.measureFsync()))

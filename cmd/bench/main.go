@@ -120,9 +120,19 @@ func parseFlags() options {
 		return nil
 	})
 	isQuick := flag.Bool("quick", false, "use smaller sizes and fewer repeats")
-	flag.BoolVar(&o.inProcessBus, "inprocess-bus", false, "run the engines' bus in this process, so that a profile shows both sides")
+	flag.BoolVar(
+		&o.inProcessBus,
+		"inprocess-bus",
+		false,
+		"run the engines' bus in this process, so that a profile shows both sides",
+	)
 	flag.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of this process to `file`")
-	flag.StringVar(&o.parent, "dir", "/var/tmp", "make the scratch folder in this `directory`, which must be on a real disk")
+	flag.StringVar(
+		&o.parent,
+		"dir",
+		"/var/tmp",
+		"make the scratch folder in this `directory`, which must be on a real disk",
+	)
 	if flag.Parse(); flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)

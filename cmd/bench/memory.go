@@ -46,8 +46,11 @@ func measureIdle(b *bench) {
 		t.add(fmt.Sprintf("`loopx %s`", roles[i]), megabytes(memory), target("40 MB", memory <= memoryLimit),
 			share, target("none measurable", used <= tick || ratio(used, b.idle) <= cpuLimit))
 	}
-	t.print("An idle fleet", fmt.Sprintf("Watched for %s. Resident memory includes the program's own pages, which the processes share. "+
-		"CPU is measurable if it is over 0.1%% and over one tick of the kernel's clock.", b.idle))
+	t.print(
+		"An idle fleet",
+		fmt.Sprintf("Watched for %s. Resident memory includes the program's own pages, which the processes share. "+
+			"CPU is measurable if it is over 0.1%% and over one tick of the kernel's clock.", b.idle),
+	)
 }
 
 // measureSoak samples the memory of each role, in a process of its own, over many turns.

@@ -18,7 +18,9 @@ const smallFiles = 20
 // genericHost writes a host that uses the shell's own commands alone, and returns its argv as JSON.
 // It reports a result of the given kind, and first changes one file if that kind claims any work.
 func (w *world) genericHost(kind events.ResultKind) string {
-	script := `printf '{"schema_version":"loopx_turn_result_v0","turn_key":"%s","result_kind":"` + string(kind) + `"}\n' "$LOOPX_TURN_KEY"`
+	script := `printf '{"schema_version":"loopx_turn_result_v0","turn_key":"%s","result_kind":"` + string(
+		kind,
+	) + `"}\n' "$LOOPX_TURN_KEY"`
 	if kind != events.UserActionRequired {
 		script = `echo "$LOOPX_TURN_KEY" > turn.txt; ` + script
 	}
@@ -97,7 +99,13 @@ func (b *bench) measureCommands(stages []stage) {
 	var small, large []placedGoal
 	for _, s := range stages {
 		flags := []string{"--host", "generic-cli", "--host-adapter-command-json", s.genericHost(events.ValidatedProgress)}
-		small, large = append(small, s.goal("small", smallFiles, flags...)), append(large, s.goal("large", b.largeFiles, flags...))
+		small, large = append(
+			small,
+			s.goal("small", smallFiles, flags...),
+		), append(
+			large,
+			s.goal("large", b.largeFiles, flags...),
+		)
 	}
 	flushDisks()
 	t := table{b.scaleHeader()}
@@ -116,7 +124,15 @@ func (b *bench) measureCommands(stages []stage) {
 	row(fmt.Sprintf("`turn run-once`, %s files", count(b.largeFiles)), 200*time.Millisecond, large, placedGoal.runOnce)
 	row("`status --goal-id G`", 15*time.Millisecond, small, command("status", "--goal-id", "small"))
 	row("`status` in the goal's directory", 15*time.Millisecond, small, command("status"))
-	row("`quota should-run --goal-id G`", 15*time.Millisecond, small, command("quota", "should-run", "--goal-id", "small", "--format", "json"))
-	t.print("Commands", fmt.Sprintf("Medians of %d runs of the real program, from start to exit, with the bus already running. "+
-		"The project is a git repository, the host a shell script that changes one file, and the validator `true`.", b.runs))
+	row(
+		"`quota should-run --goal-id G`",
+		15*time.Millisecond,
+		small,
+		command("quota", "should-run", "--goal-id", "small", "--format", "json"),
+	)
+	t.print(
+		"Commands",
+		fmt.Sprintf("Medians of %d runs of the real program, from start to exit, with the bus already running. "+
+			"The project is a git repository, the host a shell script that changes one file, and the validator `true`.", b.runs),
+	)
 }

@@ -28,9 +28,19 @@ func measureReplay(b *bench) {
 			}
 			took := medians(fewRuns, func() time.Duration { return b.time(uncached()) })[0]
 			rate := int(float64(len(h.Messages)) / took.Seconds())
-			t.add("`"+line+"`", count(len(h.Messages)), millis(took), count(rate), target(count(wanted), rate >= wanted), megabytes(b.peakMemory(uncached())))
+			t.add(
+				"`"+line+"`",
+				count(len(h.Messages)),
+				millis(took),
+				count(rate),
+				target(count(wanted), rate >= wanted),
+				megabytes(b.peakMemory(uncached())),
+			)
 		}
 	}
-	t.print("Replay and verify", fmt.Sprintf("Medians of %d runs of the real program, from start to exit, with its caches deleted before each. "+
-		"Every turn of the history has its own envelope, diff and output. Memory is sampled in one more run.", fewRuns))
+	t.print(
+		"Replay and verify",
+		fmt.Sprintf("Medians of %d runs of the real program, from start to exit, with its caches deleted before each. "+
+			"Every turn of the history has its own envelope, diff and output. Memory is sampled in one more run.", fewRuns),
+	)
 }

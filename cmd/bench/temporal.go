@@ -50,16 +50,34 @@ var temporalConfig = []string{
 // startTemporal runs the development server on a SQLite file, and its workers in this process.
 func (b *bench) startTemporal() *engine {
 	dir, port := b.folder("data"), b.freePort()
-	cmd := b.command(filepath.Join(b.install("temporalio-cli"), "bin", "temporal"), "server", "start-dev",
-		"--headless", "--ip", "127.0.0.1", "--port", port, "--log-level", "error", "--db-filename", filepath.Join(dir, "temporal.db"),
-		"--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=FULL")
+	cmd := b.command(
+		filepath.Join(b.install("temporalio-cli"), "bin", "temporal"),
+		"server",
+		"start-dev",
+		"--headless",
+		"--ip",
+		"127.0.0.1",
+		"--port",
+		port,
+		"--log-level",
+		"error",
+		"--db-filename",
+		filepath.Join(dir, "temporal.db"),
+		"--sqlite-pragma",
+		"journal_mode=WAL",
+		"--sqlite-pragma",
+		"synchronous=FULL",
+	)
 	for _, value := range temporalConfig {
 		cmd.Args = append(cmd.Args, "--dynamic-config-value", value)
 	}
 	cmd.Env = []string{"HOME=" + dir}
 	server := b.serve(cmd)
 	b.awaitText(server, "Temporal", "Temporal Server:")
-	temporal, err := client.DialContext(b.ctx, client.Options{HostPort: "127.0.0.1:" + port, Logger: sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler))})
+	temporal, err := client.DialContext(
+		b.ctx,
+		client.Options{HostPort: "127.0.0.1:" + port, Logger: sdklog.NewStructuredLogger(slog.New(slog.DiscardHandler))},
+	)
 	b.check(err)
 	b.cleanup(temporal.Close)
 	info, err := temporal.WorkflowService().GetSystemInfo(b.ctx, &workflowservice.GetSystemInfoRequest{})
@@ -68,7 +86,11 @@ func (b *bench) startTemporal() *engine {
 	var setups []*setup
 	for i, s := range temporalSetups {
 		queue := fmt.Sprint("queue-", i)
-		w := worker.New(temporal, queue, worker.Options{MaxConcurrentWorkflowTaskPollers: s.pollers, MaxConcurrentActivityTaskPollers: s.pollers})
+		w := worker.New(
+			temporal,
+			queue,
+			worker.Options{MaxConcurrentWorkflowTaskPollers: s.pollers, MaxConcurrentActivityTaskPollers: s.pollers},
+		)
 		w.RegisterWorkflow(temporalTurns)
 		w.RegisterActivity(step)
 		b.check(w.Start())
@@ -78,7 +100,13 @@ func (b *bench) startTemporal() *engine {
 			return b.runTemporal(temporal, queue, s, goals, turns)
 		}})
 	}
-	return newEngine(fmt.Sprintf("Temporal %s development server, SQLite, Go SDK %s", info.GetServerVersion(), moduleVersion("go.temporal.io/sdk")), setups...)
+	return newEngine(
+		fmt.Sprintf(
+			"Temporal %s development server, SQLite, Go SDK %s",
+			info.GetServerVersion(),
+			moduleVersion("go.temporal.io/sdk"),
+		),
+		setups...)
 }
 
 // awaitCalm lets the server finish what the last round left it to do in the background.
@@ -97,7 +125,13 @@ func (b *bench) runTemporal(temporal client.Client, queue string, s temporalSetu
 	last := make([]client.WorkflowRun, goals)
 	took := b.inParallel(goals, func(goal int) (err error) {
 		for i := 0; i < workflows && err == nil; i++ {
-			last[goal], err = temporal.ExecuteWorkflow(b.ctx, client.StartWorkflowOptions{TaskQueue: queue, EnableEagerStart: true}, temporalTurns, each, s.local)
+			last[goal], err = temporal.ExecuteWorkflow(
+				b.ctx,
+				client.StartWorkflowOptions{TaskQueue: queue, EnableEagerStart: true},
+				temporalTurns,
+				each,
+				s.local,
+			)
 			if err == nil {
 				err = last[goal].Get(b.ctx, nil)
 			}
@@ -113,13 +147,20 @@ func (b *bench) runTemporal(temporal client.Client, queue string, s temporalSetu
 }
 
 func recordedSteps(ctx context.Context, temporal client.Client, run client.WorkflowRun) (steps int, err error) {
-	history := temporal.GetWorkflowHistory(ctx, run.GetID(), run.GetRunID(), false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	history := temporal.GetWorkflowHistory(
+		ctx,
+		run.GetID(),
+		run.GetRunID(),
+		false,
+		enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT,
+	)
 	for history.HasNext() {
 		event, err := history.Next()
 		if err != nil {
 			return 0, err
 		}
-		if kind := event.GetEventType(); kind == enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED || kind == enums.EVENT_TYPE_MARKER_RECORDED {
+		if kind := event.GetEventType(); kind == enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED ||
+			kind == enums.EVENT_TYPE_MARKER_RECORDED {
 			steps++
 		}
 	}

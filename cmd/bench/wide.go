@@ -99,7 +99,10 @@ func (s *site) untimed() []string {
 		names = append(names, "TOOL "+tool.Name)
 	}
 	return slices.DeleteFunc(names, func(name string) bool {
-		return slices.ContainsFunc(wideRows, func(r row) bool { return strings.HasPrefix(strings.TrimPrefix(r.do, anotherHome)+" ", name+" ") })
+		return slices.ContainsFunc(
+			wideRows,
+			func(r row) bool { return strings.HasPrefix(strings.TrimPrefix(r.do, anotherHome)+" ", name+" ") },
+		)
 	})
 }
 

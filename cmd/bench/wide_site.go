@@ -48,8 +48,14 @@ func (b *bench) newSite(size size, model *scripted.Model) *site {
 	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	b.cleanup(receiver.Close)
 	s := &site{world: w, size: size, dir: w.project(size.files), constants: map[string]string{
-		"SPARE": w.project(size.files), "TMP": w.folder("files"), "RECEIVER": receiver.URL,
-		"WORKS": w.genericHost(events.ValidatedProgress), "FINISHES": w.genericHost("validated_completion"), "ASKS": w.genericHost(events.UserActionRequired),
+		"SPARE":    w.project(size.files),
+		"TMP":      w.folder("files"),
+		"RECEIVER": receiver.URL,
+		"WORKS": w.genericHost(
+			events.ValidatedProgress,
+		),
+		"FINISHES": w.genericHost("validated_completion"),
+		"ASKS":     w.genericHost(events.UserActionRequired),
 	}}
 	s.env = append(s.env, "TMPDIR="+w.folder("tmp"))
 	s.fill()
@@ -91,7 +97,8 @@ func (s *site) startPage() {
 
 func (s *site) startTools() {
 	var err error
-	s.tools, err = mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).Connect(s.ctx, &mcp.CommandTransport{Command: s.loopx(s.dir, "mcp")}, nil)
+	s.tools, err = mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil).
+		Connect(s.ctx, &mcp.CommandTransport{Command: s.loopx(s.dir, "mcp")}, nil)
 	s.check(err)
 	s.cleanup(func() { s.tools.Close() })
 }

@@ -56,8 +56,15 @@ func (b *bench) emptyWorld() *world {
 	b.check(err)
 	w := &world{bench: b, root: root, home: filepath.Join(root, "loopx")}
 	w.env = []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + root, "USER=bench", "LOOPX_HOME=" + w.home, "GIT_CONFIG_NOSYSTEM=1",
-		"GIT_AUTHOR_NAME=bench", "GIT_AUTHOR_EMAIL=bench@example.com", "GIT_COMMITTER_NAME=bench", "GIT_COMMITTER_EMAIL=bench@example.com",
+		"PATH=" + os.Getenv("PATH"),
+		"HOME=" + root,
+		"USER=bench",
+		"LOOPX_HOME=" + w.home,
+		"GIT_CONFIG_NOSYSTEM=1",
+		"GIT_AUTHOR_NAME=bench",
+		"GIT_AUTHOR_EMAIL=bench@example.com",
+		"GIT_COMMITTER_NAME=bench",
+		"GIT_COMMITTER_EMAIL=bench@example.com",
 	}
 	return w
 }

@@ -20,7 +20,10 @@ type Selection struct {
 func Select(goalID string, typeNames []string) (Selection, error) {
 	selection, names := Selection{GoalID: goalID}, events.StoredAs(eventTypes)
 	for _, name := range typeNames {
-		i := slices.IndexFunc(names, func(t events.Type) bool { return strings.EqualFold(string(t), strings.TrimSpace(name)) })
+		i := slices.IndexFunc(
+			names,
+			func(t events.Type) bool { return strings.EqualFold(string(t), strings.TrimSpace(name)) },
+		)
 		if i < 0 {
 			return selection, fmt.Errorf("no event type is called %.80q: the types are %s", name, joined(eventTypes))
 		}

@@ -67,9 +67,17 @@ func TestRecheckTakesNoOtherTreeForASnapshot(t *testing.T) {
 	turn.Check.Verdict = &events.Verdict{Tree: snapshots[1].Tree, Run: run}
 	claimed := replay.Judgement{Goal: g, Turn: turn}
 	recheck := func(tree events.Tree, proof events.Digest) (operator.Rechecked, error) {
-		return rechecker.Recheck(t.Context(), claimed, operator.Trees{Blob: blobs.Blob, Copies: replay.Copies{{Snapshot: red.Snapshot, Tree: tree, Proof: proof}}})
+		return rechecker.Recheck(
+			t.Context(),
+			claimed,
+			operator.Trees{Blob: blobs.Blob, Copies: replay.Copies{{Snapshot: red.Snapshot, Tree: tree, Proof: proof}}},
+		)
 	}
-	if result, err := recheck(red.Tree, red.Proof); err != nil || result.Same || !slices.Equal(result.LeftOut, []string{".env"}) {
+	if result, err := recheck(
+		red.Tree,
+		red.Proof,
+	); err != nil || result.Same ||
+		!slices.Equal(result.LeftOut, []string{".env"}) {
 		t.Errorf("the true copy: %+v, %v", result, err)
 	}
 	for _, proof := range []events.Digest{red.Proof, green.Proof, empty.Proof, bridged} {

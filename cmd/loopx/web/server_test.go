@@ -130,7 +130,10 @@ func TestOnlyThePageItselfGetsIn(t *testing.T) {
 			t.Errorf("%s with %q: %s, want %d", c.line, c.headers, reply.Status, c.want)
 		}
 		if header := reply.Header; header.Get("Access-Control-Allow-Origin")+header.Get("Set-Cookie") != "" ||
-			!strings.Contains(header.Get("Content-Security-Policy"), "frame-ancestors 'none'") || strings.Contains(reply.text(), s.token) {
+			!strings.Contains(
+				header.Get("Content-Security-Policy"),
+				"frame-ancestors 'none'",
+			) || strings.Contains(reply.text(), s.token) {
 			t.Errorf("%s gives too much away: %v", c.line, header)
 		}
 	}
@@ -156,7 +159,8 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		`POST /api/goals/g/constraints {"txet":"typo"}`: "400 unknown field",
 	} {
 		reply, status, cause := s.ask(line), want[:3], want[4:]
-		if body := reply.text(); reply.Status[:3] != status || !strings.Contains(body, cause) || !strings.HasPrefix(body, `{"ok":false,"code":"`) {
+		if body := reply.text(); reply.Status[:3] != status || !strings.Contains(body, cause) ||
+			!strings.HasPrefix(body, `{"ok":false,"code":"`) {
 			t.Errorf("%s: %s %s, want %s", line, reply.Status, body, want)
 		}
 	}

@@ -58,7 +58,13 @@ func call[T any](c client, tool string, arguments object) (result T) {
 
 // goalIn returns the arguments of create_goal for goal g, with more fields.
 func goalIn(w *loopxtest.World, more object) object {
-	goal := object{"goal_id": "g", "project": w.Project, "objective": "问候 the world", "validate": "test -f hello.txt", "todos": []object{{"text": "Write hello.txt"}}}
+	goal := object{
+		"goal_id":   "g",
+		"project":   w.Project,
+		"objective": "问候 the world",
+		"validate":  "test -f hello.txt",
+		"todos":     []object{{"text": "Write hello.txt"}},
+	}
 	maps.Copy(goal, more)
 	return goal
 }

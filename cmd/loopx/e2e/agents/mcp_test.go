@@ -59,12 +59,25 @@ func TestAnAgentSetsUpAGoalAndReadsItBack(t *testing.T) {
 	t.Parallel()
 	w := loopxtest.New(t)
 	c := connect(w, nil, "")
-	created := call[mcpserver.Changed](c, "create_goal", goalIn(w, object{"max_turns": 5, "protect": []string{"./README"}}))
-	if created.Quota.MaxTurns != 5 || created.Quota.AllowedSlots != aggregates.DefaultSettings().Budget.AllowedSlots || !slices.Contains(created.Protected, "README") {
+	created := call[mcpserver.Changed](
+		c,
+		"create_goal",
+		goalIn(w, object{"max_turns": 5, "protect": []string{"./README"}}),
+	)
+	if created.Quota.MaxTurns != 5 || created.Quota.AllowedSlots != aggregates.DefaultSettings().Budget.AllowedSlots ||
+		!slices.Contains(created.Protected, "README") {
 		t.Errorf("created %+v", created)
 	}
-	call[mcpserver.Changed](c, "add_todos", object{"goal_id": "g", "todos": []object{{"text": "Document it", "after": created.Added}}})
-	call[mcpserver.Changed](c, "record_decision", object{"goal_id": "g", "text": "Use UTF-8", "evidence": []string{"the README is"}})
+	call[mcpserver.Changed](
+		c,
+		"add_todos",
+		object{"goal_id": "g", "todos": []object{{"text": "Document it", "after": created.Added}}},
+	)
+	call[mcpserver.Changed](
+		c,
+		"record_decision",
+		object{"goal_id": "g", "text": "Use UTF-8", "evidence": []string{"the README is"}},
+	)
 	call[mcpserver.Changed](c, "add_constraint", object{"goal_id": "g", "text": "No new files but hello.txt"})
 
 	status := call[mcpserver.Status](c, "get_status", g)
@@ -72,11 +85,22 @@ func TestAnAgentSetsUpAGoalAndReadsItBack(t *testing.T) {
 		status.Purpose != events.Planning || status.Todos.Items[1].Activity != projections.Blocked {
 		t.Errorf("status %+v", status)
 	}
-	if evidence := call[mcpserver.Evidence](c, "get_evidence", g); evidence.Decisions.Items[0].Evidence[0] != "the README is" || evidence.Constraints.Total != 1 {
+	if evidence := call[mcpserver.Evidence](
+		c,
+		"get_evidence",
+		g,
+	); evidence.Decisions.Items[0].Evidence[0] != "the README is" ||
+		evidence.Constraints.Total != 1 {
 		t.Errorf("evidence %+v", evidence)
 	}
 	for project, want := range map[string]int{"": 1, w.Project: 1, t.TempDir(): 0} {
-		if goals := call[mcpserver.Page[projections.Summary]](c, "list_goals", object{"project": project}); len(goals.Items) != want {
+		if goals := call[mcpserver.Page[projections.Summary]](
+			c,
+			"list_goals",
+			object{"project": project},
+		); len(
+			goals.Items,
+		) != want {
 			t.Errorf("%d goals in %q, want %d", len(goals.Items), project, want)
 		}
 	}
@@ -124,14 +148,20 @@ func TestTheUserConfirmsEveryCommandFirst(t *testing.T) {
 			t.Parallel()
 			w := loopxtest.New(t)
 			answers := make(chan *mcp.ElicitResult, 1)
-			c := connect(w, &mcp.ClientOptions{ElicitationHandler: func(_ context.Context, request *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
-				for _, part := range []string{"test -f hello.txt", "make all", w.Project} {
-					if !strings.Contains(request.Params.Message, part) {
-						t.Errorf("no %q in the question:\n%s", part, request.Params.Message)
-					}
-				}
-				return <-answers, nil
-			}}, protocol)
+			c := connect(
+				w,
+				&mcp.ClientOptions{
+					ElicitationHandler: func(_ context.Context, request *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+						for _, part := range []string{"test -f hello.txt", "make all", w.Project} {
+							if !strings.Contains(request.Params.Message, part) {
+								t.Errorf("no %q in the question:\n%s", part, request.Params.Message)
+							}
+						}
+						return <-answers, nil
+					},
+				},
+				protocol,
+			)
 			for _, answer := range []*mcp.ElicitResult{
 				{Action: "decline"}, {Action: "cancel"}, {Action: "accept", Content: object{"confirm": false}}, {Action: "accept", Content: object{"confirm": true}},
 			} {
@@ -148,7 +178,11 @@ func TestTheUserConfirmsEveryCommandFirst(t *testing.T) {
 
 // heldGoal makes goal g, whose one turn goes on until release is called.
 func heldGoal(w *loopxtest.World) (release func()) {
-	w.Goal("g", w.Host(`until [ -e "$WORLD/go" ] || [ ! -d "$WORLD" ]; do sleep 0.02; done; touch done.txt; result validated_completion`)...)
+	w.Goal(
+		"g",
+		w.Host(
+			`until [ -e "$WORLD/go" ] || [ ! -d "$WORLD" ]; do sleep 0.02; done; touch done.txt; result validated_completion`,
+		)...)
 	return func() { w.Write(filepath.Join(w.Dir, "go"), "") }
 }
 
@@ -163,7 +197,12 @@ func TestOneRunStartsAndOutlivesTheServer(t *testing.T) {
 		starts.Go(func() { outcomes[i] = call[mcpserver.Work](c, "start_work", g).Run.Outcome })
 	}
 	starts.Wait()
-	if slices.Sort(outcomes); !slices.Equal(outcomes, []detach.Outcome{detach.AlreadyRunning, detach.AlreadyRunning, detach.Started}) {
+	if slices.Sort(
+		outcomes,
+	); !slices.Equal(
+		outcomes,
+		[]detach.Outcome{detach.AlreadyRunning, detach.AlreadyRunning, detach.Started},
+	) {
 		t.Errorf("three starts gave %v", outcomes)
 	}
 	if status := call[mcpserver.Status](clients[0], "get_status", g); !status.Driven || w.Read(status.RunLog) == "" {
@@ -188,7 +227,12 @@ func TestNothingStartsBesideARunInTheForeground(t *testing.T) {
 	}
 	release()
 	run.Wait()
-	if work := call[mcpserver.Work](c, "start_work", g); work.Run.Outcome != detach.Ended || work.State != events.Done || work.Driven {
+	if work := call[mcpserver.Work](
+		c,
+		"start_work",
+		g,
+	); work.Run.Outcome != detach.Ended || work.State != events.Done ||
+		work.Driven {
 		t.Errorf("on a finished goal, start_work gave %+v", work)
 	}
 }

@@ -25,7 +25,11 @@ func TestResultsStaySmallAndEveryItemCanBeReached(t *testing.T) {
 	c := connect(w, nil, "")
 
 	for tool, arguments := range map[string]object{"list_goals": nil, "get_status": g, "get_evidence": g} {
-		if text, refused := c.try(tool, arguments); refused || len(text) > 40<<10 || !strings.Contains(text, `"shortened":true`) {
+		if text, refused := c.try(
+			tool,
+			arguments,
+		); refused || len(text) > 40<<10 ||
+			!strings.Contains(text, `"shortened":true`) {
 			t.Errorf("%s gave %d bytes: %.300s", tool, len(text), text)
 		}
 	}

@@ -29,14 +29,34 @@ type session struct {
 }
 
 // newSession has the model answer with agent, which gets the skill's placeholders to fill in.
-func newSession(t *testing.T, host events.HostKind, agent func(scripted.Call, *strings.Replacer) scripted.Reply) *session {
+func newSession(
+	t *testing.T,
+	host events.HostKind,
+	agent func(scripted.Call, *strings.Replacer) scripted.Reply,
+) *session {
 	t.Parallel()
 	s := &session{World: loopxtest.New(t), host: host, over: make(chan struct{})}
 	// As on a real machine, the sandbox cannot write to loopx's home.
 	s.Home = filepath.Join(hosttest.OutsideTmp(t), "loopx")
 	t.Cleanup(func() { loopxtest.StopBus(s.Home) })
-	blanks := strings.NewReplacer("GOAL", "g", "DIR", s.Project, "TASK", task, "CHECK", "test -f hello.txt", "STEP", "Write hello.txt", "HOST", string(host))
-	turn := scripted.Steps(scripted.Write(s.Path("hello.txt"), "hello\n"), scripted.Result(events.Result{Kind: events.ValidatedProgress, TodoComplete: true}))
+	blanks := strings.NewReplacer(
+		"GOAL",
+		"g",
+		"DIR",
+		s.Project,
+		"TASK",
+		task,
+		"CHECK",
+		"test -f hello.txt",
+		"STEP",
+		"Write hello.txt",
+		"HOST",
+		string(host),
+	)
+	turn := scripted.Steps(
+		scripted.Write(s.Path("hello.txt"), "hello\n"),
+		scripted.Result(events.Result{Kind: events.ValidatedProgress, TodoComplete: true}),
+	)
 	model := hosttest.Model(t, func(call scripted.Call) scripted.Reply {
 		if !strings.Contains(call.Prompt, "result_kind") {
 			return agent(call, blanks)
@@ -76,7 +96,10 @@ func (s *session) mustFinish(said, actor string) {
 	}
 	s.Await("g", "GoalCompleted", 1)
 	s.Must("run", "--goal-id", "g") // it gets the directory once the background run has let go
-	if head, first := s.Head("g"), s.Events("g")[0]; head.Objective != task || head.Settings.Runner.Host.Kind != s.host || first.Actor != actor {
+	if head, first := s.Head(
+		"g",
+	), s.Events("g")[0]; head.Objective != task || head.Settings.Runner.Host.Kind != s.host ||
+		first.Actor != actor {
 		s.T.Errorf("%s made the goal %q for %s", first.Actor, head.Objective, head.Settings.Runner.Host.Kind)
 	}
 }
@@ -124,14 +147,20 @@ func TestDshFindsTheSkillAndAGoalResults(t *testing.T) {
 	s := newSession(t, events.HostDsh, followTools)
 	// The key is where dsh's own settings page keeps it, and in no variable.
 	dshHome := filepath.Join(s.Dir, "dsh 家")
-	s.Env = append(slices.DeleteFunc(s.Env, func(variable string) bool { return strings.HasPrefix(variable, "DEEPSEEK_API_KEY=") }), "DSH_HOME="+dshHome)
+	s.Env = append(
+		slices.DeleteFunc(s.Env, func(variable string) bool { return strings.HasPrefix(variable, "DEEPSEEK_API_KEY=") }),
+		"DSH_HOME="+dshHome,
+	)
 	s.Write(filepath.Join(dshHome, ".credentials.yaml"), "DEEPSEEK_API_KEY: "+hosttest.Key+"\n")
 	if err := os.Chmod(filepath.Join(dshHome, ".credentials.yaml"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	s.Must("skill", "install")
 	s.mustFinish(s.talk(hosttest.FullDsh(t), dshUser(s, "allowed-once")...), "mcp:dsh-mcp-client")
-	if asked := s.Read(filepath.Join(s.Dir, "questions")); !strings.Contains(asked, `runs "test -f hello.txt"`) || !strings.Contains(asked, "Start loopx goal") {
+	if asked := s.Read(
+		filepath.Join(s.Dir, "questions"),
+	); !strings.Contains(asked, `runs "test -f hello.txt"`) ||
+		!strings.Contains(asked, "Start loopx goal") {
 		t.Errorf("the user was asked:\n%s", asked)
 	}
 }
@@ -139,7 +168,10 @@ func TestDshFindsTheSkillAndAGoalResults(t *testing.T) {
 func TestDshMakesNoGoalThatTheUserRejects(t *testing.T) {
 	s := newSession(t, events.HostDsh, followTools)
 	s.Must("skill", "install", "--project", ".")
-	if said := s.talk(hosttest.FullDsh(t), dshUser(s, "rejected")...); !strings.Contains(said, "the user rejected") || !strings.Contains(s.Must("goal", "list"), "No goals") {
+	if said := s.talk(
+		hosttest.FullDsh(t),
+		dshUser(s, "rejected")...); !strings.Contains(said, "the user rejected") ||
+		!strings.Contains(s.Must("goal", "list"), "No goals") {
 		t.Errorf("dsh said:\n%s", said)
 	}
 }
@@ -153,7 +185,10 @@ func TestDshsShellCannotGoRoundTheQuestion(t *testing.T) {
 	})
 	s.Must("skill", "install")
 	s.Store() // the bus is running
-	if said := s.talk(hosttest.FullDsh(t), dshUser(s, "rejected")...); !strings.Contains(said, "outside the sandbox") || !strings.Contains(s.Must("goal", "list"), "No goals") {
+	if said := s.talk(
+		hosttest.FullDsh(t),
+		dshUser(s, "rejected")...); !strings.Contains(said, "outside the sandbox") ||
+		!strings.Contains(s.Must("goal", "list"), "No goals") {
 		t.Errorf("dsh said:\n%s", said)
 	}
 }
@@ -171,7 +206,9 @@ func TestCodexFindsTheSkillAndAGoalResults(t *testing.T) {
 	s := newSession(t, events.HostCodex, followShell)
 	s.Env = append(s.Env, "PATH="+filepath.Dir(hosttest.Codex(t))+":"+s.variable("PATH"))
 	s.Must("skill", "install", "--for", "codex")
-	provider := `model_providers.scripted={name="scripted",env_key="OPENAI_API_KEY",base_url="` + s.variable("OPENAI_BASE_URL") + `"}`
+	provider := `model_providers.scripted={name="scripted",env_key="OPENAI_API_KEY",base_url="` + s.variable(
+		"OPENAI_BASE_URL",
+	) + `"}`
 	s.mustFinish(s.talk(hosttest.Codex(t), "exec", "--sandbox", "danger-full-access", "--model", "scripted",
 		"-c", provider, "-c", "model_provider=scripted", "-c", "allow_login_shell=false", "$loopx "+task), "person:tester")
 }

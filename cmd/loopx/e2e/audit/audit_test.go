@@ -48,7 +48,15 @@ func says(w *loopxtest.World, status int, args string, parts ...string) {
 	for _, part := range parts {
 		var found bool
 		if _, rest, found = strings.Cut(rest, part); !found || result.Code != status {
-			w.T.Fatalf("loopx %s: want status %d and %q, got %d:\n%s%s", args, status, part, result.Code, result.Stderr, result.Stdout)
+			w.T.Fatalf(
+				"loopx %s: want status %d and %q, got %d:\n%s%s",
+				args,
+				status,
+				part,
+				result.Code,
+				result.Stderr,
+				result.Stdout,
+			)
 		}
 	}
 }
@@ -67,12 +75,34 @@ type replayed struct {
 
 func TestReplayAndWhy(t *testing.T) {
 	w := worked(t)
-	says(w, 0, "replay", "GoalCreated", "g-turn-1", "validation failed", "g-turn-2", "QuotaDebited", "State at version 18 of 18", "1/2 todos")
+	says(
+		w,
+		0,
+		"replay",
+		"GoalCreated",
+		"g-turn-1",
+		"validation failed",
+		"g-turn-2",
+		"QuotaDebited",
+		"State at version 18 of 18",
+		"1/2 todos",
+	)
 	now := loopxtest.JSON[replayed](w, "replay")
-	if status := loopxtest.JSON[projections.Status](w, "status"); !now.OK || len(now.Timeline) != 18 || !reflect.DeepEqual(now.State, status) {
+	if status := loopxtest.JSON[projections.Status](
+		w,
+		"status",
+	); !now.OK || len(now.Timeline) != 18 ||
+		!reflect.DeepEqual(now.State, status) {
 		t.Errorf("replay gives %+v\nand status %+v", now, status)
 	}
-	if then := loopxtest.JSON[replayed](w, "replay", "--at", "16", "--no-timeline"); then.State.Version != 14 || then.State.TodosDone != 0 || then.State.Quota.ReservedSlots != 1 {
+	if then := loopxtest.JSON[replayed](
+		w,
+		"replay",
+		"--at",
+		"16",
+		"--no-timeline",
+	); then.State.Version != 14 || then.State.TodosDone != 0 ||
+		then.State.Quota.ReservedSlots != 1 {
 		t.Errorf("inside the last decision: %+v", then)
 	}
 	says(w, 0, "replay --at 16", "so this is version 14")
@@ -80,8 +110,27 @@ func TestReplayAndWhy(t *testing.T) {
 	says(w, 1, "replay --at 2001-01-01 --format json", `"ok": false`, "did not exist yet")
 	says(w, 2, "replay --at soon", "neither a version nor a time")
 
-	says(w, 0, "why todo-1", "todo-1 is done", "validation passed", "Added a line.", "repair of todo-1", "ended as refused", "The todo", "by tester")
-	says(w, 0, "why --todo-id todo-2 --at 12", "At version 12", "was blocked: it comes after todo-1", "todo-1 is running", "repair of todo-1")
+	says(
+		w,
+		0,
+		"why todo-1",
+		"todo-1 is done",
+		"validation passed",
+		"Added a line.",
+		"repair of todo-1",
+		"ended as refused",
+		"The todo",
+		"by tester",
+	)
+	says(
+		w,
+		0,
+		"why --todo-id todo-2 --at 12",
+		"At version 12",
+		"was blocked: it comes after todo-1",
+		"todo-1 is running",
+		"repair of todo-1",
+	)
 	says(w, 1, "why todo-2 --at 2", "had not been added")
 	w.Must("goal", "pause", "--reason", "lunch")
 	says(w, 0, "why", "goal g is paused", "lunch", "by tester", "loopx goal resume")
@@ -200,7 +249,10 @@ func TestRecheckFindsAVerdictThatTheTreeDoesNotEarn(t *testing.T) {
 	w := loopxtest.New(t)
 	w.Write("node_modules/dependency", "")
 	const validate = `grep -q "Added a line" && test -z "$DEPLOY_TOKEN" && test -f node_modules/dependency && touch ran`
-	w.Must(append([]string{"goal", "create", "--goal-id", "g", "--objective", "Count", "--validate", validate}, w.Host(counter)...)...)
+	w.Must(
+		append(
+			[]string{"goal", "create", "--goal-id", "g", "--objective", "Count", "--validate", validate},
+			w.Host(counter)...)...)
 	w.Must("todo", "add", "--text", "Count", "--accept", "test -f count.txt")
 	w.Must("run")
 	for _, name := range []string{"ran", "count.txt"} {
@@ -210,7 +262,13 @@ func TestRecheckFindsAVerdictThatTheTreeDoesNotEarn(t *testing.T) {
 	}
 
 	says(w, 1, "audit recheck", "different verdict", "then passed", "now failed", "--setup")
-	result := loopxtest.JSON[operator.Rechecked](w.With("DEPLOY_TOKEN=0123456789abcdef"), "audit", "recheck", "--setup", "mkdir node_modules && touch node_modules/dependency")
+	result := loopxtest.JSON[operator.Rechecked](
+		w.With("DEPLOY_TOKEN=0123456789abcdef"),
+		"audit",
+		"recheck",
+		"--setup",
+		"mkdir node_modules && touch node_modules/dependency",
+	)
 	if !result.Same || len(result.Checks) != 2 {
 		t.Errorf("with --setup: %+v", result)
 	}
@@ -236,7 +294,14 @@ func TestATreeThatHoldsASecretIsNotExported(t *testing.T) {
 func TestPurge(t *testing.T) {
 	w := worked(t, "--isolated")
 	output := loopxtest.Payloads[*events.Validated](w, "g")[0].Run.Output
-	says(w, 0, "audit purge "+output.Short()+" --reason secret", "Erased", "the output of g-turn-1", "the envelope of g-turn-2")
+	says(
+		w,
+		0,
+		"audit purge "+output.Short()+" --reason secret",
+		"Erased",
+		"the output of g-turn-1",
+		"the envelope of g-turn-2",
+	)
 	says(w, 0, "audit purge "+output.Short(), "gone already")
 	says(w, 0, "audit verify", "verified", "purged "+output.Short()+"  secret")
 	says(w, 0, "audit verify --file "+exportOf(w, "--with-trees"), "verified", "purged")

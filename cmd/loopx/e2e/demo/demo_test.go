@@ -58,12 +58,22 @@ func TestTheStoryHappens(t *testing.T) {
 	provider := hosttest.Model(t, scripted.Steps(scripted.Say("This model must not be called.")))
 	otherBus := httptest.NewServer(http.NotFoundHandler())
 	otherBus.Close()
-	result := w.With("DEEPSEEK_API_KEY="+realKey, "DEEPSEEK_BASE_URL="+provider.URL, "LOOPX_SERVER=nats://"+otherBus.Listener.Addr().String()).Run("demo")
+	result := w.With("DEEPSEEK_API_KEY="+realKey, "DEEPSEEK_BASE_URL="+provider.URL, "LOOPX_SERVER=nats://"+otherBus.Listener.Addr().String()).
+		Run("demo")
 	if result.Code != 0 || provider.Calls() != 0 {
 		t.Fatalf("exit %d after %d calls to the provider:\n%s%s", result.Code, provider.Calls(), result.Stdout, result.Stderr)
 	}
-	mustHold(t, result.Stdout, "The model is scripted", "(2 of 3 tests passed)", "3 of 3 tests pass", "2/2 todos · 3/50 slots",
-		"superseded by plan-1", "$ loopx replan", "unset LOOPX_SERVER")
+	mustHold(
+		t,
+		result.Stdout,
+		"The model is scripted",
+		"(2 of 3 tests passed)",
+		"3 of 3 tests pass",
+		"2/2 todos · 3/50 slots",
+		"superseded by plan-1",
+		"$ loopx replan",
+		"unset LOOPX_SERVER",
+	)
 	if strings.ContainsAny(result.Stdout+result.Stderr, "\x1b\r") {
 		t.Error("a pipe was sent terminal codes")
 	}
@@ -72,7 +82,15 @@ func TestTheStoryHappens(t *testing.T) {
 	for _, ended := range loopxtest.Payloads[*events.TurnEnded](w, "demo") {
 		outcomes = append(outcomes, ended.Outcome)
 	}
-	if want := []events.Outcome{events.Refused, events.Accepted, events.Accepted, events.Accepted}; !slices.Equal(outcomes, want) {
+	if want := []events.Outcome{
+		events.Refused,
+		events.Accepted,
+		events.Accepted,
+		events.Accepted,
+	}; !slices.Equal(
+		outcomes,
+		want,
+	) {
 		t.Errorf("the turns ended as %v, want %v", outcomes, want)
 	}
 
@@ -109,9 +127,11 @@ func TestLiveUsesTheUsersProviderAndAFreshGoal(t *testing.T) {
 		}
 		return demo.Script(call)
 	})
-	result := w.With("DEEPSEEK_API_KEY="+hosttest.Key, "DEEPSEEK_BASE_URL="+provider.URL).Run("demo", "--live", "--format", "json")
+	result := w.With("DEEPSEEK_API_KEY="+hosttest.Key, "DEEPSEEK_BASE_URL="+provider.URL).
+		Run("demo", "--live", "--format", "json")
 	outcome := loopxtest.Decode[demo.Outcome](w, result)
-	if result.Code != 0 || provider.Calls() == 0 || outcome.Model != "live" || outcome.GoalID != "demo-2" || outcome.TodosDone != 2 {
+	if result.Code != 0 || provider.Calls() == 0 || outcome.Model != "live" || outcome.GoalID != "demo-2" ||
+		outcome.TodosDone != 2 {
 		t.Fatalf("exit %d after %d calls:\n%s%s", result.Code, provider.Calls(), result.Stderr, result.Stdout)
 	}
 	if last := outcome.Tests[len(outcome.Tests)-1]; last.Passed != 3 || last.Total != 3 {
@@ -144,11 +164,20 @@ func TestAFailedInstallEndsTheStory(t *testing.T) {
 			http.NotFound(out, request)
 			return
 		}
-		fmt.Fprint(out, `{"name":"roarr","dist-tags":{"latest":"7.21.7"},"versions":{"7.21.7":{"name":"roarr","version":"7.21.7"}}}`)
+		fmt.Fprint(
+			out,
+			`{"name":"roarr","dist-tags":{"latest":"7.21.7"},"versions":{"7.21.7":{"name":"roarr","version":"7.21.7"}}}`,
+		)
 	}))
 	defer registry.Close()
 	result := w.With("npm_config_registry=" + registry.URL).Run("demo")
-	if mustHold(t, result.Stderr, "the demo did not go as told", "npm error 404"); result.Code != 1 || strings.Contains(result.Stdout, "✓") {
+	if mustHold(
+		t,
+		result.Stderr,
+		"the demo did not go as told",
+		"npm error 404",
+	); result.Code != 1 ||
+		strings.Contains(result.Stdout, "✓") {
 		t.Errorf("exit %d:\n%s", result.Code, result.Stdout)
 	}
 }

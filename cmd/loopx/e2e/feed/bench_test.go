@@ -15,7 +15,17 @@ func BenchmarkTurnWithFollowers(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			w := loopxtest.New(b)
 			w.Goal("other")
-			w.Goal("g", append(w.Host("echo $$ >> work; result validated_progress"), "--allowed-slots", "100000", "--max-turns", "100000", "--max-total-tokens", "1000000000000")...)
+			w.Goal(
+				"g",
+				append(
+					w.Host("echo $$ >> work; result validated_progress"),
+					"--allowed-slots",
+					"100000",
+					"--max-turns",
+					"100000",
+					"--max-total-tokens",
+					"1000000000000",
+				)...)
 			for range c.followers {
 				w.Start("events", "--follow", "--format", "json", "--goal-id", c.goalID).Stdout.Await("TodoAdded")
 			}

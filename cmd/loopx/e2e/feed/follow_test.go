@@ -36,7 +36,8 @@ func TestAKilledSubscriberMissesNoneOfTenThousandEvents(t *testing.T) {
 				lines := bufio.NewReader(output)
 				take := func(text string) {
 					for _, e := range parse(t, text) {
-						if e.Version > seen+1 || resume == "--after" && e.Version <= seen || e.Hash != events.DigestOf(log[e.Version-1].Body) {
+						if e.Version > seen+1 || resume == "--after" && e.Version <= seen ||
+							e.Hash != events.DigestOf(log[e.Version-1].Body) {
 							t.Fatalf("round %d: event %d came after %d", round, e.Version, seen)
 						}
 						got, seen = append(got, e), max(seen, e.Version)
@@ -84,7 +85,11 @@ func TestAnOrderlyStopRepeatsNothing(t *testing.T) {
 		t.Fatalf("got %+v", result)
 	}
 	w.Must("goal", "pause", "--goal-id", "g")
-	if log := parse(t, w.Must("events", "--goal-id", "g", "--durable", "tidy", "--format", "json")); len(log) != 1 || log[0].Type != "GoalPaused" {
+	if log := parse(
+		t,
+		w.Must("events", "--goal-id", "g", "--durable", "tidy", "--format", "json"),
+	); len(log) != 1 ||
+		log[0].Type != "GoalPaused" {
 		t.Errorf("got %+v", log)
 	}
 }
@@ -131,7 +136,8 @@ func TestRealOutputFitsTheSchema(t *testing.T) {
 	for line := range strings.Lines(output) {
 		check(t, validate(line))
 		kind := parse(t, line)[0].Type
-		if types[kind] = true; kind == "QuotaDebited" && validate(strings.Replace(line, `"slots":1`, `"slots":"one"`, 1)) == nil {
+		if types[kind] = true; kind == "QuotaDebited" &&
+			validate(strings.Replace(line, `"slots":1`, `"slots":"one"`, 1)) == nil {
 			t.Error("the schema does not look at the data")
 		}
 	}
@@ -148,7 +154,11 @@ func TestAFleetsSubscriberAndSchedulerUseTheirOwnCredentials(t *testing.T) {
 	}
 	operator, subscriber, pager := as(bus.Operator), as(bus.Subscriber), newReceiver(t)
 	pager.add(operator, "--type", "TodoAdded")
-	if result := subscriber.Run("webhook", "list"); result.Code != 1 || !strings.Contains(result.Stderr, "a subscriber may not") {
+	if result := subscriber.Run(
+		"webhook",
+		"list",
+	); result.Code != 1 ||
+		!strings.Contains(result.Stderr, "a subscriber may not") {
 		t.Errorf("got %+v", result)
 	}
 	follower := subscriber.Start("events", "--follow", "--durable", "remote", "--format", "json")
@@ -162,7 +172,11 @@ func TestAFleetsSubscriberAndSchedulerUseTheirOwnCredentials(t *testing.T) {
 	follower.Stop(syscall.SIGTERM)
 	operator.Must("todo", "add", "--goal-id", "g", "--text", "After the kill")
 	pager.await("After the kill")
-	if log := parse(t, subscriber.Must("events", "--durable", "remote", "--format", "json")); len(log) != 1 || log[0].Version != 3 {
+	if log := parse(
+		t,
+		subscriber.Must("events", "--durable", "remote", "--format", "json"),
+	); len(log) != 1 ||
+		log[0].Version != 3 {
 		t.Errorf("got %+v", log)
 	}
 	subscriber.Must("events", "durable", "remove", "remote")

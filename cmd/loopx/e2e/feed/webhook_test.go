@@ -101,7 +101,12 @@ func TestAddShowsTheSecretOnceAndIsSafeToRepeat(t *testing.T) {
 	w, pager := loopxtest.New(t), newReceiver(t)
 	added := w.Must("webhook", "add", pager.url, "--goal-id", "later")
 	pager.secret = regexp.MustCompile(`whsec_\S+`).FindString(added)
-	if again := w.Run("webhook", "add", pager.url); again.Code != 1 || !strings.Contains(again.Stderr, "--name") || again.Stdout != "" {
+	if again := w.Run(
+		"webhook",
+		"add",
+		pager.url,
+	); again.Code != 1 || !strings.Contains(again.Stderr, "--name") ||
+		again.Stdout != "" {
 		t.Errorf("got %+v", again)
 	}
 	w.Goal("later")

@@ -40,7 +40,11 @@ func audit(log []events.Event, todos int, signatures string, total *tally) []str
 	for _, e := range log {
 		a.Events++
 		a.need(e.Version == last.Version+1 && e.PrevHash == last.Hash, e, "breaks the chain")
-		a.need(last.Last || last.Version == 0 || e.Actor == last.Actor && e.Sequence == last.Sequence+1, e, "interrupts a decision")
+		a.need(
+			last.Last || last.Version == 0 || e.Actor == last.Actor && e.Sequence == last.Sequence+1,
+			e,
+			"interrupts a decision",
+		)
 		a.goalEvent(e)
 		if turn := a.turns[e.TurnID]; turn != nil {
 			a.need(!turn.ended, e, "follows its turn's end")
@@ -50,9 +54,17 @@ func audit(log []events.Event, todos int, signatures string, total *tally) []str
 		last = e
 	}
 	a.need(last.Last && last.Type == "GoalCompleted" && a.open == 0, last, "is not the end of a finished goal")
-	a.need(len(a.debits) == todos && len(a.signatures) == todos, last, "ends a goal without one debit and one completion a todo")
+	a.need(
+		len(a.debits) == todos && len(a.signatures) == todos,
+		last,
+		"ends a goal without one debit and one completion a todo",
+	)
 	slices.Sort(a.signatures)
-	a.need(slices.Equal(a.signatures, slices.Sorted(strings.SplitSeq(signatures, "\n"))), last, "ends a goal whose branch holds a stale attempt:\n"+signatures)
+	a.need(
+		slices.Equal(a.signatures, slices.Sorted(strings.SplitSeq(signatures, "\n"))),
+		last,
+		"ends a goal whose branch holds a stale attempt:\n"+signatures,
+	)
 	return a.faults
 }
 
@@ -75,7 +87,11 @@ func (a *auditor) goalEvent(e events.Event) {
 		a.turns[e.TurnID] = &auditedTurn{}
 		a.open++
 		a.Turns++
-		a.need(a.spent(e.Time)+a.open <= a.budget.AllowedSlots && len(a.turns) <= a.budget.MaxTurns, e, "overspends the budget")
+		a.need(
+			a.spent(e.Time)+a.open <= a.budget.AllowedSlots && len(a.turns) <= a.budget.MaxTurns,
+			e,
+			"overspends the budget",
+		)
 	}
 }
 
@@ -96,7 +112,11 @@ func (a *auditor) leaseEvent(e events.Event, turn *auditedTurn) {
 		a.need(turn.worker == "" && data.Attempt == turn.attempt+1, e, "is not the next attempt")
 		turn.attempt, turn.worker = data.Attempt, e.Actor
 	case *events.TurnFailed:
-		a.need(turn.worker != "" && data.Attempt == turn.attempt && data.Kind == events.LeaseLost, e, "is stale, or no fault explains it: "+data.Message)
+		a.need(
+			turn.worker != "" && data.Attempt == turn.attempt && data.Kind == events.LeaseLost,
+			e,
+			"is stale, or no fault explains it: "+data.Message,
+		)
 		turn.worker = ""
 		a.LostLeases++
 	case *events.ResultParsed:
@@ -116,7 +136,11 @@ func (a *auditor) settlingEvent(e events.Event, turn *auditedTurn) {
 	passed := turn.verdict != nil && turn.verdict.Status == events.Passed
 	switch data := e.Data.(type) {
 	case *events.HeadMoved:
-		a.need(passed && turn.verdict.Head == a.head && turn.verdict.Tree == data.Tree, e, "names a tree that did not pass on the head")
+		a.need(
+			passed && turn.verdict.Head == a.head && turn.verdict.Tree == data.Tree,
+			e,
+			"names a tree that did not pass on the head",
+		)
 		a.head = data.Tree
 	case *events.TodoCompleted:
 		a.signatures = append(a.signatures, fmt.Sprintf("loopx/%s:%s:%s %d", e.GoalID, data.TodoID, e.TurnID, turn.attempt))

@@ -25,8 +25,19 @@ func BenchmarkWorkers(b *testing.B) {
 					todos = append(todos, fmt.Sprint("t", i))
 				}
 				for i := range goals {
-					f.create(fmt.Sprint("g", i), strings.Join(todos, " "), `sleep 0.2; echo $LOOPX_TURN_ID >$todo; result validated_progress; exit`,
-						"--parallel", fmt.Sprint(open/goals), "--allowed-slots", "100000", "--max-turns", "100000", "--max-turn-tokens", "1000")
+					f.create(
+						fmt.Sprint("g", i),
+						strings.Join(todos, " "),
+						`sleep 0.2; echo $LOOPX_TURN_ID >$todo; result validated_progress; exit`,
+						"--parallel",
+						fmt.Sprint(open/goals),
+						"--allowed-slots",
+						"100000",
+						"--max-turns",
+						"100000",
+						"--max-turn-tokens",
+						"1000",
+					)
 					f.Must("goal", "start", "--goal-id", fmt.Sprint("g", i))
 				}
 				lease := []string{"--lease-seconds", fmt.Sprint(bus.DefaultLease.Seconds())}

@@ -50,7 +50,14 @@ type chaos struct {
 
 // newChaos spreads faults evenly over the goals' first turns, in rounds that have each kind once.
 func newChaos(f *fleet, goals, turns, count int, seed uint64) *chaos {
-	c := &chaos{fleet: f, traps: map[string]trap{}, claimants: map[string]*member{}, done: map[string]int{}, frozen: map[bus.Role]*member{}, down: -1}
+	c := &chaos{
+		fleet:     f,
+		traps:     map[string]trap{},
+		claimants: map[string]*member{},
+		done:      map[string]int{},
+		frozen:    map[bus.Role]*member{},
+		down:      -1,
+	}
 	random := rand.New(rand.NewPCG(seed, 0))
 	var round []int
 	for i := range count {
@@ -117,7 +124,10 @@ func (c *chaos) react(e events.Event) {
 		c.thaw(late.role)
 		c.done[string(late.role)+" frozen past its lease"]++
 	}
-	found := slices.IndexFunc(c.living, func(m *member) bool { return strings.Contains(e.Actor, fmt.Sprintf("-%d-", m.Pid)) })
+	found := slices.IndexFunc(
+		c.living,
+		func(m *member) bool { return strings.Contains(e.Actor, fmt.Sprintf("-%d-", m.Pid)) },
+	)
 	if found < 0 {
 		return // it has been killed since, and the next claimant will spring the trap
 	}

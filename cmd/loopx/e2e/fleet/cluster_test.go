@@ -17,7 +17,10 @@ func TestEachRoleWorksUnderItsOwnCredentialsAndATurnUnderNone(t *testing.T) {
 	f := onCluster(t).staff()
 	var tries []string
 	for _, role := range bus.Roles {
-		tries = append(tries, fmt.Sprintf("cat %s; try --server %s --creds %[1]s", f.cluster.CredsFile(role), f.cluster.ServerURL()))
+		tries = append(
+			tries,
+			fmt.Sprintf("cat %s; try --server %s --creds %[1]s", f.cluster.CredsFile(role), f.cluster.ServerURL()),
+		)
 	}
 	script := filepath.Join(f.Dir, "try.sh")
 	f.Write(script, selfGovernance+`exec >"$WORLD/$1" 2>&1; env | grep LOOPX_CREDS; `+strings.Join(tries, "; "))
@@ -31,7 +34,11 @@ func TestEachRoleWorksUnderItsOwnCredentialsAndATurnUnderNone(t *testing.T) {
 		f.equal("whether it was told the file", strings.Contains(tried, "LOOPX_CREDS"), "false")
 	}
 	status := f.status()
-	f.equal("the slots, members and warnings", []any{status.Quota.AllowedSlots, len(status.Fleet.Members), status.Fleet.Warnings}, "[50 3 []]")
+	f.equal(
+		"the slots, members and warnings",
+		[]any{status.Quota.AllowedSlots, len(status.Fleet.Members), status.Fleet.Warnings},
+		"[50 3 []]",
+	)
 
 	for _, c := range []struct {
 		role bus.Role
@@ -68,7 +75,13 @@ func TestAWakeUpAheadOfTheLeaderWaitsForItsEvent(t *testing.T) {
 		paused <- err == nil && head.Paused
 	}()
 	go func() {
-		change, err := decider.DecideSince(t.Context(), "g", next, "scheduler:test", func(*aggregates.Draft) error { return nil })
+		change, err := decider.DecideSince(
+			t.Context(),
+			"g",
+			next,
+			"scheduler:test",
+			func(*aggregates.Draft) error { return nil },
+		)
 		paused <- err == nil && change.Paused
 	}()
 	f.Must("goal", "pause")

@@ -15,11 +15,18 @@ func TestPullWritesACommitPerAcceptedTurnAndThenFastForwards(t *testing.T) {
 	var want []string
 	for _, e := range f.log("g") {
 		if moved, is := e.Data.(*events.HeadMoved); is {
-			want = append(want, fmt.Sprintf("%s\nLoopx-Goal: g\nLoopx-Turn: %s\nLoopx-Log-Hash: %s", moved.Summary, e.TurnID, e.Hash))
+			want = append(
+				want,
+				fmt.Sprintf("%s\nLoopx-Goal: g\nLoopx-Turn: %s\nLoopx-Log-Hash: %s", moved.Summary, e.TurnID, e.Hash),
+			)
 		}
 	}
 	f.equal("the outcomes", f.outcomes(), "[refused accepted accepted]")
-	f.equal("the commits", f.Git("log", "--reverse", "--format=%s%n%(trailers)", "main..loopx/g"), strings.Join(want, "\n\n"))
+	f.equal(
+		"the commits",
+		f.Git("log", "--reverse", "--format=%s%n%(trailers)", "main..loopx/g"),
+		strings.Join(want, "\n\n"),
+	)
 	first := f.Git("rev-parse", "loopx/g")
 	f.holds(f.Must("goal", "pull"), "0 new commits")
 
@@ -57,7 +64,12 @@ func TestASyncThatDoesNotPassAddsATodoThatMergesIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := onLaptop(t).staff()
-			f.start("a", `if [ -e mine ]; then echo both >a; rm -f broken; else echo agent >a; fi`, "--validate", "! test -e broken")
+			f.start(
+				"a",
+				`if [ -e mine ]; then echo both >a; rm -f broken; else echo agent >a; fi`,
+				"--validate",
+				"! test -e broken",
+			)
 			f.finish()
 			f.Write("mine", "")
 			f.Write(c.file, "user\n")

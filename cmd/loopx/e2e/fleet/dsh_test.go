@@ -76,7 +76,11 @@ func TestFourDshWorkersFinishTodosThatClash(t *testing.T) {
 		refusals = append(refusals, verdict.Reason)
 	}
 	f.equal("the workers of the first four turns", len(slices.Compact(slices.Sorted(slices.Values(workers)))), "4")
-	f.equal("the outcomes", slices.Sorted(slices.Values(f.outcomes())), "[accepted accepted accepted accepted refused refused]")
+	f.equal(
+		"the outcomes",
+		slices.Sorted(slices.Values(f.outcomes())),
+		"[accepted accepted accepted accepted refused refused]",
+	)
 	f.holds(strings.Join(refusals, "\n"), "conflicts in greeting", "exited with 1")
 	mu.Lock()
 	defer mu.Unlock()

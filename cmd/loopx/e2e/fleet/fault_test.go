@@ -71,10 +71,20 @@ func TestFaultRun(t *testing.T) {
 		}
 	}
 	// A process that is killed may not get to log its last append, but most are compared.
-	if len(acknowledged) < total.Events*9/10 || total.LostLeases == 0 || total.LostValidations == 0 || total.Throttled == 0 || len(c.done) < len(faults) {
+	if len(acknowledged) < total.Events*9/10 || total.LostLeases == 0 || total.LostValidations == 0 ||
+		total.Throttled == 0 ||
+		len(c.done) < len(faults) {
 		t.Error("the run shows too little")
 	}
-	t.Logf("seed %d, %d goals, %v: %+v; %d acknowledgements compared; faults: %v", *faultSeed, len(goals), took.Round(time.Second), total, len(acknowledged), c.done)
+	t.Logf(
+		"seed %d, %d goals, %v: %+v; %d acknowledgements compared; faults: %v",
+		*faultSeed,
+		len(goals),
+		took.Round(time.Second),
+		total,
+		len(acknowledged),
+		c.done,
+	)
 }
 
 // applyFaultGoal makes a goal with a tight budget: in turn, one slot a todo and no more, or a

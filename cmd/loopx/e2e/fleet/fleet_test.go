@@ -113,13 +113,27 @@ const prelude = `hold() { (read -r _ <"$WORLD/$1.go") 3>"$WORLD/$1.held"; }
 
 // host returns the flags of a host that runs script and, unless that exits, completes its todo.
 func (f *fleet) host(script string) []string {
-	return f.Host(prelude + "todo=$LOOPX_TODO_ID\n" + script + "\n" + `result validated_completion "\"summary\":\"Did $todo\""`)
+	return f.Host(
+		prelude + "todo=$LOOPX_TODO_ID\n" + script + "\n" + `result validated_completion "\"summary\":\"Did $todo\""`,
+	)
 }
 
 // create makes an isolated goal. Each word of todos is the id of a todo. With no script, the host is dsh.
 func (f *fleet) create(goalID, todos, script string, flags ...string) {
 	f.T.Helper()
-	base := []string{"goal", "create", "--goal-id", goalID, "--objective", "The objective", "--isolated", "--validate", "true", "--retry-delay", "0"}
+	base := []string{
+		"goal",
+		"create",
+		"--goal-id",
+		goalID,
+		"--objective",
+		"The objective",
+		"--isolated",
+		"--validate",
+		"true",
+		"--retry-delay",
+		"0",
+	}
 	if script != "" {
 		base = append(base, f.host(script)...)
 	}
@@ -198,7 +212,16 @@ func (f *fleet) story(goalID string) string {
 	var story strings.Builder
 	log := f.log(goalID)
 	for _, e := range log[max(0, len(log)-40):] {
-		fmt.Fprintf(&story, "%s %s#%d %s %s: %s\n", e.Time.Std().Format("15:04:05.000"), e.GoalID, e.Version, e.TurnID, e.Actor, projections.Describe(e))
+		fmt.Fprintf(
+			&story,
+			"%s %s#%d %s %s: %s\n",
+			e.Time.Std().Format("15:04:05.000"),
+			e.GoalID,
+			e.Version,
+			e.TurnID,
+			e.Actor,
+			projections.Describe(e),
+		)
 	}
 	return story.String()
 }

@@ -68,7 +68,11 @@ case $LOOPX_TURN_ID in
 esac`, "--write-scope", "src", "--validate", "test -e src/third || { echo wanted:$((1+2)); false; }")
 	f.finish()
 	f.equal("the outcomes", f.outcomes(), "[violated refused accepted]")
-	f.equal("what the second turn saw", f.Read(filepath.Join(f.Dir, "seen")), ".:\nREADME\nsrc\n\nsrc:\nfirst\nsecond\nA project.\n")
+	f.equal(
+		"what the second turn saw",
+		f.Read(filepath.Join(f.Dir, "seen")),
+		".:\nREADME\nsrc\n\nsrc:\nfirst\nsecond\nA project.\n",
+	)
 	f.holds(f.Read(filepath.Join(f.Dir, "request")), `"purpose":"repair"`, "wanted:3")
 	f.equal("the branch", f.files(), "[README src/first src/second src/third]")
 	f.equal("the slots spent", f.status().Quota.SpentSlots, "1")

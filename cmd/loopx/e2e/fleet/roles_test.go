@@ -17,7 +17,12 @@ import (
 func TestAWorkerTakesOnlyItsQueueAndStatusSaysWhoIsMissing(t *testing.T) {
 	f := onLaptop(t)
 	f.create("g", "a", `echo >a`, "--queue", "gpu")
-	f.holds(f.Run("goal", "start").Stderr, "no scheduler is alive", "run `loopx worker --host generic-cli --queue gpu`", "no validator is alive")
+	f.holds(
+		f.Run("goal", "start").Stderr,
+		"no scheduler is alive",
+		"run `loopx worker --host generic-cli --queue gpu`",
+		"no validator is alive",
+	)
 
 	f.staff()
 	await[*events.TurnStarted](f, 1)
@@ -25,7 +30,11 @@ func TestAWorkerTakesOnlyItsQueueAndStatusSaysWhoIsMissing(t *testing.T) {
 	f.Must("goal", "start", "--goal-id", "other")
 	awaitIn[*events.GoalCompleted](f, "other", 1)
 	fleet := f.status().Fleet
-	f.equal("the members, queues and warnings", []any{len(fleet.Members), fleet.Queued, len(fleet.Warnings)}, "[3 map[generic-cli_gpu:1] 2]")
+	f.equal(
+		"the members, queues and warnings",
+		[]any{len(fleet.Members), fleet.Queued, len(fleet.Warnings)},
+		"[3 map[generic-cli_gpu:1] 2]",
+	)
 
 	worker := f.join(bus.Worker, "--queue", "gpu")
 	await[*events.ResultParsed](f, 1)
@@ -59,7 +68,11 @@ func TestAWorkerTakesATurnOnlyWithAFreeSlot(t *testing.T) {
 
 	spare := f.join(bus.Worker)
 	f.equal("the first todo done", await[*events.TodoCompleted](f, 1).TodoID, "c")
-	f.equal("what the two appended", [][]events.Type{f.appended(full), f.appended(spare)}, "[[TurnClaimed TurnClaimed] [TurnClaimed ResultParsed]]")
+	f.equal(
+		"what the two appended",
+		[][]events.Type{f.appended(full), f.appended(spare)},
+		"[[TurnClaimed TurnClaimed] [TurnClaimed ResultParsed]]",
+	)
 }
 
 func TestARoleRefusesWhatItCouldNotDo(t *testing.T) {
@@ -117,24 +130,47 @@ func (f *fleet) get(m *member, path string) string {
 func TestLogsAndMetricsTellWhatEachRoleDid(t *testing.T) {
 	f := onLaptop(t)
 	listen := []string{"--listen", "127.0.0.1:0"}
-	scheduler, worker, validator := f.join(bus.Scheduler, listen...), f.join(bus.Worker, listen...), f.join(bus.Validator, listen...)
+	scheduler, worker, validator := f.join(
+		bus.Scheduler,
+		listen...), f.join(
+		bus.Worker,
+		listen...), f.join(
+		bus.Validator,
+		listen...)
 	f.start("a", `[ $LOOPX_ATTEMPT = 1 ] && exit 9
 echo >a; result validated_completion '"usage":{"input_tokens":40,"output_tokens":2}'; exit`)
 
-	f.holds(worker.Stderr.Await(`"event":"TurnFailed"`), `"level":"WARN"`, `"role":"worker"`, `"goal_id":"g"`, `"turn_id":"g-turn-1"`, "host_crashed")
+	f.holds(
+		worker.Stderr.Await(`"event":"TurnFailed"`),
+		`"level":"WARN"`,
+		`"role":"worker"`,
+		`"goal_id":"g"`,
+		`"turn_id":"g-turn-1"`,
+		"host_crashed",
+	)
 	worker.Stderr.Await(`"event":"ResultParsed"`)
 	validator.Stderr.Await(`"event":"Validated"`)
 	scheduler.Stderr.Await(`"event":"GoalCompleted"`)
-	f.holds(f.get(worker, "/metrics"), `loopx_tokens_total{role="worker"} 42`, `loopx_attempt_failures_total{kind="host_crashed",role="worker"} 1`,
-		`loopx_concurrency{role="worker"} 1`)
-	f.holds(f.get(validator, "/metrics"), `loopx_verdicts_total{role="validator",status="passed"} 1`, `loopx_validation_seconds_count{role="validator"} 1`)
+	f.holds(
+		f.get(worker, "/metrics"),
+		`loopx_tokens_total{role="worker"} 42`,
+		`loopx_attempt_failures_total{kind="host_crashed",role="worker"} 1`,
+		`loopx_concurrency{role="worker"} 1`,
+	)
+	f.holds(
+		f.get(validator, "/metrics"),
+		`loopx_verdicts_total{role="validator",status="passed"} 1`,
+		`loopx_validation_seconds_count{role="validator"} 1`,
+	)
 	f.holds(f.get(scheduler, "/metrics"), `loopx_turns_ended_total{outcome="accepted",role="scheduler"} 1`,
 		`loopx_events_appended_total{role="scheduler",type="QuotaDebited"} 1`)
 }
 
 func TestAStockServerIsNamedAndItsLossShowsInHealthz(t *testing.T) {
 	f := onLaptop(t)
-	stock, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true})
+	stock, err := server.NewServer(
+		&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true},
+	)
 	f.check(err)
 	stock.Start()
 	t.Cleanup(func() { stock.Shutdown(); stock.WaitForShutdown() })
@@ -158,7 +194,12 @@ const selfGovernance = `try() { env -i PATH="$PATH" LOOPX_HOME="$LOOPX_HOME" set
 func TestATurnCannotUseTheEmbeddedBus(t *testing.T) {
 	onLinux(t)
 	f := onLaptop(t).staff()
-	f.start("a", selfGovernance+`try >"$WORLD/host" 2>&1; echo >a`, "--validate", selfGovernance+`try >"$WORLD/validator" 2>&1`)
+	f.start(
+		"a",
+		selfGovernance+`try >"$WORLD/host" 2>&1; echo >a`,
+		"--validate",
+		selfGovernance+`try >"$WORLD/validator" 2>&1`,
+	)
 	f.finish()
 	for _, who := range []string{"host", "validator"} {
 		f.holds(f.Read(filepath.Join(f.Dir, who)), bus.ErrInsideTurn.Error(), "exit 1")

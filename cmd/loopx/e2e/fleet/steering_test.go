@@ -18,7 +18,11 @@ func TestTheFleetPlansAndChecksTheWholeGoal(t *testing.T) {
 ls >$todo`, "--plan", "--parallel", "2", "--done-when", "test -e c")
 	f.finish()
 	f.equal("what b saw", f.Git("show", "loopx/g:b"), "README\na\nb")
-	f.equal("the cause of the second plan", all[*events.Replanned](f)[0].Causes[0].Kind, string(events.CauseDoneWhenFailed))
+	f.equal(
+		"the cause of the second plan",
+		all[*events.Replanned](f)[0].Causes[0].Kind,
+		string(events.CauseDoneWhenFailed),
+	)
 	var checks []*events.Validated
 	for _, e := range f.log("g") {
 		_, _, isCheck := state.SplitCheckID(e.TurnID)

@@ -72,7 +72,8 @@ func TestThirtyTodosFinishThroughLiesFaultsAndKills(t *testing.T) {
 			}
 		}
 	}
-	if count["TodoCompleted"] != 30 || count["QuotaDebited"] != count["passed"] || count["TurnStarted"] != count["TurnEnded"] {
+	if count["TodoCompleted"] != 30 || count["QuotaDebited"] != count["passed"] ||
+		count["TurnStarted"] != count["TurnEnded"] {
 		t.Errorf("the log holds %v", count)
 	}
 	if count["passed"] <= 30 || min(count["failed"], count["rate_limited"], count["host_crashed"]) == 0 {
@@ -116,7 +117,8 @@ result validated_completion`)...)
 
 	result := run.Wait()
 	ended, completed := loopxtest.Payloads[*events.TurnEnded](w, "g"), loopxtest.Payloads[*events.TodoCompleted](w, "g")
-	if result.Code != 0 || ended[0].Outcome != events.Stale || len(completed) != 1 || completed[0].TodoID != "todo-2" || w.Head("g").Ledger.Slots != 1 {
+	if result.Code != 0 || ended[0].Outcome != events.Stale || len(completed) != 1 || completed[0].TodoID != "todo-2" ||
+		w.Head("g").Ledger.Slots != 1 {
 		t.Errorf("%+v", result)
 	}
 	if !strings.Contains(w.Read(w.Dir+"/request"), "It must be small") {
@@ -144,12 +146,24 @@ func TestThreeReplansKeepTheirEvidence(t *testing.T) {
 		w.Must("run")
 	}
 
-	evidence, text, markdown := loopxtest.JSON[projections.Evidence](w, "evidence"), w.Must("evidence"), w.Must("evidence", "--markdown")
-	if len(evidence.Decisions) != 4 || len(evidence.Plans) != 3 || evidence.Decisions[3].Status != projections.Active || evidence.TodosDone != 4 {
+	evidence, text, markdown := loopxtest.JSON[projections.Evidence](
+		w,
+		"evidence",
+	), w.Must(
+		"evidence",
+	), w.Must(
+		"evidence",
+		"--markdown",
+	)
+	if len(evidence.Decisions) != 4 || len(evidence.Plans) != 3 || evidence.Decisions[3].Status != projections.Active ||
+		evidence.TodosDone != 4 {
 		t.Fatalf("%s", text)
 	}
 	for n, plan := range evidence.Plans {
-		decision, constraint, successor, measured := evidence.Decisions[n], evidence.Constraints[n], evidence.Todos[n+1], fmt.Sprint("Measured ", n)
+		decision, constraint, successor, measured := evidence.Decisions[n], evidence.Constraints[n], evidence.Todos[n+1], fmt.Sprint(
+			"Measured ",
+			n,
+		)
 		for link, holds := range map[string]bool{
 			"the evidence is kept":   slices.Equal(decision.Evidence, []string{measured}) && strings.Contains(text, measured) && strings.Contains(markdown, measured),
 			"decision and plan":      decision.SupersededBy == plan.PlanID && slices.Equal(plan.SupersededDecisions, []string{decision.DecisionID}),
@@ -167,15 +181,26 @@ func TestThreeReplansKeepTheirEvidence(t *testing.T) {
 func TestAnInterruptedRunSaysSoAndCarriesOn(t *testing.T) {
 	t.Parallel()
 	w := loopxtest.New(t)
-	task := append([]string{"run", "A task", "--validate", "true", "--notify", `echo "$LOOPX_REASON" > "$WORLD/told"`},
-		w.Host(`echo x >> work; if mkdir "$WORLD/once"; then echo > "$WORLD/alive"; sleep 600; fi; result validated_completion`)...)
+	task := append(
+		[]string{"run", "A task", "--validate", "true", "--notify", `echo "$LOOPX_REASON" > "$WORLD/told"`},
+		w.Host(
+			`echo x >> work; if mkdir "$WORLD/once"; then echo > "$WORLD/alive"; sleep 600; fi; result validated_completion`,
+		)...)
 	alive, run := w.Pipe("alive"), w.Start(task...)
 	alive.AwaitLine()
-	if result := run.Stop(syscall.SIGINT); result.Code != 3 || !strings.Contains(result.Stdout, "next: loopx run") || !strings.Contains(w.Read(w.Dir+"/told"), "interrupted") {
+	if result := run.Stop(
+		syscall.SIGINT,
+	); result.Code != 3 || !strings.Contains(result.Stdout, "next: loopx run") ||
+		!strings.Contains(w.Read(w.Dir+"/told"), "interrupted") {
 		t.Errorf("%+v", result)
 	}
 	w.Must(task...)
-	if goals := loopxtest.JSON[struct{ Goals []projections.Summary }](w, "goal", "list").Goals; len(goals) != 1 || goals[0].State != events.Done {
+	if goals := loopxtest.JSON[struct{ Goals []projections.Summary }](
+		w,
+		"goal",
+		"list",
+	).Goals; len(goals) != 1 ||
+		goals[0].State != events.Done {
 		t.Errorf("the same task did not resume its goal: %+v", goals)
 	}
 }

@@ -45,7 +45,11 @@ func TestNoChildOutlivesItsTurn(t *testing.T) {
 			if turn := runOnce(w); turn.Status != "committed" {
 				t.Errorf("the next command gave %+v", turn)
 			}
-			if failures := loopxtest.Payloads[*events.TurnFailed](w, "g"); len(failures) != 1 || failures[0].Kind != want.failure {
+			if failures := loopxtest.Payloads[*events.TurnFailed](
+				w,
+				"g",
+			); len(failures) != 1 ||
+				failures[0].Kind != want.failure {
 				t.Errorf("the failures are %+v", failures)
 			}
 			wantSlots(w, 1)
@@ -65,7 +69,10 @@ func TestARecordedResultIsNotRunAgain(t *testing.T) {
 			command.Stop(signal)
 			alive.AwaitWritersGone()
 
-			if turn := runOnce(w); turn.TurnID != "g-turn-1" || turn.Effects.HostInvoked || !turn.Effects.QuotaSpent || hostRuns(w) != 1 {
+			if turn := runOnce(
+				w,
+			); turn.TurnID != "g-turn-1" || turn.Effects.HostInvoked || !turn.Effects.QuotaSpent ||
+				hostRuns(w) != 1 {
 				t.Errorf("%+v, after %d runs of the host", turn, hostRuns(w))
 			}
 			wantSlots(w, 1)
@@ -113,7 +120,11 @@ func TestCancelEndsATurnWhoeverHoldsIt(t *testing.T) {
 			}
 			w.Must("turn", "cancel")
 			alive.AwaitWritersGone()
-			if ended := loopxtest.Payloads[*events.TurnEnded](w, "g"); len(ended) != 1 || ended[0].Outcome != events.Abandoned || hostRuns(w) != 0 {
+			if ended := loopxtest.Payloads[*events.TurnEnded](
+				w,
+				"g",
+			); len(ended) != 1 || ended[0].Outcome != events.Abandoned ||
+				hostRuns(w) != 0 {
 				t.Errorf("endings %+v, after %d whole runs of the host", ended, hostRuns(w))
 			}
 			wantSlots(w, 0)
@@ -168,7 +179,12 @@ func TestAFreshKeyStillTellsOfTheTurnThatItFinished(t *testing.T) {
 	command := w.Start(runOnceArgs()...)
 	alive.AwaitLine()
 	command.Stop(syscall.SIGKILL)
-	if turn := runOnce(w, "--turn-instance-id", "fresh"); turn.TurnID != "g-turn-1" || !turn.Effects.HostInvoked || !turn.Effects.QuotaSpent {
+	if turn := runOnce(
+		w,
+		"--turn-instance-id",
+		"fresh",
+	); turn.TurnID != "g-turn-1" || !turn.Effects.HostInvoked ||
+		!turn.Effects.QuotaSpent {
 		t.Errorf("%+v", turn)
 	}
 }

@@ -27,7 +27,12 @@ func TestAFullDiskLeavesTheGoalUsable(t *testing.T) {
 
 	// The disk fills during the first turn, and is full from the start of the second command.
 	for range 2 {
-		if result := w.Run("turn", "run-once", "--execute"); result.Code != 1 || !strings.Contains(result.Stderr, "no space left") && !strings.Contains(result.Stderr, "disk is full") {
+		if result := w.Run(
+			"turn",
+			"run-once",
+			"--execute",
+		); result.Code != 1 ||
+			!strings.Contains(result.Stderr, "no space left") && !strings.Contains(result.Stderr, "disk is full") {
 			t.Errorf("%+v", result)
 		}
 	}

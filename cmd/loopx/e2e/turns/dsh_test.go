@@ -32,10 +32,24 @@ func says(kind events.ResultKind) scripted.Reply {
 
 func TestRealDshEditsAFile(t *testing.T) {
 	w := withDsh(t, scripted.Steps(scripted.Write("目录 1/a b.txt", "你好\n"), says(events.ValidatedProgress)))
-	result := w.Run(runOnceArgs("--agent-id", "deepseek-worker", "--host", "dsh", "--execution-mode", "isolated-headless",
-		"--project", w.Project, "--dsh-model", "deepseek-v4-flash", "--validation-command-json", `["grep","你好","目录 1/a b.txt"]`)...)
+	result := w.Run(runOnceArgs(
+		"--agent-id",
+		"deepseek-worker",
+		"--host",
+		"dsh",
+		"--execution-mode",
+		"isolated-headless",
+		"--project",
+		w.Project,
+		"--dsh-model",
+		"deepseek-v4-flash",
+		"--validation-command-json",
+		`["grep","你好","目录 1/a b.txt"]`,
+	)...)
 	turn := loopxtest.Decode[execution](w, result)
-	if effects := turn.Effects; turn.Status != "committed" || turn.Validation.Status != "passed" || !effects.HostInvoked || !effects.StateWritten || !effects.QuotaSpent {
+	if effects := turn.Effects; turn.Status != "committed" || turn.Validation.Status != "passed" || !effects.HostInvoked ||
+		!effects.StateWritten ||
+		!effects.QuotaSpent {
 		t.Fatalf("%s%s", result.Stderr, result.Stdout)
 	}
 	if !strings.Contains(result.Stderr, "a b.txt") {
@@ -75,8 +89,11 @@ func TestEachResultKind(t *testing.T) {
 		t.Run(string(kind), func(t *testing.T) {
 			w := withDsh(t, scripted.Steps(scripted.Write("a", "a"), says(kind)), "--retry-delay", "600")
 			turn := runOnce(w)
-			if goal := status(w); turn.ResultKind != string(kind) || turn.Status != want.status || turn.Validation.Status != want.validation ||
-				goal.State != want.state || goal.Purpose != want.next {
+			if goal := status(
+				w,
+			); turn.ResultKind != string(kind) || turn.Status != want.status || turn.Validation.Status != want.validation ||
+				goal.State != want.state ||
+				goal.Purpose != want.next {
 				t.Errorf("got %+v and then %+v, want %+v", turn, goal.Standing, want)
 			}
 			wantSlots(w, want.slots)
@@ -112,7 +129,10 @@ func TestEachProviderFailure(t *testing.T) {
 				len(attempts) != want.attempts || ended[0].Outcome != want.outcome {
 				t.Errorf("got %+v after %d attempts, ending as %+v", turn, len(attempts), ended[0])
 			}
-			if goal := status(w); (len(goal.Gates) == 1) != (want.outcome == events.Blocked) || (goal.Quota.Turns == 0) != (want.outcome == events.Outage) {
+			if goal := status(
+				w,
+			); (len(goal.Gates) == 1) != (want.outcome == events.Blocked) ||
+				(goal.Quota.Turns == 0) != (want.outcome == events.Outage) {
 				t.Errorf("gates %+v, with %d turns counted", goal.Gates, goal.Quota.Turns)
 			}
 			wantSlots(w, 0)
@@ -123,11 +143,18 @@ func TestEachProviderFailure(t *testing.T) {
 func TestTheAdapterIsAGenericHost(t *testing.T) {
 	w := withDsh(t, scripted.Steps(scripted.Write("a", "a"), says(events.ValidatedProgress)),
 		"--host", "generic-cli", "--host-adapter-command-json", `["loopx","adapter","dsh"]`)
-	if turn, goal := runOnce(w), status(w); turn.Status != "committed" || goal.State != events.Done || goal.Quota.Tokens == 0 {
+	if turn, goal := runOnce(
+		w,
+	), status(
+		w,
+	); turn.Status != "committed" || goal.State != events.Done ||
+		goal.Quota.Tokens == 0 {
 		t.Fatalf("%+v, then %+v", turn, goal.Summary)
 	}
 	tampered := strings.Replace(w.Must("turn", "show", "--request"), "The todo", "Another", 1)
-	if result := w.StartWith(strings.NewReader(tampered), "adapter", "dsh").Wait(); result.Code != 2 || result.Stdout != "" {
+	if result := w.StartWith(strings.NewReader(tampered), "adapter", "dsh").
+		Wait(); result.Code != 2 ||
+		result.Stdout != "" {
 		t.Errorf("a tampered request gave %+v", result)
 	}
 }
@@ -159,7 +186,12 @@ func TestNothingPrivateIsStored(t *testing.T) {
 		if call.Step == 1 {
 			return scripted.Bash("echo " + thought + "; echo " + dshHome + " > where.txt")
 		}
-		return scripted.Result(events.Result{Kind: events.ValidatedProgress, Summary: fmt.Sprint("Used ", call.Key, " and ", password, " in ", dshHome)})
+		return scripted.Result(
+			events.Result{
+				Kind:    events.ValidatedProgress,
+				Summary: fmt.Sprint("Used ", call.Key, " and ", password, " in ", dshHome),
+			},
+		)
 	}, "--validate", `cat .env where.txt; pwd; echo "key=$DEEPSEEK_API_KEY" > "$WORLD/seen"; exit 1`)
 	dshHome = filepath.Join(w.Dir, "private transcripts")
 	w.Write(".env", "DB_PASSWORD="+password+"\n")
@@ -170,7 +202,13 @@ func TestNothingPrivateIsStored(t *testing.T) {
 	if seen := w.Read(w.Dir + "/seen"); seen != "key=\n" {
 		t.Errorf("the validator saw %q", seen)
 	}
-	if pasted := w.Run("todo", "add", "--text", "Use "+hosttest.Key); pasted.Code != 1 || !strings.Contains(pasted.Stderr, "DEEPSEEK_API_KEY") {
+	if pasted := w.Run(
+		"todo",
+		"add",
+		"--text",
+		"Use "+hosttest.Key,
+	); pasted.Code != 1 ||
+		!strings.Contains(pasted.Stderr, "DEEPSEEK_API_KEY") {
 		t.Errorf("a pasted key gave %+v", pasted)
 	}
 	if holders := filesWith(t, dshHome, thought); len(holders) != 2 {

@@ -63,6 +63,12 @@ func wantSlots(w *loopxtest.World, spent int) {
 	w.T.Helper()
 	debits := len(loopxtest.Payloads[*events.QuotaDebited](w, "g"))
 	if quota := status(w).Quota; debits != spent || quota.SpentSlots != spent || quota.ReservedSlots != 0 {
-		w.T.Fatalf("%d debits, %d slots spent and %d reserved; want %d spent", debits, quota.SpentSlots, quota.ReservedSlots, spent)
+		w.T.Fatalf(
+			"%d debits, %d slots spent and %d reserved; want %d spent",
+			debits,
+			quota.SpentSlots,
+			quota.ReservedSlots,
+			spent,
+		)
 	}
 }

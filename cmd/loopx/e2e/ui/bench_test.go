@@ -20,7 +20,12 @@ func BenchmarkPage(b *testing.B) {
 	p.sees(".totals", "1,000 goals")
 	random := rand.New(rand.NewPCG(1, 2))
 	enter := func(selector string, value any) {
-		eval[bool](p, `((e) => { e.value = %s; return e.dispatchEvent(new Event('input')); })(document.querySelector(%s))`, fmt.Sprint(value), selector)
+		eval[bool](
+			p,
+			`((e) => { e.value = %s; return e.dispatchEvent(new Event('input')); })(document.querySelector(%s))`,
+			fmt.Sprint(value),
+			selector,
+		)
 	}
 	slide := func(at int) {
 		enter("[type=range]", at)

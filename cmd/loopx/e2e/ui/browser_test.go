@@ -57,9 +57,22 @@ type page struct {
 
 func open(w *loopxtest.World) *page {
 	t := w.T
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findBrowser(t)), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	options := append(
+		chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(findBrowser(t)),
+		chromedp.DisableGPU,
+		chromedp.Flag(
+			"disable-quic",
+			true,
+		),
+		chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("hide-scrollbars", true),
+		chromedp.Flag(
+			"host-resolver-rules",
+			"MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+		),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+	)
 	p := &page{t: t}
 	p.serve(w, "127.0.0.1:0")
 	allocator, endBrowser := chromedp.NewExecAllocator(context.Background(), options...)
@@ -197,7 +210,11 @@ func (p *page) press(keys string, options ...chromedp.KeyOption) {
 // shortcut presses a key as a keyboard does. press would type its character even if the page prevents that.
 func (p *page) shortcut(key string) {
 	p.t.Helper()
-	if _, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: key, Text: key}); err != nil {
+	if _, err := chromedp.Call(
+		p.ctx,
+		input.DispatchKeyEvent,
+		input.DispatchKeyEventParams{Type: "keyDown", Key: key, Text: key},
+	); err != nil {
 		p.t.Fatal(err)
 	}
 }
@@ -207,7 +224,12 @@ func (p *page) tabTo(selector, text string) {
 	p.t.Helper()
 	p.sees(selector, text)
 	for range 150 {
-		if eval[bool](p, `document.activeElement.matches(%s) && document.activeElement.textContent.includes(%s)`, selector, text) {
+		if eval[bool](
+			p,
+			`document.activeElement.matches(%s) && document.activeElement.textContent.includes(%s)`,
+			selector,
+			text,
+		) {
 			return
 		}
 		p.press("\t")
@@ -228,8 +250,15 @@ func (p *page) resize(width, height int64, options ...chromedp.EmulateViewportOp
 // prefer sets the system's colour scheme.
 func (p *page) prefer(scheme string) {
 	p.t.Helper()
-	features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}, {Name: "prefers-reduced-motion", Value: "reduce"}}
-	if _, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features}); err != nil {
+	features := []*emulation.MediaFeature{
+		{Name: "prefers-color-scheme", Value: scheme},
+		{Name: "prefers-reduced-motion", Value: "reduce"},
+	}
+	if _, err := chromedp.Call(
+		p.ctx,
+		emulation.SetEmulatedMedia,
+		emulation.SetEmulatedMediaParams{Features: features},
+	); err != nil {
 		p.t.Fatal(err)
 	}
 }

@@ -22,7 +22,8 @@ func TestListening(t *testing.T) {
 	other := loopxtest.Decode[struct{ URL string }](w, result).URL
 
 	origin, token, _ := strings.Cut(link, "/#token=")
-	if !strings.HasPrefix(origin, "http://127.0.0.1:") || !strings.HasPrefix(other, "http://127.0.0.1:") || strings.Contains(result.Stderr, "warning") {
+	if !strings.HasPrefix(origin, "http://127.0.0.1:") || !strings.HasPrefix(other, "http://127.0.0.1:") ||
+		strings.Contains(result.Stderr, "warning") {
 		t.Errorf("the default is not a quiet loopback: %s, %s, %s", link, other, result.Stderr)
 	}
 	if len(token) < 26 || strings.Contains(other, token) || strings.HasPrefix(other, origin+"/") {
@@ -47,7 +48,13 @@ func TestListeningBeyondLoopbackWarns(t *testing.T) {
 
 func TestPageSaysWhenTheBusIsAwayAndCatchesUp(t *testing.T) {
 	t.Parallel()
-	options := server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoSigs: true}
+	options := server.Options{
+		Host:      "127.0.0.1",
+		Port:      server.RANDOM_PORT,
+		JetStream: true,
+		StoreDir:  t.TempDir(),
+		NoSigs:    true,
+	}
 	start := func() *server.Server {
 		nats, err := server.NewServer(options.Clone())
 		if err != nil {

@@ -36,7 +36,11 @@ func TestBoardIsLiveAndKeepsWhatIsBeingTyped(t *testing.T) {
 	p.press(kb.Enter, chromedp.KeyModifiers(kb.ModifierCtrl))
 	p.lacks("#needs", "How long")
 	p.sees(".toast", "loopx run --goal-id sign-in")
-	if answers := loopxtest.Payloads[*events.GateAnswered](w, "sign-in"); len(answers) != 1 || answers[0].Text != "Twelve hours" {
+	if answers := loopxtest.Payloads[*events.GateAnswered](
+		w,
+		"sign-in",
+	); len(answers) != 1 ||
+		answers[0].Text != "Twelve hours" {
 		t.Errorf("the text or its caret did not outlive the updates: %+v", answers)
 	}
 
@@ -84,7 +88,11 @@ func showsTheEvidence(p *page) {
 	p.sees("#todos li", "cookiesP2after login")
 	p.sees("#decisions li", "Followed byscrypt, cookies")
 	for selector, want := range map[string]int{".graph .wire.led_to": 18, ".graph .wire.superseded_by": 2, "#todos .wire": 3, ".chart .line": 2} {
-		if got := eval[int](p, `[...document.querySelectorAll(%s)].filter((path) => path.getTotalLength() > 8).length`, selector); got != want {
+		if got := eval[int](
+			p,
+			`[...document.querySelectorAll(%s)].filter((path) => path.getTotalLength() > 8).length`,
+			selector,
+		); got != want {
 			p.t.Errorf("%s: %d lines are drawn, want %d", selector, got, want)
 		}
 	}
@@ -216,7 +224,10 @@ func TestAgentTextIsOnlyText(t *testing.T) {
 
 	// Were the page's own code to slip, the browser would refuse.
 	p.expectLogged("TrustedHTML")
-	if refusal := eval[string](p, `(() => { try { document.body.innerHTML = '<b>'; return ''; } catch (error) { return error.name; } })()`); refusal != "TypeError" {
+	if refusal := eval[string](
+		p,
+		`(() => { try { document.body.innerHTML = '<b>'; return ''; } catch (error) { return error.name; } })()`,
+	); refusal != "TypeError" {
 		t.Errorf("the page may turn a string into markup: %q", refusal)
 	}
 }

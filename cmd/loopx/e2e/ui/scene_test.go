@@ -23,7 +23,18 @@ func create(w *loopxtest.World, id, objective string, flags ...string) {
 	project := filepath.Join(w.Dir, id)
 	w.Write(filepath.Join(project, "test.sh"), testScript)
 	w.Must(slices.Concat([]string{
-		"goal", "create", "--goal-id", id, "--objective", objective, "--project", project, "--validate", "sh test.sh", "--retry-delay", "0",
+		"goal",
+		"create",
+		"--goal-id",
+		id,
+		"--objective",
+		objective,
+		"--project",
+		project,
+		"--validate",
+		"sh test.sh",
+		"--retry-delay",
+		"0",
 	}, w.Host(hostScript), flags)...)
 }
 
@@ -41,7 +52,18 @@ func runTurns(w *loopxtest.World, goalID string, count int) {
 
 // signIn runs a goal through a plan, a decision, a refused turn, a retry and a replan, up to a question.
 func signIn(w *loopxtest.World) {
-	create(w, "sign-in", "Add password sign-in to the orders API", "--plan", "--allowed-slots", "20", "--max-turns", "40", "--max-total-tokens", "5000000")
+	create(
+		w,
+		"sign-in",
+		"Add password sign-in to the orders API",
+		"--plan",
+		"--allowed-slots",
+		"20",
+		"--max-turns",
+		"40",
+		"--max-total-tokens",
+		"5000000",
+	)
 	runTurns(w, "sign-in", 4)
 	w.Must("replan", "--goal-id", "sign-in", "--constraint", "It must run serverless, with a fast cold start")
 	if result := w.Run("run", "--goal-id", "sign-in"); len(w.Head("sign-in").Gates) != 1 {
@@ -66,7 +88,15 @@ func translate(w *loopxtest.World) {
 // search starts a goal, and returns while its third turn hangs.
 func search(w *loopxtest.World) *loopxtest.Process {
 	create(w, "search", "Bring product search under 100 ms")
-	addTodos(w, "search", "Add a benchmark", "Index the title", "Cache the facets", "Drop the slow join", "Record the results")
+	addTodos(
+		w,
+		"search",
+		"Add a benchmark",
+		"Index the title",
+		"Cache the facets",
+		"Drop the slow join",
+		"Record the results",
+	)
 	run := w.Start("run", "--goal-id", "search")
 	w.Await("search", "TurnClaimed", 3)
 	return run

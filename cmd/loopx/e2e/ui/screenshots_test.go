@@ -24,7 +24,10 @@ func TestScreenshots(t *testing.T) {
 	p := open(w)
 	shoot := func(name string, width, height int64) {
 		p.resize(width, height, chromedp.EmulateScale(1.5))
-		eval[bool](p, "new Promise((resolve) => { scrollTo(0, 0); requestAnimationFrame(() => requestAnimationFrame(() => resolve(true))); })")
+		eval[bool](
+			p,
+			"new Promise((resolve) => { scrollTo(0, 0); requestAnimationFrame(() => requestAnimationFrame(() => resolve(true))); })",
+		)
 		w.Write(filepath.Join(dir, name+".png"), string(run(p, chromedp.CaptureScreenshot())))
 	}
 	p.prefer("light")
@@ -89,11 +92,20 @@ func tangled(t *testing.T) *goaltest.History {
 	h.Turn(deciding, events.Passed)
 	h.Turn(events.Result{Kind: events.ReplanRequired, Summary: "The grammar is ambiguous."}, events.Passed)
 	h.Turn(goaltest.Progress(false), events.NotPassed)
-	h.Turn(events.Result{Kind: events.ValidatedProgress, Decisions: []events.Choice{{Text: "Follow the newer standard"}}, Plan: &events.Plan{
-		Supersede: []string{"todo-3", "decision-4"}, Todos: []events.PlannedTodo{{Text: "Rewrite the grammar"}},
-	}}, events.Passed)
+	h.Turn(
+		events.Result{
+			Kind:      events.ValidatedProgress,
+			Decisions: []events.Choice{{Text: "Follow the newer standard"}},
+			Plan: &events.Plan{
+				Supersede: []string{"todo-3", "decision-4"}, Todos: []events.PlannedTodo{{Text: "Rewrite the grammar"}},
+			},
+		},
+		events.Passed,
+	)
 	h.Do(aggregates.AddDecision{Choice: events.Choice{Text: "Ship in March"}})
-	h.Do(aggregates.Replan{Constraint: "不要新的依赖", Supersede: []string{"decision-6"}, Todos: []string{"Vendor the generator"}})
+	h.Do(
+		aggregates.Replan{Constraint: "不要新的依赖", Supersede: []string{"decision-6"}, Todos: []string{"Vendor the generator"}},
+	)
 	h.AddTodo("release", "todo-4")
 	h.Start()
 	return h
