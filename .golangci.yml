@@ -83,7 +83,7 @@ linters:
       - {linters: [unparam], text: '\)\.decide - result'} # the Command interface fixes the signature
       - {linters: [lll], source: '`[^`]*\bjsonschema(_description)?:"[^`]*`'} # a struct tag cannot be broken
       - {linters: [lll], source: 'https?://[^\s"`]{60,}'} # nor can a long URL
-      - {linters: [lll], source: '"[^"]{60,}"|`[^`]{60,}`', path: '_test\.go$'} # tests keep texts whole
+      - {linters: [lll], path: '_test\.go$'} # tests keep scripts and tables whole
       - {linters: [lll], path: ^workers/workspace/}
 formatters:
   enable: [gofmt]

@@ -71,7 +71,8 @@ func (b *bench) measureDsh(stages []stage) {
 	t.print(
 		"A real dsh turn",
 		fmt.Sprintf("Medians of %d turns of dsh %s, from start to exit, on a scripted model that answers at once: "+
-			"one step writes a file, and one gives the result. Alone, dsh gets the same configuration, prompt and compile cache.", runs, dsh.Version),
+			"one step writes a file, and one gives the result. "+
+			"Alone, dsh gets the same configuration, prompt and compile cache.", runs, dsh.Version),
 	)
 }
 

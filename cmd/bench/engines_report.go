@@ -29,7 +29,8 @@ func (b *bench) reportEngines(l lineup) {
 		"After each round the turns are counted in the engine's own records.", b.rounds, b.round, where))
 	b.engineRatios(l).print("The engines against their targets", "")
 	b.peerSetups(present(l.dbos, l.temporal)).print("The peers' settings",
-		"One short trial of each. The one in bold was measured above. What was far behind with fewer goals was not tried with more.")
+		"One short trial of each. The one in bold was measured above. "+
+			"What was far behind with fewer goals was not tried with more.")
 }
 
 func (b *bench) loadHeader(first string) []string {

@@ -102,7 +102,8 @@ func measureSoak(b *bench) {
 		t.add(append(row, times(growth), verdict)...)
 	}
 	t.print("A soak", fmt.Sprintf("Resident MB after so many turns of %d goals, at %s turns a second. "+
-		"Each role is a process of the benchmark's program, which is larger than loopx. Growth is the second half's peak over the first half's.",
+		"Each role is a process of the benchmark's program, which is larger than loopx. "+
+		"Growth is the second half's peak over the first half's.",
 		goals, pace(goals, took/time.Duration(goals*turns))))
 }
 

@@ -23,7 +23,9 @@ func newNode(s *store.Store, home string, env []string) *workers.Node {
 	s.Vet = machine.RefuseModelKeys
 	node := workers.NewNode(s, machine)
 	node.Hosts.Adapter = func(events.HostKind) (host.Adapter, bool) { return noHost{}, true }
-	node.Workspaces.Open = func(g *state.Goal, _ events.Runner) (workers.Workspace, error) { return noWorkspace{g.Head}, nil }
+	node.Workspaces.Open = func(g *state.Goal, _ events.Runner) (workers.Workspace, error) {
+		return noWorkspace{g.Head}, nil
+	}
 	node.Checks.Run = func(_ context.Context, job workers.CheckJob) workers.CheckResult {
 		return workers.CheckResult{Run: events.Run{Command: job.Command, Status: events.Passed}}
 	}

@@ -35,7 +35,9 @@ var temporalSetups = []temporalSetup{
 }
 
 func (s temporalSetup) String() string {
-	steps := [...]string{"two activities", "a local activity and an activity", "two local activities, stored together"}[s.local]
+	steps := [...]string{
+		"two activities", "a local activity and an activity", "two local activities, stored together",
+	}[s.local]
 	return fmt.Sprintf("%s, %s, eager, %d pollers", s.shape, steps, s.pollers)
 }
 

@@ -46,8 +46,10 @@ func measureWide(b *bench) {
 		failures = append(failures, r.err)
 	}
 	t.print("Every command, endpoint and tool", fmt.Sprintf("Medians of %d runs after one to warm up, the slowest first. "+
-		"The usual size is %s, and ten times that is %s. The todos, turns and files are those of the goal that is acted on, and its turns really ran. "+
-		"Commands are timed from start to exit, and requests on a running `loopx ui` or `loopx mcp`.", fewRuns, b.usual, b.usual.times(10)))
+		"The usual size is %s, and ten times that is %s. "+
+		"The todos, turns and files are those of the goal that is acted on, and its turns really ran. "+
+		"Commands are timed from start to exit, and requests on a running `loopx ui` or `loopx mcp`.",
+		fewRuns, b.usual, b.usual.times(10)))
 	if missing := usual.untimed(); len(missing) > 0 {
 		fmt.Printf("Not timed: `%s`.\n\n", strings.Join(missing, "`, `"))
 	}

@@ -117,7 +117,10 @@ func (w *world) project(files int) string {
 			strings.Repeat(fmt.Sprintf("A line of file %09d\n", i), 40))
 	}
 	// The objects are packed, as in a clone, and no maintenance is left running in the background.
-	for _, line := range []string{"init -q -b main", "config gc.auto 0", "config maintenance.auto false", "add -A", "commit -q -m Start", "repack -q -a -d"} {
+	for _, line := range []string{
+		"init -q -b main", "config gc.auto 0", "config maintenance.auto false",
+		"add -A", "commit -q -m Start", "repack -q -a -d",
+	} {
 		w.output(w.commandIn(dir, "git", strings.Fields(line)...))
 	}
 	return dir
