@@ -130,7 +130,8 @@ func TestNoRoleCanBothDoAndJudgeWork(t *testing.T) {
 	t.Parallel()
 	for eventType, only := range map[events.Type]bus.Role{
 		"TurnStarted": bus.Scheduler, "QuotaDebited": bus.Scheduler, "TodoCompleted": bus.Scheduler,
-		"ResultParsed": bus.Worker, "Validated": bus.Validator, "Checked": bus.Validator, "GateAnswered": bus.Operator,
+		"ResultParsed": bus.Worker, "Validated": bus.Validator, "ValidationClaimed": bus.Validator,
+		"GateAnswered": bus.Operator,
 	} {
 		for _, role := range bus.Roles {
 			if got := role.MayAppend(eventType); got != (role == only || role == bus.Operator) {

@@ -11,6 +11,7 @@ import (
 
 	"loopx/bus"
 	"loopx/bus/bustest"
+	"loopx/events"
 )
 
 func backlogOf(t *testing.T, b *bus.Bus, role bus.Role) (waiting, inProgress int) {
@@ -26,16 +27,18 @@ func backlogOf(t *testing.T, b *bus.Bus, role bus.Role) (waiting, inProgress int
 
 func TestEachRoleIsWokenByItsOwnEvents(t *testing.T) {
 	t.Parallel()
-	b := bustest.Connect(t)
-	add(t, b, decision("g", "GoalCreated", "QuotaChecked", "TurnStarted", "TurnClaimed", "CheckStarted", "Validated"))
-	for role, want := range map[bus.Role]uint64{bus.Worker: 3, bus.Validator: 5, bus.Scheduler: 6} {
+	for role, own := range map[bus.Role]events.Type{
+		bus.Worker: "TurnStarted", bus.Validator: "CheckStarted", bus.Scheduler: "Validated",
+	} {
+		b := bustest.Connect(t)
+		add(t, b, decision("g", "GoalCreated", "QuotaChecked", own, "TurnClaimed"))
 		private := make(chan bus.Message, 10)
 		background(t, func(ctx context.Context) error {
 			return b.ConsumeGoal(ctx, role, "g", 1, func(wake bus.Message) { private <- wake })
 		})
 		shared := wakeUps(t, b, role, queue)
 		for _, wake := range []bus.Message{receive(t, shared), receive(t, private)} {
-			if wake.Sequence != want || wake.GoalID != "g" || string(wake.Body) != string(wake.Type) {
+			if wake.Sequence != 3 || wake.GoalID != "g" || string(wake.Body) != string(wake.Type) {
 				t.Errorf("the %s was woken by %+v", role, wake)
 			}
 		}

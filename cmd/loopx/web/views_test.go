@@ -106,7 +106,11 @@ func TestThePageAgreesWithReplayAtEveryVersion(t *testing.T) {
 			t.Errorf("at event %d the versions are %v, want %v", version, got, want)
 		}
 		shown, _ := json.Marshal(page.Goal.Summary)
-		replayed, _ := json.Marshal(projections.SummaryOf(g, aggregates.Assess(g, g.Updated)))
+		then, err := at.Assess(t.Context(), nil, g)
+		if err != nil {
+			t.Fatal(err)
+		}
+		replayed, _ := json.Marshal(projections.SummaryOf(g, then))
 		if string(shown) != string(replayed) {
 			t.Errorf("at event %d the page shows\n%s\nand replay\n%s", version, shown, replayed)
 		}
