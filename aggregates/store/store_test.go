@@ -114,7 +114,8 @@ func TestAWriteLandsOnceThoughTheServerRestarts(t *testing.T) {
 
 func TestMain(m *testing.M) {
 	bus.RunHelper()
-	goleak.VerifyTestMain(m)
+	// A server that has ended is reaped once it exits, which the race detector delays by a second.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("os/exec.(*Cmd).Wait"))
 }
 
 func TestWhatIsNotTheNextLinkIsReportedAndNotApplied(t *testing.T) {
