@@ -12,6 +12,10 @@ type Settings struct {
 	Protect       []string `json:"protect,omitempty"`
 	Unprotect     []string `json:"unprotect,omitempty"`
 	RequiredReads []string `json:"required_reads,omitempty"`
+	// Include holds the globs of ignored paths that count as a turn's work all the same.
+	Include []string `json:"include,omitempty"`
+	// Allow holds the paths that hosts and checks may read and write although they are guarded.
+	Allow []string `json:"allow,omitempty"`
 	// Env names the secret-looking variables that hosts and checks may see all the same.
 	Env []string `json:"env,omitempty"`
 	// DoneWhen is a shell line that must pass before the goal is done.

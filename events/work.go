@@ -6,8 +6,10 @@ import "slices"
 type Tree struct {
 	// ID is a git object id.
 	ID string `json:"id,omitempty"`
-	// Pack is the blob that carries the tree through the bus. In-place snapshots have none.
+	// Pack is the blob that carries the tree through the bus. Only an isolated goal's trees have one.
 	Pack Digest `json:"pack,omitempty"`
+	// Snapshot marks a tree of schema 1 that holds a whole directory, with its ignored files and its refs.
+	Snapshot bool `json:"snapshot,omitempty"`
 }
 
 // IsZero reports whether no tree is named.
@@ -32,6 +34,11 @@ type Change struct {
 	// Diff is the blob that holds the redacted patch.
 	Diff       Digest      `json:"diff,omitempty"`
 	Violations []Violation `json:"violations,omitempty"`
+	// Whole is Tree together with the paths that were dropped for breaking a rule. No secret's value is in it.
+	Whole Tree `json:"whole,omitzero,omitempty"`
+	// Unkept names what the turn changed that is no part of a tree, such as ignored files. A folder ends in a slash.
+	// Folders of dependencies and of build output are left out.
+	Unkept []string `json:"unkept,omitempty"`
 }
 
 // ViolationsWith returns the change's violations together with those that its verdict, if any, found.

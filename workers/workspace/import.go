@@ -15,47 +15,6 @@ func unsupported(what string, paths ...string) error {
 	return fmt.Errorf("an isolated goal cannot carry %s (%s): leave out --isolated to work in place", what, listed(paths))
 }
 
-// Import uploads the project as it stands, less ignored files and untracked files that look like secrets.
-// commit is the one that the project is on, or "".
-func (r *Repository) Import(ctx context.Context, project string, rules Rules) (head events.Tree, commit string, err error) {
-	root, err := projectRoot(project)
-	if err != nil {
-		return head, "", err
-	}
-	lock, _, err := r.use(ctx)
-	if err != nil {
-		return head, "", err
-	}
-	defer lock.Close()
-	snap := &snapshot{view: newView(Rules{})}
-	snap.view.skip(root, append([]string{r.home}, rules.Skip...))
-	s := &scanner{
-		root: root, cache: &cache{store: r.store, entries: map[string]*cached{}}, view: snap.view, readIgnores: true, maxBytes: maxUpload,
-		onRepo: func(dir string) error { return unsupported("a submodule or nested repository", dir) },
-	}
-	if user, prefix, ok := repoAround(root); ok {
-		if err := user.inform(ctx, s.cache, snap.view, prefix, ""); err != nil {
-			return head, "", err
-		}
-		if err := user.refuseUnsupported(ctx, prefix); err != nil {
-			return head, "", err
-		}
-		commit = HeadCommit(ctx, root)
-	}
-	if snap.files, err = s.scan(ctx); err != nil {
-		return head, "", err
-	}
-	id, err := newSieve(r.store, func(v *view, file string, _ gitstore.Node) bool { return v.private(file) }).project(snap)
-	if err == nil {
-		err = r.refuseFiles(id, snap.view, rules)
-	}
-	if err != nil {
-		return head, "", err
-	}
-	head, err = r.upload(ctx, id, events.Tree{})
-	return head, commit, err
-}
-
 // refuseUnsupported looks in the index, which also knows the submodules that were never checked out.
 func (r userRepo) refuseUnsupported(ctx context.Context, prefix string) error {
 	out, err := r.git().Run(ctx, nil, "ls-files", "--stage", "-z", "--", path.Clean(prefix))
@@ -86,7 +45,7 @@ func (r userRepo) refuseFiltered(ctx context.Context, files []string) error {
 }
 
 // refuseFiles names a file that is too large to travel, or that would give away a secret which git does not hold.
-func (r *Repository) refuseFiles(id gitstore.ID, v *view, rules Rules) error {
+func (r *Trees) refuseFiles(id gitstore.ID, v *view, rules Rules) error {
 	files, err := r.store.Diff(gitstore.ID{}, id)
 	for _, file := range files {
 		if file.To.Mode == gitstore.Opaque {
@@ -105,11 +64,8 @@ func (r *Repository) refuseFiles(id gitstore.ID, v *view, rules Rules) error {
 }
 
 // ImportCommit uploads the user's changes from the merge base of since and ref, to ref, as work to merge onto head.
-func (r *Repository) ImportCommit(ctx context.Context, project, since, ref string, head events.Tree) (incoming events.Span, commit string, err error) {
-	root, err := projectRoot(project)
-	if err != nil {
-		return incoming, "", err
-	}
+func (r *Trees) ImportCommit(ctx context.Context, since, ref string, head events.Tree) (incoming events.Span, commit string, err error) {
+	root := r.Project
 	user, prefix, ok := repoAround(root)
 	if !ok {
 		return incoming, "", fmt.Errorf("%s is not in a git repository, so it has no commits to bring in", root)
@@ -143,8 +99,8 @@ func (r *Repository) ImportCommit(ctx context.Context, project, since, ref strin
 	if err != nil {
 		return incoming, "", err
 	}
-	if incoming.From, err = r.upload(ctx, from, head); err == nil {
-		incoming.To, err = r.upload(ctx, to, incoming.From)
+	if incoming.From, err = r.keep(ctx, from, head); err == nil {
+		incoming.To, err = r.keep(ctx, to, incoming.From)
 	}
 	return incoming, commit, err
 }
@@ -172,7 +128,7 @@ func (r userRepo) newCommits(ctx context.Context, since, ref string) (base, comm
 }
 
 // copyChanges returns the project's changes between two of the user's commits, with their content in the cache.
-func (r *Repository) copyChanges(ctx context.Context, user userRepo, prefix, base, commit string) ([]gitstore.Edit, error) {
+func (r *Trees) copyChanges(ctx context.Context, user userRepo, prefix, base, commit string) ([]gitstore.Edit, error) {
 	_, from, err := user.copyTrees(ctx, r.store, base, prefix)
 	if err != nil {
 		return nil, err
@@ -210,7 +166,7 @@ func (r *Repository) copyChanges(ctx context.Context, user userRepo, prefix, bas
 
 // withEndingsOf gives an edit CRLF line endings if the head has them and the commits do not.
 // The head was read from a working tree in which git had converted them.
-func (r *Repository) withEndingsOf(head gitstore.ID, edit gitstore.Edit) (gitstore.Edit, error) {
+func (r *Trees) withEndingsOf(head gitstore.ID, edit gitstore.Edit) (gitstore.Edit, error) {
 	before, after, err := contents(r.store, edit)
 	if err != nil || !edit.From.Mode.IsRegular() || bytes.Contains(before, crlf) || binaryContent(before) || binaryContent(after) {
 		return edit, err

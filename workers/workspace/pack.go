@@ -80,7 +80,7 @@ func upload(ctx context.Context, store gitstore.Store, blobs Blobs, id gitstore.
 }
 
 // fetch makes sure that the cache holds all of a tree, and that the tree is safe to write out.
-func (r *Repository) fetch(ctx context.Context, tree events.Tree) (gitstore.ID, error) {
+func (r *Trees) fetch(ctx context.Context, tree events.Tree) (gitstore.ID, error) {
 	id, err := gitstore.ParseID(tree.ID)
 	if err != nil {
 		return id, err
@@ -100,11 +100,11 @@ func (r *Repository) fetch(ctx context.Context, tree events.Tree) (gitstore.ID, 
 }
 
 // note is a file that says the cache holds a blob's tree.
-func (r *Repository) note(digest events.Digest) string {
+func (r *Trees) note(digest events.Digest) string {
 	return filepath.Join(r.store.Dir, "fetched", folderName(string(digest)))
 }
 
-func (r *Repository) download(ctx context.Context, tree events.Tree, trustNotes bool) error {
+func (r *Trees) download(ctx context.Context, tree events.Tree, trustNotes bool) error {
 	var fetched []events.Digest
 	for digest := tree.Pack; digest != ""; {
 		if _, err := os.Stat(r.note(digest)); err == nil && trustNotes {

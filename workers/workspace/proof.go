@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -21,31 +20,9 @@ type proof struct {
 	Edits []gitstore.Edit
 }
 
-// Prove returns what Repository.Confirm needs to tie a result of Export to its snapshot.
-func (d *Directory) Prove(snapshot, exported events.Tree) ([]byte, error) {
-	snap, err := d.read(snapshot)
-	if err != nil {
-		return nil, err
-	}
-	id, err := gitstore.ParseID(exported.ID)
-	if err != nil {
-		return nil, err
-	}
-	var p proof
-	if p.Root, err = d.store.ReadTree(snap.id); err != nil {
-		return nil, err
-	}
-	if p.Edits, err = d.store.Diff(id, snap.files); err != nil {
-		return nil, err
-	}
-	var raw bytes.Buffer
-	err = msgpack.NewEncoder(&raw).SetSortMapKeys(true).Encode(p)
-	return raw.Bytes(), err
-}
-
 // Confirm checks that every file of an exported tree was in the snapshot, with the same content.
 // It returns the snapshot's files that the tree lacks.
-func (r *Repository) Confirm(ctx context.Context, snapshot, exported events.Tree, rawProof []byte) (leftOut []string, err error) {
+func (r *Trees) Confirm(ctx context.Context, snapshot, exported events.Tree, rawProof []byte) (leftOut []string, err error) {
 	lock, ids, err := r.use(ctx, exported)
 	if err != nil {
 		return nil, err

@@ -22,46 +22,6 @@ func (b Branch) trees() []events.Tree {
 	return trees
 }
 
-// Pull writes the goal's branch in the project's repository.
-func (d *Directory) Pull(ctx context.Context, branch Branch) (Pulled, error) {
-	public := newSieve(d.store, func(v *view, file string, _ gitstore.Node) bool { return v.private(file) })
-	files := func(tree events.Tree) (gitstore.ID, error) {
-		snap, err := d.read(tree)
-		if err != nil {
-			return gitstore.ID{}, err
-		}
-		return public.project(snap)
-	}
-	start, err := files(branch.Start)
-	if err != nil {
-		return Pulled{}, err
-	}
-	ids := []gitstore.ID{start}
-	for _, commit := range branch.Commits {
-		id, err := files(commit.Tree)
-		if err == nil && !commit.Undone.IsZero() {
-			var before gitstore.ID
-			if before, err = files(commit.Undone); err == nil {
-				id, err = d.carry(before, id, ids[len(ids)-1])
-			}
-		}
-		if err != nil {
-			return Pulled{}, err
-		}
-		ids = append(ids, id)
-	}
-	return pull(ctx, d.store, d.root, branch, ids)
-}
-
-// carry makes the change between two trees to a third, and so leaves out whatever else was in them.
-func (d *Directory) carry(from, to, onto gitstore.ID) (gitstore.ID, error) {
-	edits, err := d.store.Diff(from, to)
-	if err != nil {
-		return gitstore.ID{}, err
-	}
-	return d.store.Apply(onto, edits)
-}
-
 // pull builds the commits in the private store, copies them over and moves one ref.
 func pull(ctx context.Context, store gitstore.Store, root string, branch Branch, trees []gitstore.ID) (Pulled, error) {
 	user, prefix, ok := repoAround(root)

@@ -157,11 +157,7 @@ func (r userRepo) commit(ctx context.Context, revision string) (string, error) {
 
 // HeadCommit returns the commit that a project is on, or "" if it is in no repository or has no commit yet.
 func HeadCommit(ctx context.Context, project string) string {
-	root, err := projectRoot(project)
-	if err != nil {
-		return ""
-	}
-	r, _, ok := repoAround(root)
+	r, _, ok := repoAround(project)
 	if !ok {
 		return ""
 	}

@@ -43,8 +43,6 @@ type Rules struct {
 	ReadOnly bool
 	// Secrets are values that no file may newly contain.
 	Secrets []privacy.Secret
-	// Skip holds absolute paths that are never looked at.
-	Skip []string
 }
 
 // Change is what a turn did. Diff is left for the caller, who redacts and stores Patch.
@@ -81,7 +79,7 @@ type Branch struct {
 // Commit is one accepted turn, or an undo of one.
 type Commit struct {
 	Tree events.Tree
-	// Undone is set for an undo: the directory before it. Only what leads from there to Tree is committed.
+	// Undone is set for an undo of a snapshot: the directory before it. Only what leads from there to Tree is committed.
 	Undone events.Tree
 	// Message includes the trailers.
 	Message string

@@ -11,8 +11,8 @@ import (
 )
 
 // edits lists the turn's work as changes to the tree checked out. What may not travel counts as ignored.
-func (c *Checkout) edits(ctx context.Context, rules Rules) ([]fileEdit, error) {
-	c.view.skip(c.Dir, rules.Skip)
+func (c *Copy) edits(ctx context.Context, rules Rules) ([]fileEdit, error) {
+	c.view.skip(c.Dir, c.repo.Skip)
 	now, err := c.scan(ctx, false)
 	if err != nil {
 		return nil, err
@@ -48,7 +48,7 @@ func (c *Checkout) edits(ctx context.Context, rules Rules) ([]fileEdit, error) {
 }
 
 // Inspect checks the folder against the rules.
-func (c *Checkout) Inspect(ctx context.Context, rules Rules) ([]events.Violation, error) {
+func (c *Copy) Inspect(ctx context.Context, rules Rules) ([]events.Violation, error) {
 	edits, err := c.edits(ctx, rules)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (c *Checkout) Inspect(ctx context.Context, rules Rules) ([]events.Violation
 
 // Capture checks the turn's work and uploads it, less any path that breaks a rule.
 // If it holds a secret value, nothing is uploaded and Tree is zero.
-func (c *Checkout) Capture(ctx context.Context, rules Rules) (Change, error) {
+func (c *Copy) Capture(ctx context.Context, rules Rules) (Change, error) {
 	store := c.repo.store
 	if err := store.Init(); err != nil {
 		return Change{}, err
@@ -81,7 +81,7 @@ func (c *Checkout) Capture(ctx context.Context, rules Rules) (Change, error) {
 		if err != nil {
 			return Change{}, err
 		}
-		if tree, err = c.repo.upload(ctx, id, c.tree); err != nil {
+		if tree, err = c.repo.keep(ctx, id, c.tree); err != nil {
 			return Change{}, err
 		}
 	}
@@ -112,4 +112,17 @@ func allowed(edits []fileEdit, violations []events.Violation) []gitstore.Edit {
 		}
 	}
 	return kept
+}
+
+func currentOf(later []gitstore.Edit) func(gitstore.Edit) gitstore.Node {
+	nodes := map[string]gitstore.Node{}
+	for _, edit := range later {
+		nodes[edit.Path] = edit.To
+	}
+	return func(edit gitstore.Edit) gitstore.Node {
+		if node, ok := nodes[edit.Path]; ok {
+			return node
+		}
+		return edit.To
+	}
 }

@@ -19,10 +19,11 @@ import (
 )
 
 // Checkout is a tree written out for one attempt. Its .git is for the agent: nothing here reads or runs it.
-type Checkout struct {
+type Copy struct {
 	Dir string
 
-	repo       *Repository
+	repo       *Trees
+	use        Use
 	tree       events.Tree
 	id         gitstore.ID
 	files      []string
@@ -35,14 +36,47 @@ type Checkout struct {
 	prepared gitstore.ID
 }
 
-// Checkout writes a tree into a new folder. Close removes it.
-func (r *Repository) Checkout(ctx context.Context, tree events.Tree) (*Checkout, error) {
+// Use says what a copy is wanted for.
+type Use struct {
+	// Check asks for a copy in which no agent has ever worked.
+	Check bool
+	// SetupInput reports whether a change to a file calls for the setup. It is nil if there is no setup.
+	SetupInput func(file string) bool
+	// Setup is the person's own --setup, or "". A copy in which that line has never run needs it.
+	Setup string
+}
+
+// Place says where a copy is, for whoever confines the commands that run in it.
+type Place struct {
+	// Dir is the project in the copy, where commands run.
+	Dir string
+	// Top is the copy of the folder Original: the repository's top, or the project outside git.
+	// Original is "" where the person's directory is not at hand.
+	Top, Original string
+	// Shared holds what the copy leans on, which commands may read and not change. It may lie in Original or LOOPX_HOME.
+	Shared []string
+	// Ledger is the file in which the processes started here are noted.
+	Ledger string
+}
+
+// Place returns where the copy is.
+func (c *Copy) Place() Place { return Place{Dir: c.Dir, Top: c.Dir, Original: c.repo.Project} }
+
+// NeedsSetup reports whether the copy's dependencies were made for other inputs than its tree's.
+// Prepared ends that.
+func (c *Copy) NeedsSetup() bool { return c.use.Setup != "" }
+
+// Alone reports whether no other copy of the project is in use.
+func (c *Copy) Alone() bool { return true }
+
+// Copy returns a copy of the project that holds a tree. Close gives it back.
+func (r *Trees) Copy(ctx context.Context, tree events.Tree, use Use) (*Copy, error) {
 	trimCaches(r.home, cacheBytes, time.Now())
 	inUse, ids, err := r.use(ctx, tree)
 	if err != nil {
 		return nil, err
 	}
-	c := &Checkout{repo: r, tree: tree, id: ids[0], cacheInUse: inUse, cache: &cache{store: r.store, entries: map[string]*cached{}}}
+	c := &Copy{repo: r, use: use, tree: tree, id: ids[0], cacheInUse: inUse, cache: &cache{store: r.store, entries: map[string]*cached{}}}
 	if c.Dir, c.lock, err = claimCheckout(r.home); err != nil {
 		inUse.Close()
 		return nil, err
@@ -62,7 +96,7 @@ func (r *Repository) Checkout(ctx context.Context, tree events.Tree) (*Checkout,
 
 // writeFiles makes every folder and file anew, so no name can lead through a symlink even where case is ignored.
 // The files go to writing in runs, since a goroutine for each would cost more than the file.
-func (c *Checkout) writeFiles(ctx context.Context, writing *errgroup.Group) error {
+func (c *Copy) writeFiles(ctx context.Context, writing *errgroup.Group) error {
 	const run = 64
 	var files []gitstore.Edit
 	w := writer{c.Dir, c.repo.store}
@@ -89,7 +123,7 @@ func (c *Checkout) writeFiles(ctx context.Context, writing *errgroup.Group) erro
 }
 
 // writeGitDir gives the checkout a repository with one commit and its own copy of the objects.
-func (c *Checkout) writeGitDir(ctx context.Context) error {
+func (c *Copy) writeGitDir(ctx context.Context) error {
 	store, own := c.repo.store, gitstore.Store{Dir: filepath.Join(c.Dir, ".git")}
 	commit, err := store.WriteCommit(c.id, nil, time.Now(), "The project before this turn")
 	if err != nil {
@@ -122,14 +156,14 @@ func (c *Checkout) writeGitDir(ctx context.Context) error {
 }
 
 // Prepared marks the folder as it now stands, after setup, as the point where the turn's work begins.
-func (c *Checkout) Prepared(ctx context.Context) (err error) {
+func (c *Copy) Prepared(ctx context.Context) (err error) {
 	c.view = newView(Rules{})
 	c.view.addTracked(c.files)
 	c.prepared, err = c.scan(ctx, true)
 	return err
 }
 
-func (c *Checkout) scan(ctx context.Context, readIgnores bool) (gitstore.ID, error) {
+func (c *Copy) scan(ctx context.Context, readIgnores bool) (gitstore.ID, error) {
 	if _, err := os.Stat(c.Dir); err != nil {
 		return gitstore.ID{}, fmt.Errorf("the checkout is gone: %w", err)
 	}
@@ -138,6 +172,6 @@ func (c *Checkout) scan(ctx context.Context, readIgnores bool) (gitstore.ID, err
 }
 
 // Close removes the folder.
-func (c *Checkout) Close() error {
+func (c *Copy) Close() error {
 	return errors.Join(removeCheckout(c.Dir), c.lock.Close(), c.cacheInUse.Close())
 }
