@@ -157,11 +157,7 @@ func (r *Trees) copyChanges(ctx context.Context, user userRepo, prefix, base, co
 	if err := user.refuseFiltered(ctx, files); err != nil {
 		return nil, err
 	}
-	pack, err := user.git().Pack(ctx, blobs)
-	if err != nil {
-		return nil, err
-	}
-	return edits, r.store.Git().Unpack(ctx, pack)
+	return edits, user.git().Send(ctx, r.store.Git(), blobs)
 }
 
 // withEndingsOf gives an edit CRLF line endings if the head has them and the commits do not.

@@ -68,11 +68,11 @@ func upload(ctx context.Context, store gitstore.Store, blobs Blobs, id gitstore.
 	if size > maxUpload {
 		return events.Tree{}, fmt.Errorf("the new files hold more than %d MiB: list data and build output in .gitignore", maxUpload>>20)
 	}
-	pack, err := store.Git().Pack(ctx, fresh)
-	if err != nil {
+	var pack bytes.Buffer
+	if err := store.Git().Pack(ctx, &pack, fresh); err != nil {
 		return events.Tree{}, err
 	}
-	digest, err := blobs.PutBlob(ctx, append(fmt.Appendf(nil, "%s %s %s\n", packMagic, id, parent.Pack), pack...))
+	digest, err := blobs.PutBlob(ctx, append(fmt.Appendf(nil, "%s %s %s\n", packMagic, id, parent.Pack), pack.Bytes()...))
 	if err != nil {
 		return events.Tree{}, fmt.Errorf("upload the tree: %w", err)
 	}
@@ -117,7 +117,7 @@ func (r *Trees) download(ctx context.Context, tree events.Tree, trustNotes bool)
 		if digest == tree.Pack && blob.tree != tree.ID {
 			return fmt.Errorf("blob %s holds tree %q, not %s", digest, blob.tree, tree.ID)
 		}
-		if err := r.store.Git().Unpack(ctx, blob.pack); err != nil {
+		if err := r.store.Git().Unpack(ctx, bytes.NewReader(blob.pack)); err != nil {
 			return fmt.Errorf("blob %s: %w", digest, err)
 		}
 		fetched, digest = append(fetched, digest), blob.parent

@@ -127,11 +127,7 @@ func (h *history) deliver(ctx context.Context, name string) (Pulled, error) {
 	if err != nil || old == pulled.Head {
 		return pulled, err
 	}
-	pack, err := h.store.Git().Pack(ctx, h.objects)
-	if err == nil {
-		err = git.Unpack(ctx, pack)
-	}
-	if err != nil {
+	if err := h.store.Git().Send(ctx, git, h.objects); err != nil {
 		return Pulled{}, err
 	}
 	if old != "" {

@@ -2,9 +2,11 @@ package gitstore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -40,37 +42,64 @@ func Refused(err error) bool {
 
 // Run returns the command's output, even if it fails.
 func (g Git) Run(ctx context.Context, stdin []byte, args ...string) ([]byte, error) {
-	options := []string{"--git-dir", g.Dir, "-c", "core.fsmonitor=false", "-c", "protocol.allow=never"}
-	env := []string{
-		"LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_LITERAL_PATHSPECS=1", "GIT_ALLOW_PROTOCOL=",
-		"GIT_COMMITTER_NAME=loopx", "GIT_COMMITTER_EMAIL=loopx@localhost", "PATH=" + os.Getenv("PATH"),
-	}
-	if g.UserConfig {
-		for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"} {
-			if value, ok := os.LookupEnv(name); ok {
-				env = append(env, name+"="+value)
-			}
-		}
-	} else {
-		options = append(options, "-c", "core.hooksPath="+os.DevNull)
-		env = append(env, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_ATTR_NOSYSTEM=1")
-	}
-	dir := g.Dir
-	if g.WorkTree != "" {
-		options, dir = append(options, "--work-tree", g.WorkTree), g.WorkTree
-	}
-	cmd := exec.CommandContext(ctx, "git", slices.Concat(options, args)...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = dir, env, time.Minute
+	var in io.Reader
 	if stdin != nil {
-		cmd.Stdin = bytes.NewReader(stdin)
+		in = bytes.NewReader(stdin)
 	}
-	out, err := cmd.Output()
+	var out bytes.Buffer
+	err := g.Stream(ctx, in, &out, args...)
+	return out.Bytes(), err
+}
+
+// Stream runs a command whose input or output may be large. Either may be nil.
+func (g Git) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(g.options(), args)...)
+	cmd.Dir = cmp.Or(g.WorkTree, g.Dir)
+	cmd.Env = g.environment()
+	cmd.WaitDelay = time.Minute
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
+	err := cmd.Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
-		return out, &ExitError{args[0], strings.TrimSpace(string(exit.Stderr)), exit.ExitCode()}
-	} else if err != nil {
-		return nil, fmt.Errorf("run git %s: %w", args[0], errors.Join(ctx.Err(), err))
+		return &ExitError{args[0], strings.TrimSpace(stderr.String()), exit.ExitCode()}
 	}
-	return out, nil
+	if err != nil {
+		return fmt.Errorf("run git %s: %w", args[0], errors.Join(ctx.Err(), err))
+	}
+	return nil
+}
+
+func (g Git) options() []string {
+	options := []string{
+		"--git-dir", g.Dir, "-c", "core.fsmonitor=false", "-c", "protocol.allow=never",
+		// With these git streams a large file, and maps only a part of a large pack.
+		"-c", "core.bigFileThreshold=8m", "-c", "core.packedGitWindowSize=16m", "-c", "core.packedGitLimit=64m",
+	}
+	if !g.UserConfig {
+		options = append(options, "-c", "core.hooksPath="+os.DevNull)
+	}
+	if g.WorkTree != "" {
+		options = append(options, "--work-tree", g.WorkTree)
+	}
+	return options
+}
+
+func (g Git) environment() []string {
+	env := []string{
+		"LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_LITERAL_PATHSPECS=1",
+		"GIT_ALLOW_PROTOCOL=", "GIT_COMMITTER_NAME=loopx", "GIT_COMMITTER_EMAIL=loopx@localhost",
+		"PATH=" + os.Getenv("PATH"),
+	}
+	if !g.UserConfig {
+		return append(env, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_ATTR_NOSYSTEM=1")
+	}
+	names := []string{"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"}
+	for _, name := range names {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
 }
 
 // Line runs a command that prints one line.
@@ -88,14 +117,31 @@ func (g Git) Holds(ctx context.Context, args ...string) (bool, error) {
 	return err == nil, err
 }
 
-// Pack returns a git pack of exactly these objects.
-func (g Git) Pack(ctx context.Context, ids []ID) ([]byte, error) {
-	return g.Run(ctx, Lines(ids), "pack-objects", "--stdout", "--quiet", "--window=0")
+// Pack writes a git pack of exactly these objects.
+func (g Git) Pack(ctx context.Context, w io.Writer, ids []ID) error {
+	return g.Stream(ctx, bytes.NewReader(Lines(ids)), w, "pack-objects", "--stdout", "--quiet", "--window=0")
 }
 
-// Unpack stores a pack's objects loose.
-func (g Git) Unpack(ctx context.Context, pack []byte) error {
-	_, err := g.Run(ctx, pack, "unpack-objects", "-q")
+// Unpack stores a pack's objects loose. Git passes over an object whose file is there, even a damaged one:
+// see [Store.Heal].
+func (g Git) Unpack(ctx context.Context, pack io.Reader) error {
+	return g.Stream(ctx, pack, nil, "unpack-objects", "-q")
+}
+
+// Send copies objects to another repository.
+func (g Git) Send(ctx context.Context, to Git, ids []ID) error {
+	r, w := io.Pipe()
+	packed := make(chan error, 1)
+	go func() {
+		err := g.Pack(ctx, w, ids)
+		packed <- err
+		w.Close()
+	}()
+	err := to.Unpack(ctx, r)
+	r.Close()
+	if packErr := <-packed; Refused(packErr) {
+		return packErr
+	}
 	return err
 }
 

@@ -3,26 +3,20 @@
 package gitstore
 
 import (
-	"bytes"
-	"cmp"
 	"crypto/sha1"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
-
-	"github.com/klauspost/compress/zlib"
 )
 
 // MaxObject is the size of the largest object that a store holds.
 const MaxObject = 100 << 20
 
 // ErrMissing means that an object is not in the store, or is damaged.
-var ErrMissing = errors.New("the snapshot is not here: `loopx gc` freed it, or it was made on another machine")
+var ErrMissing = errors.New("the files are not here: `loopx gc` freed them, or they were recorded on another machine")
 
 // ID is a SHA-1 git object id. The zero ID names nothing, and reads as empty.
 type ID [sha1.Size]byte
@@ -51,12 +45,12 @@ const (
 	Commit Kind = "commit"
 )
 
-func header(kind Kind, size int) []byte { return fmt.Appendf(nil, "%s %d\x00", kind, size) }
+func header(kind Kind, size int64) []byte { return fmt.Appendf(nil, "%s %d\x00", kind, size) }
 
 // Hash returns the id that git gives to content.
 func Hash(kind Kind, content []byte) ID {
 	h := sha1.New()
-	h.Write(header(kind, len(content)))
+	h.Write(header(kind, int64(len(content))))
 	h.Write(content)
 	return ID(h.Sum(nil))
 }
@@ -94,7 +88,10 @@ func (s Store) LinkFrom(other Store) error {
 	}
 	for _, object := range objects {
 		path := filepath.Join(s.Dir, object)
-		err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.Link(filepath.Join(other.Dir, object), path))
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		err := os.Link(filepath.Join(other.Dir, object), path)
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
@@ -112,61 +109,6 @@ func (s Store) Size(id ID) int64 {
 		return 0
 	}
 	return info.Size()
-}
-
-var compressors = sync.Pool{New: func() any {
-	w, _ := zlib.NewWriterLevel(nil, zlib.BestSpeed) // fails only on a bad level
-	return w
-}}
-
-// Write stores an object, whole or not at all.
-func (s Store) Write(kind Kind, content []byte) (ID, error) {
-	id := Hash(kind, content)
-	if s.Has(id) {
-		return id, nil
-	}
-	var packed bytes.Buffer
-	w := compressors.Get().(*zlib.Writer)
-	defer compressors.Put(w)
-	w.Reset(&packed)
-	if _, err := w.Write(header(kind, len(content))); err != nil {
-		return id, err
-	}
-	if _, err := w.Write(content); err != nil {
-		return id, err
-	}
-	if err := w.Close(); err != nil {
-		return id, err
-	}
-	return id, WriteFile(s.path(id), packed.Bytes())
-}
-
-// Read returns an object's content, checked against its id and kind.
-func (s Store) Read(kind Kind, id ID) ([]byte, error) {
-	if id.IsZero() {
-		return nil, nil
-	}
-	packed, err := os.ReadFile(s.path(id))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w (object %s)", ErrMissing, id)
-	} else if err != nil {
-		return nil, err
-	}
-	raw, err := inflate(packed)
-	_, content, _ := bytes.Cut(raw, []byte{0})
-	if err != nil || Hash(kind, content) != id {
-		return nil, fmt.Errorf("%w (object %s is damaged, too large or not a %s)", ErrMissing, id, kind)
-	}
-	return content, nil
-}
-
-func inflate(packed []byte) ([]byte, error) {
-	r, err := zlib.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	return io.ReadAll(io.LimitReader(r, MaxObject+64))
 }
 
 // Sweep returns the size of every file in the store that holds no live object, and removes them if asked.
@@ -193,22 +135,29 @@ func (s Store) Sweep(live Set, remove bool) (size int64, err error) {
 
 // WriteFile replaces a private file in one step, making its folder if need be.
 func WriteFile(path string, content []byte) error {
-	dir := filepath.Dir(path)
-	file, err := os.CreateTemp(dir, "tmp_obj_")
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(dir, 0o700); err == nil {
-			file, err = os.CreateTemp(dir, "tmp_obj_")
-		}
-	}
+	file, err := createTemp(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
 	_, err = file.Write(content)
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
+	if err := errors.Join(err, file.Close()); err != nil {
 		os.Remove(file.Name())
+		return err
 	}
-	return err
+	if err := os.Rename(file.Name(), path); err != nil {
+		os.Remove(file.Name())
+		return err
+	}
+	return nil
+}
+
+func createTemp(dir string) (*os.File, error) {
+	file, err := os.CreateTemp(dir, "tmp_obj_")
+	if !errors.Is(err, fs.ErrNotExist) {
+		return file, err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return os.CreateTemp(dir, "tmp_obj_")
 }
