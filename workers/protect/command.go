@@ -12,11 +12,15 @@ func (f *finder) command(dir string, argv []string) {
 		return
 	}
 	if strings.Contains(argv[0], "/") {
-		f.file(dir, argv[0])
+		f.script(dir, argv[0])
 	}
 	name, args := family(argv[0]), argv[1:]
+	for _, arg := range args {
+		f.named = append(f.named, resolve(dir, arg[strings.IndexByte(arg, '=')+1:]))
+	}
+	f.scriptRunner(dir, name, args)
 	if r, ok := runners[name]; ok {
-		f.runner(dir, r, args)
+		f.runner(dir, name, r, args)
 	}
 	if w, rest, ok := wrapperOf(name, args); ok {
 		f.wrapped(dir, w, rest)
@@ -61,6 +65,7 @@ var wrappers = map[string]wrapper{
 	"env":         {valued: "-u --unset -C --chdir", chdir: "-C --chdir"},
 	"timeout":     {valued: "-s --signal -k --kill-after", operands: 1},
 	"nice":        {valued: "-n --adjustment"},
+	"cross-env":   {},
 	"nohup":       {},
 	"setsid":      {},
 	"command":     {},
@@ -112,7 +117,7 @@ func (f *finder) wrapped(dir string, w wrapper, args []string) {
 	case w.python && has(found, "-m --module"):
 		f.module(dir, argv)
 	case w.python && strings.HasSuffix(first(argv), ".py"):
-		f.file(dir, argv[0])
+		f.script(dir, argv[0])
 	default:
 		f.command(dir, argv)
 	}
@@ -136,7 +141,7 @@ var interpreters = map[string]interpreter{
 	"python": {valued: "-W -X", scriptless: "-c", module: "-m"},
 	"node": {
 		valued: "-r --require --import --loader --experimental-loader " +
-			"-C --conditions --env-file --test-reporter --test-name-pattern",
+			"-C --conditions --env-file --test-reporter --test-name-pattern --run",
 		scriptless: "-e --eval -p --print -c --check --test --run",
 		loads:      "-r --require --import --loader --experimental-loader",
 	},
@@ -161,14 +166,14 @@ func (f *finder) interpreted(dir string, in interpreter, args []string) {
 	}
 	switch operand := first(rest); {
 	case has(found, "--run"):
-		f.globs(dir, packageScripts)
+		f.scripts(dir, false, values(found, "--run")...)
 	case has(found, in.scriptless), operand == "-", listed(in.commands, operand):
 	case has(found, in.line):
 		f.shell(dir, operand)
 	case has(found, in.module):
 		f.module(dir, rest)
 	case in.run == "" || path.Ext(operand) != "" && !strings.Contains(operand, ":"):
-		f.file(dir, operand)
+		f.script(dir, operand)
 	}
 }
 
@@ -197,6 +202,6 @@ func (f *finder) goRun(dir string, args []string) {
 		}
 	}
 	for ; isSource(first(args)); args = args[1:] {
-		f.file(chdir(dir, found, "-C"), args[0])
+		f.script(chdir(dir, found, "-C"), args[0])
 	}
 }

@@ -55,6 +55,21 @@ func allOptions(args []string, valued string) (found []option) {
 	return found
 }
 
+// operands returns what is no option, up to "--".
+func operands(args []string, valued string) (words []string) {
+	if i := slices.Index(args, "--"); i >= 0 {
+		args = args[:i]
+	}
+	for {
+		_, args = options(args, valued)
+		if len(args) == 0 {
+			return words
+		}
+		words = append(words, args[0])
+		args = args[1:]
+	}
+}
+
 // values returns the values of the options that names lists.
 func values(found []option, names string) (list []string) {
 	for _, option := range found {

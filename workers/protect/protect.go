@@ -16,39 +16,70 @@ import (
 // sorted, project-relative doublestar globs, some with a section: see Split.
 func Paths(s events.Settings, accepts []string) []string {
 	f := finder{project: path.Join("/", s.Runner.Project), isolated: s.Isolated}
-	host := s.Runner.Host
-	for _, file := range []string{s.GoalFile, host.Dsh.Cordis} {
-		f.file(f.project, file)
-	}
-	for _, argv := range [][]string{s.Runner.Validator.Command.Args(), host.Command, {host.Dsh.RuntimeBin}} {
-		f.outputs = nil
-		f.command(f.project, argv)
-	}
-	for _, line := range append([]string{s.DoneWhen, s.Setup}, accepts...) {
-		f.outputs = nil
-		f.shell(f.project, line)
-	}
-	for _, glob := range s.Protect {
-		if glob, ok := relativeGlob(f.project, glob); ok {
-			f.entries = append(f.entries, glob)
-		}
-	}
+	f.checks(s, accepts)
+	f.surroundings(s)
 	entries := slices.DeleteFunc(f.entries, func(entry string) bool { return Unprotected(s, entry) })
 	slices.Sort(entries)
 	return slices.Compact(entries)
 }
 
+// checks protects what judges the work.
+func (f *finder) checks(s events.Settings, accepts []string) {
+	f.command(f.project, s.Runner.Validator.Command.Args())
+	for _, line := range append([]string{s.DoneWhen}, accepts...) {
+		f.outputs = nil
+		f.shell(f.project, line)
+	}
+}
+
+// surroundings protects the goal's file, what its host and setup run, and what the person named.
+func (f *finder) surroundings(s events.Settings) {
+	host := s.Runner.Host
+	f.outputs = nil
+	f.file(f.project, s.GoalFile)
+	f.file(f.project, host.Dsh.Cordis)
+	for _, argv := range [][]string{{host.Dsh.RuntimeBin}, host.Command} {
+		f.command(f.project, argv)
+	}
+	f.outputs = nil
+	f.shell(f.project, s.Setup)
+	for _, glob := range s.Protect {
+		if glob, ok := relativeGlob(f.project, glob); ok {
+			f.entries = append(f.entries, glob)
+		}
+	}
+}
+
+// Reaches reports whether a shell line that starts in the project runs, obeys or names a
+// project-relative file.
+func Reaches(project, line, file string) bool {
+	f := finder{project: path.Join("/", project)}
+	f.shell(f.project, line)
+	return slices.Contains(f.named, path.Join(f.project, file)) || slices.ContainsFunc(f.entries, func(entry string) bool {
+		glob, _ := Split(entry)
+		return doublestar.MatchUnvalidated(glob, file)
+	})
+}
+
 // Unprotected reports whether s.Unprotect names or matches an entry of Paths, or a project-relative
 // file, or a directory above either.
 func Unprotected(s events.Settings, entry string) bool {
-	glob, _ := Split(entry)
-	literal := unescape(glob)
+	glob, section := Split(entry)
+	names := []string{entry, glob}
+	if strings.HasPrefix(section, scriptSection) {
+		names = append(names, glob+"#scripts")
+	}
 	return slices.ContainsFunc(s.Unprotect, func(pattern string) bool {
 		pattern, ok := relativeGlob(path.Join("/", s.Runner.Project), pattern)
-		return ok && (pattern == entry || anyDepth+pattern == entry || anyDepth+pattern == glob || pattern == literal ||
-			doublestar.MatchUnvalidated(pattern, literal) ||
-			doublestar.MatchUnvalidated(path.Join(pattern, "**"), literal))
+		named := slices.Contains(names, pattern) || slices.Contains(names, anyDepth+pattern)
+		return ok && (named || covers(pattern, unescape(glob)))
 	})
+}
+
+// covers reports whether a pattern names or matches a file, or a directory above it.
+func covers(pattern, file string) bool {
+	return pattern == file || doublestar.MatchUnvalidated(pattern, file) ||
+		doublestar.MatchUnvalidated(path.Join(pattern, "**"), file)
 }
 
 const anyDepth = "**/"
@@ -112,6 +143,10 @@ type finder struct {
 	project  string
 	isolated bool
 	entries  []string
+	// needed holds globs of the files that the commands fail without.
+	needed []string
+	// named holds every argument, read as an absolute path.
+	named []string
 	// outputs holds what the current command line builds. Running such a file does not protect
 	// it, or the check itself would be a violation.
 	outputs []string
@@ -128,6 +163,13 @@ func (f *finder) file(dir, name string) {
 	if ok && relative != "." && !installed && !slices.Contains(f.outputs, file) {
 		f.entries = append(f.entries, escape(relative))
 	}
+}
+
+// script protects a file that the command fails without.
+func (f *finder) script(dir, name string) {
+	known := len(f.entries)
+	f.file(dir, name)
+	f.needed = append(f.needed, f.entries[known:]...)
 }
 
 // globs protects entries that are relative to dir.

@@ -32,6 +32,9 @@ func Section(file, section string, content []byte) (canonical string, err error)
 	if len(bytes.TrimSpace(content)) == 0 {
 		return "", nil
 	}
+	if name, ok := strings.CutPrefix(section, scriptSection); ok && path.Ext(file) == ".json" {
+		return scriptsSection(content, name)
+	}
 	switch path.Ext(file) {
 	case ".json":
 		canonical, err = nestedSection(json.Unmarshal, content, section)
