@@ -116,7 +116,8 @@ func within(project, file string) (relative string, ok bool) {
 	return strings.CutPrefix(file, strings.TrimSuffix(project, "/")+"/")
 }
 
-func escape(literal string) string {
+// Escape returns the glob that matches only the given path.
+func Escape(literal string) string {
 	var glob strings.Builder
 	for i := range len(literal) {
 		if strings.IndexByte(`\*?[]{}#`, literal[i]) >= 0 {
@@ -161,7 +162,7 @@ func (f *finder) file(dir, name string) {
 	holdsFile := func(folder string) bool { return strings.Contains("/"+relative, "/"+folder+"/") }
 	installed := f.isolated && slices.ContainsFunc(installDirs, holdsFile)
 	if ok && relative != "." && !installed && !slices.Contains(f.outputs, file) {
-		f.entries = append(f.entries, escape(relative))
+		f.entries = append(f.entries, Escape(relative))
 	}
 }
 
@@ -179,6 +180,6 @@ func (f *finder) globs(dir string, entries ...string) {
 		return
 	}
 	for _, entry := range entries {
-		f.entries = append(f.entries, path.Join(escape(relative), entry))
+		f.entries = append(f.entries, path.Join(Escape(relative), entry))
 	}
 }

@@ -75,7 +75,7 @@ func (f *finder) runner(dir, program string, r runner, args []string) {
 	}
 	if relative, ok := within(f.project, dir); ok {
 		for _, name := range r.needs {
-			f.needed = append(f.needed, path.Join(escape(relative), name))
+			f.needed = append(f.needed, path.Join(Escape(relative), name))
 		}
 	}
 }

@@ -89,7 +89,7 @@ func (f *finder) scripts(dir string, recursive bool, names ...string) {
 	if !ok {
 		return
 	}
-	glob := path.Join(escape(relative), Manifest)
+	glob := path.Join(Escape(relative), Manifest)
 	if recursive {
 		glob = anyDepth + Manifest
 	}

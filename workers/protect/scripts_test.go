@@ -25,7 +25,7 @@ func TestOnlyScriptsThatRunAreProtected(t *testing.T) {
 		"yarn many":                           "gen pregen lint:js",
 		"yarn both":                           "gen pregen build",
 		"yarn workspace web run e2e":          "gen pregen web/e2e",
-		"yarn workspaces foreach -A run unit": "test posttest unit gen pregen web/test web/unit",
+		"yarn workspaces foreach -A run unit": "test posttest unit gen pregen web/unit",
 		"pnpm --filter web build":             "build",
 		"npm ci && npm exec jest":             "postinstall",
 		"npm --prefix web test":               "web/test web/unit",

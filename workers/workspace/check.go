@@ -30,7 +30,16 @@ func (v *view) classify(edit gitstore.Edit) fileEdit {
 
 // violations returns every edit to base that breaks a rule, each under the gravest rule that it breaks.
 func (r Rules) violations(store gitstore.Store, base gitstore.ID, edits []fileEdit) ([]events.Violation, error) {
-	r, err := r.throughLinks(store, base)
+	changed := make([]gitstore.Edit, len(edits))
+	for i, edit := range edits {
+		changed[i] = edit.Edit
+	}
+	// inTree applies protect.MayCreate and protect.Follow, so every judgement must start with it.
+	r, err := r.inTree(store, base, changed)
+	if err != nil {
+		return nil, err
+	}
+	r, err = r.throughLinks(store, base)
 	if err != nil {
 		return nil, err
 	}

@@ -39,6 +39,8 @@ type Rules struct {
 	Protected []string
 	// Unprotected holds globs that Protected does not cover after all.
 	Unprotected []string
+	// Needed is what protect.Needed gives: protected files that may be made if they are absent.
+	Needed []string
 	// ReadOnly marks a planning turn.
 	ReadOnly bool
 	// Secrets are values that no file may newly contain.
