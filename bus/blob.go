@@ -1,11 +1,13 @@
 package bus
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 
@@ -36,38 +38,79 @@ const (
 
 // PutBlob stores content durably under its digest.
 func (b *Bus) PutBlob(ctx context.Context, content []byte) (events.Digest, error) {
+	return b.PutBlobFrom(ctx, io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))))
+}
+
+// PutBlobFrom is PutBlob for content of any size, of which it holds a few chunks at a time.
+// It reads a large blob twice, since the digest names the subjects.
+func (b *Bus) PutBlobFrom(ctx context.Context, content *io.SectionReader) (events.Digest, error) {
 	if err := b.require("store blobs", Scheduler, Worker, Validator); err != nil {
 		return "", err
 	}
-	if len(content) > MaxBlob {
-		return "", fmt.Errorf("%d MiB is too much to store: a blob holds %d MiB at most", len(content)>>20, MaxBlob>>20)
+	size := content.Size()
+	if size > MaxBlob {
+		return "", fmt.Errorf("%d MiB is too much to store: a blob holds %d MiB at most", size>>20, MaxBlob>>20)
 	}
-	digest := events.DigestOf(content)
-	put := b.putPart
-	if len(content) > chunkSize {
-		put = b.putChunks
+	put := b.putChunks
+	if size <= chunkSize {
+		put = b.putWhole
 	}
-	if err := put(ctx, blobPrefix+string(digest), content); err != nil {
+	digest, err := put(ctx, content)
+	if err != nil {
 		return "", fmt.Errorf("store blob %s: %w", digest.Short(), err)
 	}
 	return digest, nil
 }
 
+func (b *Bus) putWhole(ctx context.Context, content *io.SectionReader) (events.Digest, error) {
+	whole, err := readChunk(content, 0)
+	if err != nil {
+		return "", err
+	}
+	digest := events.DigestOf(whole)
+	return digest, b.putPart(ctx, blobPrefix+string(digest), whole)
+}
+
+func readChunk(content *io.SectionReader, n int) ([]byte, error) {
+	start := int64(n) * chunkSize
+	chunk := make([]byte, min(chunkSize, content.Size()-start))
+	if read, err := content.ReadAt(chunk, start); read < len(chunk) {
+		return nil, err
+	}
+	return chunk, nil
+}
+
 func chunkSubject(subject string, n int) string { return subject + "." + strconv.Itoa(n) }
 
-func (b *Bus) putChunks(ctx context.Context, subject string, content []byte) error {
+func (b *Bus) putChunks(ctx context.Context, content *io.SectionReader) (events.Digest, error) {
+	whole := sha256.New()
+	if _, err := io.Copy(whole, io.NewSectionReader(content, 0, content.Size())); err != nil {
+		return "", err
+	}
+	digest := events.Digest(hex.EncodeToString(whole.Sum(nil)))
+	subject := blobPrefix + string(digest)
+
+	sums := make([][]byte, (content.Size()+chunkSize-1)/chunkSize)
 	chunks, chunkCtx := errgroup.WithContext(ctx)
 	chunks.SetLimit(chunkWindow)
-	list := []byte(listMagic)
-	for n, chunk := range slices.Collect(slices.Chunk(content, chunkSize)) {
-		sum := sha256.Sum256(chunk)
-		list = append(list, sum[:]...)
-		chunks.Go(func() error { return b.putPart(chunkCtx, chunkSubject(subject, n), chunk) })
+	for n := range sums {
+		chunks.Go(func() error {
+			if err := chunkCtx.Err(); err != nil {
+				return err
+			}
+			chunk, err := readChunk(content, n)
+			if err != nil {
+				return err
+			}
+			sum := sha256.Sum256(chunk)
+			sums[n] = sum[:]
+			return b.putPart(chunkCtx, chunkSubject(subject, n), chunk)
+		})
 	}
 	if err := chunks.Wait(); err != nil {
-		return err
+		return digest, err
 	}
-	return b.putPart(ctx, subject, list)
+	return digest, b.putPart(ctx, subject, append([]byte(listMagic), slices.Concat(sums...)...))
 }
 
 func (b *Bus) putPart(ctx context.Context, subject string, part []byte) error {
@@ -92,88 +135,6 @@ func (b *Bus) peek(ctx context.Context, subject string) []byte {
 		return nil
 	}
 	return msg.Data
-}
-
-// Blob returns the content that has the digest. It fails with ErrNoBlob or ErrBlobDamaged.
-func (b *Bus) Blob(ctx context.Context, d events.Digest) ([]byte, error) {
-	if err := checkDigest(d); err != nil {
-		return nil, err
-	}
-	subject := blobPrefix + string(d)
-	content, err := b.firstSound(ctx, subject, func(part []byte) ([]byte, error) {
-		if content, err := verified(part, d); err == nil {
-			return content, nil
-		}
-		content, err := b.joinChunks(ctx, subject, part)
-		if err != nil {
-			return nil, err
-		}
-		return verified(content, d)
-	})
-	if err != nil {
-		return nil, fmt.Errorf("blob %s: %w", d.Short(), err)
-	}
-	return content, nil
-}
-
-// firstSound returns what open makes of the first copy that it does not find damaged.
-func (b *Bus) firstSound(ctx context.Context, subject string, open func([]byte) ([]byte, error)) ([]byte, error) {
-	if part := b.peek(ctx, subject); part != nil {
-		if content, err := open(part); !errors.Is(err, ErrBlobDamaged) {
-			return content, err
-		}
-	}
-	failure := ErrNoBlob
-	for from := uint64(1); ; {
-		part, err := b.get(ctx, blobStream, query{NextFor: subject, From: from})
-		if err != nil {
-			return nil, err
-		}
-		if part.Sequence == 0 {
-			return nil, failure
-		}
-		if content, err := open(part.Data); !errors.Is(err, ErrBlobDamaged) {
-			return content, err
-		}
-		from = part.Sequence + 1
-		failure = ErrBlobDamaged
-	}
-}
-
-func (b *Bus) joinChunks(ctx context.Context, subject string, list []byte) ([]byte, error) {
-	count := (len(list) - len(listMagic)) / sha256.Size
-	if count < 1 || count > MaxBlob/chunkSize || string(list[:len(listMagic)]) != listMagic {
-		return nil, ErrBlobDamaged
-	}
-	content := make([]byte, count*chunkSize)
-	size := 0
-	chunks, ctx := errgroup.WithContext(ctx)
-	chunks.SetLimit(chunkWindow)
-	for n := range count {
-		digest := events.Digest(hex.EncodeToString(list[len(listMagic)+n*sha256.Size:][:sha256.Size]))
-		chunks.Go(func() error {
-			chunk, err := b.firstSound(ctx, chunkSubject(subject, n), func(part []byte) ([]byte, error) {
-				return verified(part, digest)
-			})
-			if errors.Is(err, ErrNoBlob) {
-				return ErrBlobDamaged
-			}
-			copied := copy(content[n*chunkSize:][:chunkSize], chunk)
-			if n == count-1 {
-				size = n*chunkSize + copied
-			}
-			return err
-		})
-	}
-	err := chunks.Wait()
-	return content[:size], err
-}
-
-func verified(content []byte, d events.Digest) ([]byte, error) {
-	if events.DigestOf(content) != d {
-		return nil, ErrBlobDamaged
-	}
-	return content, nil
 }
 
 func checkDigest(d events.Digest) error {
