@@ -181,3 +181,6 @@ func (r *Trees) withEndingsOf(head gitstore.ID, edit gitstore.Edit) (gitstore.Ed
 	}
 	return edit, err
 }
+
+// CheckPortable returns why a fleet cannot work on the project, or nil.
+func (r *Trees) CheckPortable(ctx context.Context, head events.Tree) error { return nil }

@@ -13,27 +13,31 @@ import (
 
 const startMessage = "Record the uncommitted work that the goal started from"
 
-// trees returns the start, then each commit's tree.
-func (b Branch) trees() []events.Tree {
-	trees := []events.Tree{b.Start}
-	for _, commit := range b.Commits {
-		trees = append(trees, commit.Tree)
-	}
-	return trees
-}
-
-// pull builds the commits in the private store, copies them over and moves one ref.
-func pull(ctx context.Context, store gitstore.Store, root string, branch Branch, trees []gitstore.ID) (Pulled, error) {
-	user, prefix, ok := repoAround(root)
+// Pull writes the goal's branch in the project's repository. It builds the commits in the private store,
+// copies them over and moves one ref.
+func (r *Trees) Pull(ctx context.Context, branch Branch) (Pulled, error) {
+	user, prefix, ok := repoAround(r.Project)
 	if !ok {
-		return Pulled{}, fmt.Errorf("%s is not in a git repository: run `git init` there and pull again, or use `loopx goal diff`", root)
+		return Pulled{}, fmt.Errorf(
+			"%s is not in a git repository: run `git init` there and pull again, or use `loopx goal diff`", r.Project)
 	}
-	if format, err := user.git().Line(ctx, "rev-parse", "--show-object-format"); err != nil {
+	format, err := user.git().Line(ctx, "rev-parse", "--show-object-format")
+	if err != nil {
 		return Pulled{}, err
-	} else if format != "sha1" {
+	}
+	if format != "sha1" {
 		return Pulled{}, fmt.Errorf("pulling into a %s repository is not supported: use `loopx goal diff`", format)
 	}
-	h := &history{store: store, user: user, prefix: prefix, theirs: gitstore.Set{}}
+	lock, _, err := r.use(ctx)
+	if err != nil {
+		return Pulled{}, err
+	}
+	defer lock.Close()
+	trees, err := r.branchTrees(ctx, branch)
+	if err != nil {
+		return Pulled{}, err
+	}
+	h := &history{store: r.store, user: user, prefix: prefix, theirs: gitstore.Set{}}
 	if err := h.build(ctx, branch, trees); err != nil {
 		return Pulled{}, err
 	}
@@ -41,6 +45,52 @@ func pull(ctx context.Context, store gitstore.Store, root string, branch Branch,
 		return Pulled{}, errors.New("there is nothing to pull yet: the goal has no accepted turn")
 	}
 	return h.deliver(ctx, branch.Name)
+}
+
+// branchTrees returns the start's tree, then each commit's.
+func (r *Trees) branchTrees(ctx context.Context, branch Branch) ([]gitstore.ID, error) {
+	// A file that a snapshot could not store must not be committed as deleted.
+	whole := &snapshots{store: r.store, keepOpaque: true}
+	var last gitstore.ID
+	load := func(tree events.Tree) (gitstore.ID, error) {
+		if !tree.Snapshot {
+			return r.load(ctx, tree, last)
+		}
+		id, err := gitstore.ParseID(tree.ID)
+		if err != nil {
+			return id, err
+		}
+		return whole.plain(id)
+	}
+	var trees []gitstore.ID
+	for _, commit := range branch.all() {
+		id, err := load(commit.Tree)
+		if err != nil {
+			return nil, err
+		}
+		if !commit.Undone.IsZero() {
+			before, err := load(commit.Undone)
+			if err != nil {
+				return nil, err
+			}
+			undo, err := r.store.Diff(before, id)
+			if err != nil {
+				return nil, err
+			}
+			id, err = r.store.Apply(last, undo)
+			if err != nil {
+				return nil, err
+			}
+		}
+		trees = append(trees, id)
+		last = id
+	}
+	return trees, nil
+}
+
+// all returns the start as a commit, then the others.
+func (b Branch) all() []Commit {
+	return append([]Commit{{Tree: b.Start, Message: startMessage, Time: b.StartTime}}, b.Commits...)
 }
 
 // history is a branch's commits as they are built.
@@ -68,7 +118,7 @@ func (h *history) build(ctx context.Context, branch Branch, trees []gitstore.ID)
 	if err != nil {
 		return err
 	}
-	for i, commit := range append([]Commit{{Message: startMessage, Time: branch.StartTime}}, branch.Commits...) {
+	for i, commit := range branch.all() {
 		if err := c.advance(ctx, trees[i], i == 0); err != nil {
 			return err
 		}

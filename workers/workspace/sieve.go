@@ -1,8 +1,35 @@
 package workspace
 
 import (
+	"slices"
+	"strings"
+
+	"loopx/events"
 	"loopx/workers/workspace/gitstore"
 )
+
+// snapshot is a directory at one moment. It is stored as a tree of four entries.
+type snapshot struct {
+	id gitstore.ID
+	// files holds the project's files and the small ignored ones. The view tells them apart.
+	files gitstore.ID
+	// git holds hooks and configuration.
+	git    gitstore.ID
+	view   *view
+	viewID gitstore.ID
+}
+
+func (s *snapshot) tree() events.Tree { return events.Tree{ID: s.id.String()} }
+
+// skip adds those of the absolute paths that lie in the project.
+func (v *view) skip(root string, paths []string) {
+	for _, path := range paths {
+		inside, ok := strings.CutPrefix(resolve(root, path), root+"/")
+		if ok && !slices.Contains(v.Skip, inside) {
+			v.Skip = append(v.Skip, inside)
+		}
+	}
+}
 
 // sieve turns the files of snapshots into trees that git can use: project files only, with git's modes.
 type sieve struct {

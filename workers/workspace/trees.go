@@ -2,6 +2,8 @@ package workspace
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -12,10 +14,15 @@ import (
 	"loopx/workers/workspace/gitstore"
 )
 
+// lockPoll is how often a lock that another process holds is tried.
+const lockPoll = 10 * time.Millisecond
+
 // Source says whose trees to open.
 type Source struct {
 	// Home is LOOPX_HOME.
 	Home, GoalID string
+	// BusID names the bus that has the goal, so that `loopx gc` on another leaves its trees alone.
+	BusID string
 	// Project is the person's directory, or "" where that is not at hand, as in a fleet.
 	Project string
 	// Blobs is where trees with a Pack come from. With Travel, every new tree is put there too.
@@ -32,59 +39,65 @@ type Source struct {
 // Trees holds a project's content at the moments that goals name. Any number of processes may share it.
 type Trees struct {
 	Source
-	home  string
-	store gitstore.Store
-	blobs Blobs
+	home string
+	// state is the project's private folder, or "" where there is no project.
+	state string
+	// store is the project's, which only Collect frees. With no project it is the goal's cache.
+	store     gitstore.Store
+	blobs     Blobs
+	snapshots *snapshots
 }
 
 // Open touches nothing until the trees are used.
 func Open(source Source) *Trees {
-	store := gitstore.Store{Dir: filepath.Join(source.Home, cachesFolder, folderName(source.GoalID))}
-	return &Trees{Source: source, home: source.Home, store: store, blobs: source.Blobs}
+	source.Home = absolute(source.Home)
+	r := &Trees{Source: source, home: source.Home, blobs: source.Blobs}
+	r.store.Dir = filepath.Join(r.Home, cachesFolder, folderName(r.GoalID))
+	if r.Project != "" {
+		r.Project = resolve("", absolute(r.Project))
+		r.state = stateOf(r.Home, r.Project)
+		r.store = storeIn(r.state)
+	}
+	r.snapshots = &snapshots{store: r.store}
+	return r
 }
+
+func absolute(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
+}
+
+func stateOf(home, project string) string {
+	return filepath.Join(home, "directories", folderName(project))
+}
+
+func storeIn(state string) gitstore.Store { return gitstore.Store{Dir: filepath.Join(state, "git")} }
 
 // folderName is a safe name for the state of anything.
 func folderName(key string) string { return string(events.DigestOf([]byte(key)))[:24] }
 
-// Carry is Merge, except that a file in conflict stays as onto has it.
-func (r *Trees) Carry(ctx context.Context, onto events.Tree, work events.Span) (events.Tree, error) {
-	merged, err := r.Merge(ctx, onto, work)
-	return merged.Base, err
-}
-
-// Pull writes the goal's branch in the project's repository.
-func (r *Trees) Pull(ctx context.Context, branch Branch) (Pulled, error) {
-	lock, ids, err := r.use(ctx, branch.trees()...)
-	if err != nil {
-		return Pulled{}, err
-	}
-	defer lock.Close()
-	return pull(ctx, r.store, r.Project, branch, ids)
-}
-
 // Inherit takes in the trees that were made of the project when it was at another path.
-func (r *Trees) Inherit(oldProject string) error { return nil }
+func (r *Trees) Inherit(oldProject string) error {
+	old := storeIn(stateOf(r.Home, resolve("", oldProject)))
+	if _, err := os.Stat(old.Dir); err != nil {
+		old = storeIn(stateOf(r.Home, oldProject)) // a link has been left where the project was
+	}
+	return r.store.LinkFrom(old)
+}
 
-// CheckPortable returns why a fleet cannot work on the project, or nil.
-func (r *Trees) CheckPortable(ctx context.Context, head events.Tree) error { return nil }
-
-// use keeps the cache from being evicted until the lock is closed, and fetches trees into it.
+// use keeps the store from being freed until the lock is closed, and makes sure that it holds the trees.
+// It gives a snapshot's plain project files.
 func (r *Trees) use(ctx context.Context, trees ...events.Tree) (*flock.Flock, []gitstore.ID, error) {
 	if err := os.MkdirAll(filepath.Dir(r.store.Dir), 0o700); err != nil {
 		return nil, nil, err
 	}
 	lock := flock.New(r.store.Dir + lockSuffix)
-	if _, err := lock.TryRLockContext(ctx, 20*time.Millisecond); err != nil {
+	if _, err := lock.TryRLockContext(ctx, lockPoll); err != nil {
 		return nil, nil, err
 	}
-	err := r.store.Init()
-	if err == nil {
-		err = os.Chtimes(r.store.Dir, time.Time{}, time.Now())
-	}
-	ids := make([]gitstore.ID, len(trees))
-	for i := 0; i < len(trees) && err == nil; i++ {
-		ids[i], err = r.fetch(ctx, trees[i])
-	}
+	ids, err := r.loadAll(ctx, trees)
 	if err != nil {
 		lock.Close()
 		return nil, nil, err
@@ -92,8 +105,106 @@ func (r *Trees) use(ctx context.Context, trees ...events.Tree) (*flock.Flock, []
 	return lock, ids, nil
 }
 
+func (r *Trees) loadAll(ctx context.Context, trees []events.Tree) ([]gitstore.ID, error) {
+	if err := r.store.Init(); err != nil {
+		return nil, err
+	}
+	if err := os.Chtimes(r.store.Dir, time.Time{}, time.Now()); err != nil {
+		return nil, err
+	}
+	var ids []gitstore.ID
+	var last gitstore.ID
+	for _, tree := range trees {
+		id, err := r.load(ctx, tree, last)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, id)
+		last = id
+	}
+	return ids, nil
+}
+
+// load makes sure that the store holds a tree. like is one that it holds already, or zero.
+func (r *Trees) load(ctx context.Context, tree events.Tree, like gitstore.ID) (gitstore.ID, error) {
+	if tree.IsZero() {
+		return gitstore.ID{}, nil
+	}
+	id, err := gitstore.ParseID(tree.ID)
+	switch {
+	case err != nil:
+		return id, err
+	case tree.Snapshot:
+		return r.snapshots.plain(id)
+	case tree.Pack == "" && !r.store.Has(id):
+		return id, fmt.Errorf("%w (tree %s)", ErrNoSnapshot, id)
+	case tree.Pack == "" || r.store.Sound(id):
+		return id, nil
+	}
+	err = r.fetchSound(ctx, tree, like)
+	if !errors.Is(err, gitstore.ErrMissing) && !gitstore.Refused(err) {
+		return id, err
+	}
+	// A power cut may have damaged objects, which git takes to be there as long as their files are.
+	if err := r.store.Heal(); err != nil {
+		return id, err
+	}
+	return id, r.fetchSound(ctx, tree, like)
+}
+
+func (r *Trees) fetchSound(ctx context.Context, tree events.Tree, like gitstore.ID) error {
+	id, err := r.fetch(ctx, tree)
+	if err != nil {
+		return err
+	}
+	return r.store.Secure(id, like)
+}
+
+// with runs a step on trees. A step that meets a damaged object runs again, since that may then be fetched.
+func (r *Trees) with(ctx context.Context, trees []events.Tree, step func(ids []gitstore.ID) error) error {
+	attempt := func() error {
+		lock, ids, err := r.use(ctx, trees...)
+		if err != nil {
+			return err
+		}
+		defer lock.Close()
+		return step(ids)
+	}
+	if err := attempt(); !errors.Is(err, gitstore.ErrMissing) {
+		return err
+	}
+	return attempt()
+}
+
 // keep makes a tree that is in the store last, and uploads it if trees travel. parent is a kept tree like it, or zero.
+// It gives ErrNoSnapshot if one of the tree's objects is lost. The caller has the store in use.
 func (r *Trees) keep(ctx context.Context, id gitstore.ID, parent events.Tree) (events.Tree, error) {
+	id, err := r.store.Root(id)
+	if err != nil {
+		return events.Tree{}, err
+	}
+	like, _ := gitstore.ParseID(parent.ID) // zero if there is none
+	if !r.store.Sound(like) {
+		like = gitstore.ID{}
+	}
+	if err := verify(r.store, id, like); err != nil {
+		return events.Tree{}, err
+	}
+	if err := r.store.Secure(id, like); err != nil {
+		return events.Tree{}, err
+	}
+	if err := r.pin(id); err != nil {
+		return events.Tree{}, err
+	}
+	if !r.Travel {
+		return events.Tree{ID: id.String()}, nil
+	}
+	if parent.Pack == "" {
+		parent = events.Tree{}
+	}
+	if _, err := r.load(ctx, parent, id); err != nil {
+		return events.Tree{}, err
+	}
 	tree, err := upload(ctx, r.store, r.blobs, id, parent)
 	if err != nil {
 		return events.Tree{}, err
@@ -101,25 +212,50 @@ func (r *Trees) keep(ctx context.Context, id gitstore.ID, parent events.Tree) (e
 	return tree, gitstore.WriteFile(r.note(tree.Pack), nil)
 }
 
-// Merge applies a piece of work onto a tree, three-way, and uploads the result.
+// Merge applies a piece of work onto a tree, three-way. The result is never a snapshot.
 func (r *Trees) Merge(ctx context.Context, onto events.Tree, work events.Span) (Start, error) {
-	switch work.From.ID {
-	case onto.ID:
-		return Start{Base: work.To, Onto: onto}, nil
-	case work.To.ID:
-		return Start{Base: onto, Onto: onto}, nil
+	start := Start{Onto: onto}
+	if tree, ok := trivialMerge(onto, work); ok {
+		start.Base = tree
+		return start, nil
 	}
-	lock, ids, err := r.use(ctx, work.From, onto, work.To)
-	if err != nil {
-		return Start{}, err
+	err := r.with(ctx, []events.Tree{work.From, onto, work.To}, func(ids []gitstore.ID) error {
+		merged, conflicts, err := r.store.Merge(ctx, ids[0], ids[1], ids[2])
+		if err != nil {
+			return err
+		}
+		start.Conflicts = conflicts
+		start.Base, err = r.keep(ctx, merged, onto)
+		return err
+	})
+	return start, err
+}
+
+// Carry is Merge, except that a file in conflict stays as onto has it.
+func (r *Trees) Carry(ctx context.Context, onto events.Tree, work events.Span) (tree events.Tree, err error) {
+	if tree, ok := trivialMerge(onto, work); ok {
+		return tree, nil
 	}
-	defer lock.Close()
-	merged, conflicts, err := r.store.Merge(ctx, ids[0], ids[1], ids[2])
-	if err != nil {
-		return Start{}, err
+	err = r.with(ctx, []events.Tree{work.From, onto, work.To}, func(ids []gitstore.ID) error {
+		carried, err := r.store.Carry(ctx, ids[0], ids[1], ids[2])
+		if err != nil {
+			return err
+		}
+		tree, err = r.keep(ctx, carried, onto)
+		return err
+	})
+	return tree, err
+}
+
+// trivialMerge gives the result where only one side has changed.
+func trivialMerge(onto events.Tree, work events.Span) (events.Tree, bool) {
+	switch {
+	case onto.Snapshot || work.From.Snapshot || work.To.Snapshot:
+		return events.Tree{}, false
+	case work.To.ID == work.From.ID || work.To.ID == onto.ID:
+		return onto, true
 	}
-	base, err := r.keep(ctx, merged, onto)
-	return Start{Base: base, Onto: onto, Conflicts: conflicts}, err
+	return work.To, work.From.ID == onto.ID
 }
 
 // Diff returns the change between two trees, checked against the rules. Every file in them counts.

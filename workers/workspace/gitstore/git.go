@@ -149,7 +149,7 @@ func (g Git) Send(ctx context.Context, to Git, ids []ID) error {
 func Lines(ids []ID) []byte {
 	var text []byte
 	for _, id := range ids {
-		text = append(append(text, id.String()...), '\n')
+		text = fmt.Appendln(text, id)
 	}
 	return text
 }
@@ -177,46 +177,4 @@ func (s Store) WriteCommit(tree ID, parents []ID, when time.Time, message string
 	who := fmt.Sprintf("loopx <loopx@localhost> %d +0000", max(when.Unix(), 0))
 	message = strings.TrimSpace(strings.ReplaceAll(message, "\x00", ""))
 	return s.Write(Commit, fmt.Appendf(text, "author %s\ncommitter %s\n\n%s\n", who, who, message))
-}
-
-// Merge applies the change from base to theirs onto ours. Where they conflict, the tree has git's markers.
-func (s Store) Merge(ctx context.Context, base, ours, theirs ID) (tree ID, conflicts []string, err error) {
-	// merge-tree takes commits before git 2.40, and labels the markers with the names it is given.
-	// Naming them through refs in a scratch repository keeps those labels readable and the store shared.
-	scratch, err := os.MkdirTemp(s.Dir, "merge-")
-	if err != nil {
-		return ID{}, nil, err
-	}
-	defer os.RemoveAll(scratch)
-	if err := os.Symlink("../objects", scratch+"/objects"); err != nil {
-		return ID{}, nil, err
-	}
-	root, err := s.WriteCommit(base, nil, time.Time{}, "base")
-	if err != nil {
-		return ID{}, nil, err
-	}
-	for name, side := range map[string]ID{"current": ours, "incoming": theirs} {
-		commit, err := s.WriteCommit(side, []ID{root}, time.Time{}, name)
-		if err == nil {
-			err = WriteFile(scratch+"/refs/heads/"+name, Lines([]ID{commit}))
-		}
-		if err != nil {
-			return ID{}, nil, err
-		}
-	}
-	if err := (Store{scratch}).Init(); err != nil {
-		return ID{}, nil, err
-	}
-	out, err := Git{Dir: scratch}.Run(ctx, nil, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", "current", "incoming")
-	fields := Fields(out)
-	if exit, ok := errors.AsType[*ExitError](err); len(fields) == 0 || err != nil && (!ok || exit.Code != 1) {
-		return ID{}, nil, fmt.Errorf("merge (it needs git 2.38 or later): %w", err)
-	}
-	if conflicts = slices.DeleteFunc(fields[1:], func(path string) bool { return path == "" }); err != nil && len(conflicts) == 0 {
-		conflicts = []string{"."} // some conflicts between renamed folders name no file
-	}
-	if tree, err = ParseID(fields[0]); tree == Hash(Tree, nil) {
-		tree = ID{} // git knows the empty tree without storing it
-	}
-	return tree, conflicts, err
 }

@@ -211,6 +211,7 @@ func (f *inflater) reset(file io.Reader) (err error) {
 
 // object is a stored object as it is read.
 type object struct {
+	store      Store
 	id         ID
 	kind       Kind
 	size, read int64
@@ -221,6 +222,9 @@ type object struct {
 
 func (s Store) openKind(kind Kind, id ID) (*object, error) {
 	o, err := s.open(id)
+	if errors.Is(err, ErrMissing) {
+		return nil, errors.Join(err, s.doubt())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -239,7 +243,7 @@ func (s Store) open(id ID) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &object{id: id, file: file, inflater: inflaters.Get().(*inflater)}
+	o := &object{store: s, id: id, file: file, inflater: inflaters.Get().(*inflater)}
 	if err := o.readHeader(); err != nil {
 		defer o.Close()
 		return nil, o.failed(err)
@@ -288,6 +292,9 @@ func (o *object) Read(p []byte) (int, error) {
 func (o *object) failed(cause error) error {
 	if _, ok := errors.AsType[*fs.PathError](cause); ok {
 		return cause // the file could not be read, which says nothing of its content
+	}
+	if err := o.store.doubt(); err != nil {
+		return err
 	}
 	opened, _ := o.file.Stat()
 	current, _ := os.Lstat(o.file.Name())

@@ -66,10 +66,11 @@ func (s Store) Init() error {
 		}
 	}
 	head := filepath.Join(s.Dir, "HEAD")
-	if _, err := os.Stat(head); err == nil {
+	const text = "ref: refs/heads/main\n"
+	if found, _ := os.ReadFile(head); string(found) == text { // a power cut may have emptied it
 		return nil
 	}
-	return WriteFile(head, []byte("ref: refs/heads/main\n"))
+	return WriteFile(head, []byte(text))
 }
 
 func (s Store) path(id ID) string {
@@ -113,11 +114,16 @@ func (s Store) Size(id ID) int64 {
 
 // Sweep returns the size of every file in the store that holds no live object, and removes them if asked.
 func (s Store) Sweep(live Set, remove bool) (size int64, err error) {
+	if remove {
+		if err := s.doubt(); err != nil {
+			return 0, err
+		}
+	}
 	err = filepath.WalkDir(filepath.Join(s.Dir, "objects"), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
-		if id, err := ParseID(filepath.Base(filepath.Dir(path)) + entry.Name()); err == nil && live[id] {
+		if id, ok := idAt(path); ok && live[id] {
 			return nil
 		}
 		info, err := entry.Info()

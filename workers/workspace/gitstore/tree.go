@@ -95,8 +95,8 @@ func (s Store) WriteTree(entries Entries) (ID, error) {
 	for _, key := range keys {
 		name := strings.TrimSuffix(key, "/")
 		node := entries[name]
-		raw = append(strconv.AppendUint(raw, uint64(node.Mode), 8), ' ')
-		raw = append(append(append(raw, name...), 0), node.ID[:]...)
+		raw = fmt.Appendf(raw, "%o %s\x00", uint32(node.Mode), name)
+		raw = append(raw, node.ID[:]...)
 	}
 	return s.Write(Tree, raw)
 }
@@ -167,7 +167,8 @@ func (s Store) diff(edits []Edit, dir string, from, to ID) ([]Edit, error) {
 		if oldLeaf != newLeaf {
 			edits = append(edits, Edit{dir + name, oldLeaf, newLeaf})
 		}
-		if edits, err = s.diff(edits, dir+name+"/", oldTree, newTree); err != nil {
+		edits, err = s.diff(edits, dir+name+"/", oldTree, newTree)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -192,10 +193,12 @@ func (s Store) Apply(root ID, edits []Edit) (ID, error) {
 	}
 	for name, edits := range below {
 		leaf, tree := entries[name].split()
-		if tree, err = s.Apply(tree, edits); err != nil {
+		tree, err := s.Apply(tree, edits)
+		if err != nil {
 			return ID{}, err
 		}
-		if entries[name] = Folder(tree); tree.IsZero() {
+		entries[name] = Folder(tree)
+		if tree.IsZero() {
 			entries[name] = leaf
 		}
 	}

@@ -26,13 +26,17 @@ func (s Store) walk(tree, old ID, dir string, visit Visitor) error {
 	}
 	maps.DeleteFunc(entries, func(name string, node Node) bool { return before[name] == node })
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		node, file := entries[name], path.Join(dir, name)
+		node := entries[name]
+		file := path.Join(dir, name)
 		enter, err := visit(file, node)
-		if err == nil && enter && node.Mode == Dir {
-			_, oldTree := before[name].split()
-			err = s.walk(node.ID, oldTree, file, visit)
-		}
 		if err != nil {
+			return err
+		}
+		if !enter || node.Mode != Dir {
+			continue
+		}
+		_, oldTree := before[name].split()
+		if err := s.walk(node.ID, oldTree, file, visit); err != nil {
 			return err
 		}
 	}
