@@ -1,7 +1,14 @@
 // Package confine decides what the commands of hosts and checks may read and write.
 package confine
 
-import "loopx/workers/proc"
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"loopx/workers/proc"
+)
 
 // Policy is what a machine and a goal say about every command.
 type Policy struct {
@@ -23,11 +30,126 @@ type Place struct {
 	Ledger        string
 }
 
-// Host returns the jail of an agent that works in a copy.
-func (p Policy) Host(place Place) proc.Jail { return proc.Jail{Ledger: place.Ledger, Hide: p.Hidden} }
+// Host returns the jail of an agent that works in a copy. The host program may write wherever no
+// guard forbids it, as it keeps state of its own. Its sandbox is to give its commands a check's rights.
+func (p Policy) Host(place Place) proc.Jail {
+	jail := p.Check(place)
+	jail.Sandbox = jail.Rules.With(proc.None, p.Hidden...)
+	jail.Rules = p.inCopy(nil, place)
+	return jail
+}
 
 // Check returns the jail of a check or a setup that runs in a copy.
-func (p Policy) Check(place Place) proc.Jail { return proc.Jail{Ledger: place.Ledger, Hide: p.Hidden} }
+func (p Policy) Check(place Place) proc.Jail {
+	rules := p.inCopy(p.toolRules(place.Dir), place)
+	return proc.Jail{Ledger: place.Ledger, Rules: rules, Hide: p.Hidden, Env: p.toolEnv(place.Dir)}
+}
 
 // Directory returns the jail of a setup that runs in the person's own project.
-func (p Policy) Directory(project string) proc.Jail { return proc.Jail{Hide: p.Hidden} }
+func (p Policy) Directory(project string) proc.Jail {
+	rules := p.guarded(p.toolRules(project)).With(proc.Write, project).With(proc.Read, gitFolders(project)...)
+	// Landlock lets nothing be made beside a folder that it keeps read-only.
+	if exists(filepath.Join(project, "package.json")) && proc.SystemGuard() == proc.Landlock {
+		_ = os.Mkdir(filepath.Join(project, "node_modules"), 0o777) // it usually exists
+	}
+	// `git config`, and no other git command, uses this file in place of the repository's.
+	scratch := filepath.Join(p.Home, "setup-git")
+	_ = os.RemoveAll(filepath.Join(scratch, "config"))
+	_ = os.MkdirAll(scratch, 0o700) // without it, only a script that sets git's configuration fails
+	env := append(p.toolEnv(project), "GIT_CONFIG="+filepath.Join(scratch, "config"))
+	return proc.Jail{Rules: rules.With(proc.Write, scratch), Hide: p.Hidden, Env: env}
+}
+
+// guarded adds what holds for every command.
+func (p Policy) guarded(rules proc.Rules) proc.Rules {
+	rules = rules.With(proc.Read, p.CacheDir)
+	rules = rules.With(proc.None, p.credentials()...).With(proc.None, p.Logins()...)
+	for _, path := range p.Allow {
+		if path == "~" || strings.HasPrefix(path, "~/") {
+			path = p.inHome(path[1:])
+		}
+		if filepath.IsAbs(path) {
+			path = proc.Resolve(path)
+			rules = slices.DeleteFunc(rules, func(rule proc.Rule) bool { return rule.Path == path })
+			rules = rules.With(proc.Write, path)
+		}
+	}
+	return rules.With(proc.None, p.Home)
+}
+
+// inCopy adds the guards, and puts the copy in the original's place.
+func (p Policy) inCopy(rules proc.Rules, place Place) proc.Rules {
+	if place.Original == "" {
+		return p.guarded(rules).With(proc.Read, place.Shared...).With(proc.Write, place.Dir, place.Top)
+	}
+	top := proc.Resolve(place.Top)
+	original := proc.Resolve(place.Original)
+	inOriginal := func(rule proc.Rule) bool { return rule.Path != "/" && proc.Within(original, rule.Path) }
+	rules = p.guarded(slices.DeleteFunc(rules, inOriginal))
+	for _, folder := range gitFolders(original) {
+		if !proc.Within(original, proc.Resolve(folder)) {
+			rules = rules.With(proc.Read, folder)
+		}
+	}
+	// What is hidden in the original may have been copied.
+	for _, path := range slices.Concat(p.Hidden, p.credentials(), p.Logins()) {
+		if below, inside := strings.CutPrefix(path, original+"/"); inside {
+			rules = rules.With(proc.None, filepath.Join(top, below))
+		}
+	}
+	rules = rules.With(proc.Read, p.surroundings(top, original)).With(proc.Read, place.Shared...)
+	return append(rules.With(proc.Write, top), proc.Rule{Path: original, Access: proc.None, Cover: top})
+}
+
+// surroundings returns the folder that holds the copy and the links to the original's neighbours:
+// the path to the copy ends as that to the original does.
+func (p Policy) surroundings(top, original string) string {
+	home := proc.Resolve(p.Home)
+	for filepath.Base(top) == filepath.Base(original) && top != home {
+		top = filepath.Dir(top)
+		original = filepath.Dir(original)
+	}
+	if top == home || !proc.Within(home, top) {
+		return ""
+	}
+	return top
+}
+
+// gitFolders returns the .git of the repository that holds dir, and the folders to which it leads
+// if it is a file. See gitrepository-layout(5).
+func gitFolders(dir string) []string {
+	for !exists(filepath.Join(dir, ".git")) {
+		if dir == filepath.Dir(dir) {
+			return nil
+		}
+		dir = filepath.Dir(dir)
+	}
+	dotGit := filepath.Join(dir, ".git")
+	own := pointedTo(dotGit, "gitdir: ")
+	if own == "" {
+		return []string{dotGit}
+	}
+	if common := pointedTo(filepath.Join(own, "commondir"), ""); common != "" {
+		return []string{dotGit, own, common}
+	}
+	return []string{dotGit, own}
+}
+
+// pointedTo returns the path that a file holds after prefix, or "".
+func pointedTo(file, prefix string) string {
+	content, err := os.ReadFile(file)
+	path, found := strings.CutPrefix(strings.TrimRight(string(content), "\r\n"), prefix)
+	switch {
+	case err != nil || !found:
+		return ""
+	case filepath.IsAbs(path):
+		return path
+	default:
+		return filepath.Join(filepath.Dir(file), path)
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

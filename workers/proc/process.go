@@ -18,15 +18,6 @@ import (
 // ErrCannotStart is wrapped by every error of Start, Run and LookPath.
 var ErrCannotStart = errors.New("cannot start")
 
-// Jail holds what a process tree is bound by, beyond its own lifetime.
-type Jail struct {
-	// Ledger is an optional file that names what was started, so that Sweep can end it after a
-	// crash. One loopx process uses a ledger at a time, for any number of commands.
-	Ledger string
-	// Hide lists files that the tree must not be able to read. It has no effect on macOS.
-	Hide []string
-}
-
 // Spec describes a command.
 type Spec struct {
 	Argv []string
@@ -84,7 +75,7 @@ func Start(spec Spec) (*Process, error) {
 	}
 	cmd := exec.Command(shell, append([]string{"-c", gateScript, "sh", program}, spec.Argv[1:]...)...)
 	cmd.Dir = spec.Dir
-	cmd.Env = append([]string{}, spec.Env...)
+	cmd.Env = append(append([]string{}, spec.Env...), spec.Jail.Env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 
 	p := &Process{cmd: cmd, ledger: spec.Jail.Ledger, done: make(chan struct{})}
@@ -113,7 +104,7 @@ func (p *Process) start(spec Spec) error {
 	if err := p.streams.connect(p.cmd, spec); err != nil {
 		return err
 	}
-	err = p.admit(gate, spec.Jail.Hide)
+	err = p.admit(gate, spec.Jail)
 	if err != nil && p.cmd.Process != nil {
 		_ = p.cmd.Process.Kill()
 		_ = p.cmd.Wait()
@@ -123,8 +114,8 @@ func (p *Process) start(spec Spec) error {
 }
 
 // admit starts the command, and opens the gate once its tree is marked and on record.
-func (p *Process) admit(gate *os.File, hide []string) error {
-	if err := p.startMarked(hide); err != nil {
+func (p *Process) admit(gate *os.File, jail Jail) error {
+	if err := p.startMarked(jail); err != nil {
 		return err
 	}
 	if err := guard.watch(p.tree.id()); err != nil {

@@ -126,8 +126,8 @@ func readProc(name string) string {
 	return string(content)
 }
 
-func (p *Process) startMarked(hide []string) error {
-	if err := p.startHiding(hide); err != nil {
+func (p *Process) startMarked(jail Jail) error {
+	if err := p.startJailed(jail); err != nil {
 		return err
 	}
 	m, err := giveMark(p.cmd.Process.Pid)

@@ -1,0 +1,66 @@
+package confine
+
+import "path/filepath"
+
+// credentials returns the well-known places of secrets. A file that also tells a tool where its
+// packages are, such as ~/.npmrc, is not among them.
+func (p Policy) credentials() []string {
+	paths := []string{
+		p.variable("GNUPGHOME"), p.variable("GH_CONFIG_DIR"), p.variable("NETRC"),
+		p.variable("AWS_SHARED_CREDENTIALS_FILE"), p.variable("CLOUDSDK_CONFIG"),
+		under(p.folder("CARGO_HOME", ".cargo"), "credentials.toml"),
+		under(p.folder("HF_HOME", ".cache/huggingface"), "token"),
+	}
+	for _, name := range []string{
+		".ssh", ".aws", ".azure", ".gnupg", ".kube", ".netrc", ".git-credentials", ".pypirc", ".vault-token",
+		".password-store", ".gem/credentials", ".terraform.d/credentials.tfrc.json", ".local/share/keyrings", ".dsh",
+	} {
+		paths = append(paths, p.inHome(name))
+	}
+	for _, name := range []string{"gh", "glab-cli", "gcloud", "op", "git/credentials"} {
+		paths = append(paths, under(p.folder("XDG_CONFIG_HOME", ".config"), name))
+	}
+	return paths
+}
+
+// Logins returns the files that hold the agents' logins. A host's adapter opens what its program needs.
+func (p Policy) Logins() []string {
+	return append(p.ClaudeLogin(), p.CodexLogin(), p.inHome(".codex/auth.json"), p.inHome(".gemini/oauth_creds.json"))
+}
+
+// CodexLogin returns the file that holds Codex's login.
+func (p Policy) CodexLogin() string { return under(p.folder("CODEX_HOME", ".codex"), "auth.json") }
+
+// ClaudeLogin returns the files that hold Claude Code's login and keys.
+func (p Policy) ClaudeLogin() []string {
+	return []string{
+		under(p.folder("CLAUDE_CONFIG_DIR", ".claude"), ".credentials.json"),
+		under(p.folder("CLAUDE_CONFIG_DIR", ""), ".claude.json"),
+	}
+}
+
+// variable returns the path in a variable, or "" if it holds no absolute one.
+func (p Policy) variable(name string) string {
+	if p.Getenv == nil || !filepath.IsAbs(p.Getenv(name)) {
+		return ""
+	}
+	return filepath.Clean(p.Getenv(name))
+}
+
+// folder returns the path in a variable, or else fallback in the home folder.
+func (p Policy) folder(variable, fallback string) string {
+	if path := p.variable(variable); path != "" {
+		return path
+	}
+	return p.inHome(fallback)
+}
+
+func (p Policy) inHome(name string) string { return under(p.variable("HOME"), name) }
+
+// under is "" for a folder that is not known.
+func under(dir, name string) string {
+	if dir == "" {
+		return ""
+	}
+	return filepath.Join(dir, name)
+}
