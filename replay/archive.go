@@ -27,38 +27,40 @@ func damaged(format string, args ...any) error {
 // Archive is an export that is open for reading. Only its manifest has been looked at.
 type Archive struct {
 	Manifest
-	// Copies and the trees are known once the log has been read to its end.
+	// Copies and places are known once the log has been read to its end.
 	Copies Copies
-	shelf
+	places map[events.Digest]place
 
+	file io.ReaderAt
 	size int64
 }
 
-// shelf finds the trees in an export.
-type shelf struct {
-	file   io.ReaderAt
-	places map[events.Digest]place
-}
-
+// place is where a pack or a proof lies in an export.
 type place struct{ offset, size int64 }
 
-// Blob returns a pack or a proof.
-func (s shelf) Blob(_ context.Context, digest events.Digest) ([]byte, error) {
-	content, err := s.read(digest, bus.MaxBlob)
-	if err == nil && events.DigestOf(content) != digest {
-		return nil, bus.ErrBlobDamaged
+// ReadBlob reads a pack or a proof, as the bus's method of that name does.
+func (a *Archive) ReadBlob(_ context.Context, digest events.Digest, read func(io.Reader, int64) error) error {
+	content, err := a.find(digest)
+	if err != nil {
+		return err
 	}
-	return content, err
+	seen := newTally()
+	readErr := read(io.TeeReader(content, seen), content.Size())
+	if _, err := io.Copy(seen, content); err != nil {
+		return err
+	}
+	if seen.digest() != digest {
+		return bus.ErrBlobDamaged
+	}
+	return readErr
 }
 
-func (s shelf) read(digest events.Digest, limit int64) ([]byte, error) {
-	at, found := s.places[digest]
+func (a *Archive) find(digest events.Digest) (*io.SectionReader, error) {
+	at, found := a.places[digest]
 	if !found {
 		return nil, fmt.Errorf("blob %s is not in the export: %w", digest.Short(), bus.ErrNoBlob)
 	}
-	content := make([]byte, min(at.size, limit))
-	_, err := s.file.ReadAt(content, at.offset)
-	return content, err
+	return io.NewSectionReader(a.file, at.offset, at.size), nil
 }
 
 // Open opens an export. The caller closes the file.
@@ -86,7 +88,7 @@ func NewArchive(file io.ReaderAt, size int64) (*Archive, error) {
 	if size > maxExport {
 		return nil, fmt.Errorf("it holds %d GiB, and an export holds %d GiB at most", size>>30, maxExport>>30)
 	}
-	a := &Archive{shelf: shelf{file, map[events.Digest]place{}}, size: size}
+	a := &Archive{places: map[events.Digest]place{}, file: file, size: size}
 	if !a.readManifest() {
 		return nil, errors.New(
 			"it is not a loopx export, or its start is damaged (if it was compressed, unpack it first)")
@@ -126,6 +128,11 @@ func (t *tally) Write(p []byte) (int, error) {
 	return t.hash.Write(p)
 }
 
+func (t *tally) clone() (*tally, error) {
+	cloned, err := t.hash.(hash.Cloner).Clone()
+	return &tally{hash: cloned, count: t.count}, err
+}
+
 func (t *tally) digest() events.Digest { return events.Digest(hex.EncodeToString(t.hash.Sum(nil))) }
 
 // Log yields the export's events. Their sequences are their places in the file.
@@ -137,7 +144,7 @@ func (a *Archive) Log(ctx context.Context) store.Log {
 type blobEntry struct {
 	io.Reader
 	digest events.Digest
-	size   int64
+	place
 }
 
 func (a *Archive) log(ctx context.Context, onBlob func(blobEntry) error) store.Log {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"maps"
 	"slices"
 
@@ -36,6 +37,18 @@ const (
 type ParentOf func(pack []byte) events.Digest
 
 const packStart = 256
+
+// startOf returns as much of a pack as ParentOf needs.
+func startOf(pack io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(pack, packStart)) }
+
+// startOn checks a pack on the bus, and returns its start.
+func startOn(ctx context.Context, b *bus.Bus, digest events.Digest) (start []byte, err error) {
+	err = b.ReadBlob(ctx, digest, func(pack io.Reader, _ int64) (err error) {
+		start, err = startOf(pack)
+		return err
+	})
+	return start, err
+}
 
 // blobsOf returns the blobs that an event names.
 func blobsOf(e events.Event) (named []Blob) {

@@ -10,29 +10,30 @@ import (
 	"loopx/events"
 )
 
-// Copy stands for an in-place snapshot where that is not at hand. The log does not vouch for it:
-// whoever uses the tree first checks Proof, which ties it to the snapshot's id.
+// Copy carries a tree that the log names without a pack, for where that is not at hand. It is that very tree,
+// with the same id. Only a snapshot's copy is another tree: whoever uses it first checks Proof, which ties the two.
 type Copy struct {
-	Snapshot string        `json:"snapshot"`
-	Tree     events.Tree   `json:"tree"`
-	Proof    events.Digest `json:"proof"`
+	// Of is the id that the log names.
+	Of    string        `json:"snapshot"`
+	Tree  events.Tree   `json:"tree"`
+	Proof events.Digest `json:"proof,omitempty"`
 }
 
 // Copies is a list of copies, which is stored as JSON.
 type Copies []Copy
 
-// Of returns the copy of a snapshot, or nil.
-func (c Copies) Of(snapshot string) *Copy {
-	if i := slices.IndexFunc(c, func(one Copy) bool { return one.Snapshot == snapshot }); i >= 0 {
+// Of returns the copy of a tree, or nil.
+func (c Copies) Of(treeID string) *Copy {
+	if i := slices.IndexFunc(c, func(one Copy) bool { return one.Of == treeID }); i >= 0 {
 		return &c[i]
 	}
 	return nil
 }
 
-func (c Copies) snapshots() map[string]bool {
+func (c Copies) originals() map[string]bool {
 	set := make(map[string]bool, len(c))
 	for _, one := range c {
-		set[one.Snapshot] = true
+		set[one.Of] = true
 	}
 	return set
 }
@@ -40,7 +41,10 @@ func (c Copies) snapshots() map[string]bool {
 // blobs returns the packs and proofs. A proof is read as a pack that has no parent.
 func (c Copies) blobs() (blobs []Blob) {
 	for _, one := range c {
-		blobs = append(blobs, Blob{Digest: one.Tree.Pack, Kind: Tree}, Blob{Digest: one.Proof, Kind: Tree})
+		blobs = append(blobs, Blob{Digest: one.Tree.Pack, Kind: Tree})
+		if one.Proof != "" {
+			blobs = append(blobs, Blob{Digest: one.Proof, Kind: Tree})
+		}
 	}
 	return blobs
 }
@@ -56,15 +60,15 @@ func CopiesOn(ctx context.Context, b *bus.Bus, goalID string) (all Copies, err e
 		if gone(err) {
 			continue // that import brought none, or was to another bus
 		}
-		var copies Copies
-		if err == nil {
-			err = json.Unmarshal(list, &copies)
-		}
 		if err != nil {
+			return nil, err
+		}
+		var copies Copies
+		if err := json.Unmarshal(list, &copies); err != nil {
 			return nil, fmt.Errorf("read the list of imported trees: %w", err)
 		}
-		known := all.snapshots()
-		all = append(all, slices.DeleteFunc(copies, func(one Copy) bool { return known[one.Snapshot] })...)
+		known := all.originals()
+		all = append(all, slices.DeleteFunc(copies, func(one Copy) bool { return known[one.Of] })...)
 	}
 	return all, nil
 }

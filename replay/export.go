@@ -2,9 +2,9 @@ package replay
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,24 +17,23 @@ import (
 	"loopx/projections/words"
 )
 
-// Blobs stores content by digest.
-type Blobs interface {
-	PutBlob(ctx context.Context, content []byte) (events.Digest, error)
-	Blob(ctx context.Context, digest events.Digest) ([]byte, error)
+// BlobWriter takes the packs and proofs of an export.
+type BlobWriter interface {
+	PutBlobFrom(ctx context.Context, content *io.SectionReader) (events.Digest, error)
 }
 
 // ExportOptions says what an export carries beyond the log, its texts and the trees that the goal needs.
 type ExportOptions struct {
 	WithTrees bool
 	ParentOf  ParentOf
-	// Copy puts in-place snapshots among blobs. It passes over those that are not on this machine.
-	Copy func(ctx context.Context, snapshots []Snapshot, blobs Blobs) (Copies, error)
+	// Copy packs trees that have no pack. It passes over those that are not on this machine.
+	Copy func(ctx context.Context, trees []LocalTree, to BlobWriter) (Copies, error)
 	// Progress, if set, is told how many of the events have been written.
 	Progress func(done, total int)
 }
 
-// Snapshot is an in-place tree that a validator judged, with the runner that names its directory.
-type Snapshot struct {
+// LocalTree is a judged tree that stayed on its machine, with the runner that names its directory.
+type LocalTree struct {
 	Tree   events.Tree
 	Runner *events.Runner
 }
@@ -156,17 +155,8 @@ func (x *exporter) flush(ctx context.Context) error {
 	slices.Sort(x.texts)
 	texts := slices.DeleteFunc(slices.Compact(x.texts), func(digest events.Digest) bool { return x.purged[digest] })
 	for digests := range slices.Chunk(texts, parallelFetches) {
-		contents, err := fetchAll(ctx, x.bus, digests)
-		if err != nil {
+		if err := x.addTexts(ctx, digests); err != nil {
 			return err
-		}
-		for i, content := range contents {
-			if content == nil {
-				continue
-			}
-			if err := x.add(blobsFolder+string(digests[i]), content); err != nil {
-				return err
-			}
 		}
 	}
 	x.done += uint64(len(x.batch.messages))
@@ -178,20 +168,55 @@ func (x *exporter) flush(ctx context.Context) error {
 	return nil
 }
 
-// fetchAll returns nil for a blob that is gone.
-func fetchAll(ctx context.Context, b *bus.Bus, digests []events.Digest) ([][]byte, error) {
-	contents := make([][]byte, len(digests))
-	fetches, ctx := errgroup.WithContext(ctx)
+// addTexts fetches the small texts all at once, and then streams the large ones in their turn.
+func (x *exporter) addTexts(ctx context.Context, digests []events.Digest) error {
+	texts := make([]text, len(digests))
+	fetches, fetchCtx := errgroup.WithContext(ctx)
 	for i, digest := range digests {
 		fetches.Go(func() (err error) {
-			contents[i], err = b.Blob(ctx, digest)
-			if gone(err) {
-				return nil
-			}
+			texts[i], err = fetchText(fetchCtx, x.bus, digest)
 			return err
 		})
 	}
-	return contents, fetches.Wait()
+	if err := fetches.Wait(); err != nil {
+		return err
+	}
+	for i, text := range texts {
+		var err error
+		switch {
+		case text.large:
+			_, err = x.addFromBus(ctx, x.bus, blobsFolder, digests[i])
+		case text.content != nil:
+			err = x.add(blobsFolder+string(digests[i]), text.content)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// text has no content if it is large, or gone.
+type text struct {
+	content []byte
+	large   bool
+}
+
+func fetchText(ctx context.Context, b *bus.Bus, digest events.Digest) (found text, err error) {
+	const maxSmall = 512 << 10
+	err = b.ReadBlob(ctx, digest, func(content io.Reader, size int64) error {
+		found = text{large: size > maxSmall}
+		if found.large {
+			return nil
+		}
+		found.content = make([]byte, size)
+		_, err := io.ReadFull(content, found.content)
+		return err
+	})
+	if gone(err) {
+		return text{}, nil
+	}
+	return found, err
 }
 
 func (x *exporter) addTrees(ctx context.Context) (err error) {
@@ -205,15 +230,12 @@ func (x *exporter) addTrees(ctx context.Context) (err error) {
 		trees = slices.Concat(trees, rest, copies.blobs())
 	}
 	err = trail{}.follow(trees, func(pack Blob) (events.Digest, error) {
-		content, err := x.bus.Blob(ctx, pack.Digest)
-		if gone(err) || x.purged[pack.Digest] {
+		if x.purged[pack.Digest] {
 			return "", nil
 		}
-		if err != nil {
-			return "", err
-		}
-		_, err = x.PutBlob(ctx, content)
-		return x.ParentOf(content), err
+		start, err := x.addFromBus(ctx, x.bus, treesFolder, pack.Digest)
+		x.trees[pack.Digest] = start != nil
+		return x.ParentOf(start), err
 	})
 	if err != nil {
 		return err
@@ -221,13 +243,13 @@ func (x *exporter) addTrees(ctx context.Context) (err error) {
 	return x.addCopies(ctx, copies)
 }
 
-// addCopies adds this machine's snapshots to the copies that came by import, and lists them all.
+// addCopies adds this machine's trees to the copies that came by import, and lists them all.
 func (x *exporter) addCopies(ctx context.Context, copies Copies) error {
 	if n := x.judged.withheld; n > 0 {
 		x.warnf("judged trees that may hold a secret, which a turn wrote or which was purged, were left out (%d)", n)
 	}
-	have := copies.snapshots()
-	wanted := slices.DeleteFunc(x.judged.snapshots, func(s Snapshot) bool { return have[s.Tree.ID] })
+	have := copies.originals()
+	wanted := slices.DeleteFunc(x.judged.trees, func(local LocalTree) bool { return have[local.Tree.ID] })
 	if len(wanted) > 0 {
 		made, err := x.Copy(ctx, wanted, x.writer)
 		if err != nil {
@@ -239,12 +261,17 @@ func (x *exporter) addCopies(ctx context.Context, copies Copies) error {
 				len(wanted))
 		}
 	}
-	if len(copies) == 0 {
-		return nil
+	var packs []events.Tree
+	var proven Copies
+	for _, one := range copies {
+		if one.Proof == "" {
+			packs = append(packs, one.Tree)
+		} else {
+			proven = append(proven, one)
+		}
 	}
-	list, err := json.Marshal(copies)
-	if err != nil {
+	if err := addList(x.writer, packsEntry, packs); err != nil {
 		return err
 	}
-	return x.add(copiesEntry, list)
+	return addList(x.writer, copiesEntry, proven)
 }

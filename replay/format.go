@@ -15,7 +15,9 @@ const (
 	blobsFolder  = "blobs/"
 	// treesFolder holds packs and proofs.
 	treesFolder = "trees/"
-	// copiesEntry, if there is one, holds Copies.
+	// packsEntry, if there is one, lists the trees that the log names without a pack, each with its pack.
+	packsEntry = "trees.json"
+	// copiesEntry, if there is one, holds the Copies of snapshots, which only events of schema 1 name.
 	copiesEntry = "copies.json"
 	// checksumEntry holds the SHA-256 of all the bytes before its content.
 	checksumEntry = "checksum"
@@ -30,7 +32,7 @@ const (
 const (
 	maxExport   = 64 << 30
 	maxManifest = 64 << 10
-	maxCopies   = 64 << 20
+	maxList     = 64 << 20
 )
 
 // Manifest says what an export holds. Verification believes none of it.

@@ -38,6 +38,8 @@ type Imported struct {
 	Changed bool `json:"changed"`
 }
 
+var errChanged = errors.New("the file changed while it was being imported")
+
 // importTries bounds how often an import starts over because another writer came between.
 const importTries = 20
 
@@ -161,7 +163,7 @@ func sharedEvents(onBus, inFile store.Log, goalID string) (shared uint64, err er
 // putBlobs stores the file's blobs, less those that the goal has purged here.
 func (m *importer) putBlobs(ctx context.Context) error {
 	// Writes that wait together share one trip to the disk.
-	const parallelPuts, bytesInFlight = 512, 64 << 20
+	const parallelPuts, bytesInFlight = 512, 16 << 20
 	b := m.store.Bus
 	purged, err := purgedOn(ctx, b, m.archive.GoalID)
 	if err != nil {
@@ -174,21 +176,13 @@ func (m *importer) putBlobs(ctx context.Context) error {
 		if purged[entry.digest] {
 			return nil
 		}
-		weight := min(entry.size, bytesInFlight)
+		weight := min(entry.size, bytesInFlight/2) // the bus holds only a part of a large blob at a time
 		if err := room.Acquire(ctx, weight); err != nil {
 			return err
 		}
-		content := make([]byte, entry.size)
-		if _, err := io.ReadFull(entry, content); err != nil {
-			return err
-		}
-		puts.Go(func() (err error) {
+		puts.Go(func() error {
 			defer room.Release(weight)
-			_, err = b.Blob(ctx, entry.digest)
-			if gone(err) {
-				_, err = b.PutBlob(ctx, content)
-			}
-			return err
+			return m.putBlob(ctx, entry)
 		})
 		return nil
 	})
@@ -196,11 +190,22 @@ func (m *importer) putBlobs(ctx context.Context) error {
 	return cmp.Or(failedPut, err)
 }
 
+func (m *importer) putBlob(ctx context.Context, entry blobEntry) error {
+	if err := m.store.Bus.CheckBlob(ctx, entry.digest); !gone(err) {
+		return err
+	}
+	digest, err := m.store.Bus.PutBlobFrom(ctx, io.NewSectionReader(m.archive.file, entry.offset, entry.size))
+	if err == nil && digest != entry.digest {
+		return errChanged
+	}
+	return err
+}
+
 // putCopies stores the list of the file's copies, and returns "" if the bus knows them all.
 func (m *importer) putCopies(ctx context.Context) (events.Digest, error) {
 	known, err := CopiesOn(ctx, m.store.Bus, m.archive.GoalID)
-	have := known.snapshots()
-	if err != nil || !slices.ContainsFunc(m.archive.Copies, func(one Copy) bool { return !have[one.Snapshot] }) {
+	have := known.originals()
+	if err != nil || !slices.ContainsFunc(m.archive.Copies, func(one Copy) bool { return !have[one.Of] }) {
 		return "", err
 	}
 	list, err := json.Marshal(m.archive.Copies)
@@ -251,7 +256,7 @@ func (m *importer) stage(ctx context.Context, head *store.Head) error {
 		return err
 	}
 	if end.Hash != a.Head {
-		return errors.New("the file changed while it was being imported")
+		return errChanged
 	}
 	return flush()
 }

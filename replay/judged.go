@@ -19,10 +19,10 @@ func verdictOf(e events.Event) *events.Verdict {
 	return nil
 }
 
-// judgedTrees gathers the in-place snapshots on which a validator ran, less those that may hold a secret.
+// judgedTrees gathers the trees without a pack on which a validator ran, less those that may hold a secret.
 type judgedTrees struct {
-	snapshots []Snapshot
-	withheld  int
+	trees    []LocalTree
+	withheld int
 
 	seen map[string]bool
 	// leaks holds the turns whose secret may still be in the directory. Only an undo takes it out for sure.
@@ -31,10 +31,11 @@ type judgedTrees struct {
 
 func (j *judgedTrees) note(e events.Event, g *state.Goal, purged map[events.Digest]bool) {
 	if j.seen == nil {
-		j.seen, j.leaks = map[string]bool{}, map[string]bool{}
+		j.seen = map[string]bool{}
+		j.leaks = map[string]bool{}
 	}
 	turn := g.Turn(e.TurnID)
-	if turn != nil && (purged[turn.Work.Change.Diff] || slices.ContainsFunc(turn.Violations(), isLeak)) {
+	if turn != nil && (purged[turn.Work.Change.Diff] || leftSecret(turn)) {
 		j.leaks[turn.ID] = true
 	}
 	if undo, is := e.Data.(*events.TurnUndone); is {
@@ -50,11 +51,15 @@ func (j *judgedTrees) note(e events.Event, g *state.Goal, purged map[events.Dige
 	if slices.Contains(slices.Collect(maps.Values(j.leaks)), true) {
 		j.withheld++
 	} else {
-		j.snapshots = append(j.snapshots, Snapshot{verdict.Tree, new(turn.Settings.Runner)})
+		j.trees = append(j.trees, LocalTree{verdict.Tree, new(turn.Settings.Runner)})
 	}
 }
 
-func isLeak(violation events.Violation) bool { return violation.Rule == events.RuleSecretLeak }
+// leftSecret is true only of a turn that worked in the directory itself. A copy's secret reaches no tree.
+func leftSecret(turn *state.Turn) bool {
+	isLeak := func(violation events.Violation) bool { return violation.Rule == events.RuleSecretLeak }
+	return turn.Work.Base.Snapshot && slices.ContainsFunc(turn.Violations(), isLeak)
+}
 
 // Judgement is a turn as it stood when it got its verdict.
 type Judgement struct {

@@ -72,7 +72,7 @@ func Purge(ctx context.Context, s *store.Store, prefix string, options PurgeOpti
 		result.Goals = append(result.Goals, goal)
 	}
 
-	_, err = s.Bus.Blob(ctx, digest)
+	err = s.Bus.CheckBlob(ctx, digest)
 	result.Erased = !errors.Is(err, bus.ErrNoBlob)
 	if !result.Erased && len(users) == 0 {
 		return Purged{}, fmt.Errorf("no goal names a blob that starts with %s: "+
@@ -178,11 +178,11 @@ func needs(ctx context.Context, b *bus.Bus, g *state.Goal, digest events.Digest,
 	}
 	seen := trail{}
 	err := seen.follow(trees, func(pack Blob) (events.Digest, error) {
-		content, err := b.Blob(ctx, pack.Digest)
+		start, err := startOn(ctx, b, pack.Digest)
 		if gone(err) {
 			return "", nil
 		}
-		return parentOf(content), err
+		return parentOf(start), err
 	})
 	briefs := slices.ContainsFunc(g.Turns, func(turn state.Turn) bool { return turn.Envelope == digest })
 	return seen[digest] || briefs, err

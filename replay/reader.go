@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"io"
 	"path"
 	"slices"
@@ -26,6 +25,8 @@ type pass struct {
 	onMessage func(bus.Message) bool
 	seen      *tally
 	messages  uint64
+	// packs and proven are the lists in packsEntry and copiesEntry.
+	packs, proven Copies
 }
 
 func (p *pass) run(ctx context.Context) error {
@@ -44,13 +45,17 @@ func (p *pass) run(ctx context.Context) error {
 		case folder == eventsFolder:
 			err = p.readEvents(bufio.NewReader(entries))
 		case (folder == blobsFolder || folder == treesFolder) && header.Size <= bus.MaxBlob:
+			blob := blobEntry{entries, events.Digest(name), place{p.seen.count, header.Size}}
 			if folder == treesFolder {
-				p.places[events.Digest(name)] = place{p.seen.count, header.Size}
+				p.places[blob.digest] = blob.place
 			}
-			err = p.onBlob(blobEntry{entries, events.Digest(name), header.Size})
-		case header.Name == copiesEntry && header.Size <= maxCopies:
-			err = p.readCopies(entries)
+			err = p.onBlob(blob)
+		case header.Name == packsEntry && header.Size <= maxList:
+			p.packs, err = readList(entries, packsEntry, copyOfItself)
+		case header.Name == copiesEntry && header.Size <= maxList:
+			p.proven, err = readList(entries, copiesEntry, provenCopy)
 		case header.Name == checksumEntry:
+			p.Copies = slices.Concat(p.proven, p.packs)
 			return p.readEnd(input)
 		default:
 			err = damaged("%.100q is no part of an export, or is over the limit for its kind", header.Name)
@@ -102,23 +107,33 @@ func isQueue(queue string) bool {
 	return slices.Contains(events.HostKinds, host) && events.ValidID(name) || events.ValidID(queue)
 }
 
-func (p *pass) readCopies(entry io.Reader) error {
-	p.Copies = nil
+// readList decodes one element at a time, so that a list of empty ones is refused before it fills the memory.
+func readList[T any](entry io.Reader, name string, copyOf func(T) (Copy, bool)) (copies Copies, err error) {
 	decoder := json.NewDecoder(entry)
-	_, err := decoder.Token()
-	for err == nil && decoder.More() {
-		var one Copy
-		err = decoder.Decode(&one)
-		if err == nil && (len(one.Proof) != 2*sha256.Size || len(one.Tree.Pack) != 2*sha256.Size) {
-			err = errors.New("an entry names no blob")
+	if _, err := decoder.Token(); err != nil {
+		return nil, damaged("%s cannot be read (%v)", name, err)
+	}
+	for decoder.More() {
+		var element T
+		if err := decoder.Decode(&element); err != nil {
+			return nil, damaged("%s cannot be read (%v)", name, err)
 		}
-		p.Copies = append(p.Copies, one)
+		one, whole := copyOf(element)
+		if !whole {
+			return nil, damaged("%s cannot be read (an entry names no blob)", name)
+		}
+		copies = append(copies, one)
 	}
-	if err != nil {
-		return damaged("%s cannot be read (%v)", copiesEntry, err)
-	}
-	return nil
+	return copies, nil
 }
+
+func copyOfItself(tree events.Tree) (Copy, bool) {
+	return Copy{Of: tree.ID, Tree: tree}, isDigest(tree.Pack)
+}
+
+func provenCopy(one Copy) (Copy, bool) { return one, isDigest(one.Tree.Pack) && isDigest(one.Proof) }
+
+func isDigest(digest events.Digest) bool { return len(digest) == 2*sha256.Size }
 
 // readEnd checks the checksum, its padding and the two empty blocks that end a tar file.
 func (p *pass) readEnd(input io.Reader) error {

@@ -140,16 +140,16 @@ func (v *verifier) miss(blob Blob, isDamaged bool) {
 
 // checkTrees looks for the packs of every tree. Those that the goal no longer needs may be absent
 // if an import has come between, or if all is not set.
-func (v *verifier) checkTrees(copies Copies, all bool, read func(events.Digest) ([]byte, error)) error {
+func (v *verifier) checkTrees(copies Copies, all bool, readStart func(events.Digest) ([]byte, error)) error {
 	needed, rest := v.split(v.head.Goal)
 	seen := trail{}
 	look := func(trees []Blob, mayLack func(Blob) bool) error {
 		return seen.follow(trees, func(pack Blob) (events.Digest, error) {
-			content, err := read(pack.Digest)
+			start, err := readStart(pack.Digest)
 			switch {
 			case err == nil:
 				v.report.Trees++
-				return v.ParentOf(content), nil
+				return v.ParentOf(start), nil
 			case errors.Is(err, bus.ErrNoBlob) && mayLack(pack):
 				v.report.TreesLeftOut++
 			case gone(err):
@@ -177,7 +177,7 @@ func (v *verifier) conclude() Report {
 			state = "damaged"
 		}
 		if blob.Version == 0 {
-			namer = "the copy of a snapshot"
+			namer = "the copy of a judged tree"
 		}
 		v.faultf(LostBlob, blob.Version, "%s needs the %s in blob %s, which is %s", namer, blob.Kind,
 			blob.Digest.Short(), state)

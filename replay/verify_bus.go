@@ -34,12 +34,12 @@ func Verify(ctx context.Context, b *bus.Bus, goalID string, options Verification
 	if err != nil {
 		return Report{}, err
 	}
-	err = v.checkTrees(copies, true, func(digest events.Digest) ([]byte, error) { return b.Blob(ctx, digest) })
+	err = v.checkTrees(copies, true, func(digest events.Digest) ([]byte, error) { return startOn(ctx, b, digest) })
 	if err != nil {
 		return Report{}, err
 	}
 	for _, purge := range v.report.Purged {
-		if _, err := b.Blob(ctx, purge.Digest); err == nil {
+		if err := b.CheckBlob(ctx, purge.Digest); err == nil {
 			const warning = "blob %s was purged but is stored: `loopx audit purge %[1]s` erases it"
 			v.report.Warnings = append(v.report.Warnings, fmt.Sprintf(warning, purge.Digest.Short()))
 		}
@@ -54,7 +54,7 @@ func (v *verifier) readBus(ctx context.Context, b *bus.Bus) error {
 	for range parallelFetches {
 		fetches.Go(func() error {
 			for blob := range wanted {
-				if _, err := b.Blob(fetchCtx, blob.Digest); gone(err) {
+				if err := b.CheckBlob(fetchCtx, blob.Digest); gone(err) {
 					v.miss(blob, errors.Is(err, bus.ErrBlobDamaged))
 				} else if err != nil {
 					return err

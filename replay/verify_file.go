@@ -55,11 +55,18 @@ func (a *Archive) Verify(ctx context.Context, options Verification) (Report, err
 		v.faultf(store.BrokenChain, min(v.head.Version, a.Version)+1,
 			"the export was written with %d events, and holds %d", a.Version, v.head.Version)
 	}
-	readStart := func(digest events.Digest) ([]byte, error) { return a.read(digest, packStart) }
-	if err := v.checkTrees(a.Copies, a.WithTrees, readStart); err != nil {
+	if err := v.checkTrees(a.Copies, a.WithTrees, a.startOf); err != nil {
 		return Report{}, err
 	}
 	return v.conclude(), nil
+}
+
+func (a *Archive) startOf(digest events.Digest) ([]byte, error) {
+	pack, err := a.find(digest)
+	if err != nil {
+		return nil, err
+	}
+	return startOf(pack)
 }
 
 // inBatches ends a log at a decision that is too long for any bus, before it is gathered in memory.

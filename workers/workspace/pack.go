@@ -1,10 +1,10 @@
 package workspace
 
 import (
-	"bytes"
+	"bufio"
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,121 +19,118 @@ import (
 // that the parent's tree lacks. The first of a chain names no parent.
 const packMagic = "loopx-pack-1"
 
-type packBlob struct {
+type packHeader struct {
 	tree   string
 	parent events.Digest
-	pack   []byte
 }
 
-func readPack(ctx context.Context, blobs Blobs, digest events.Digest) (packBlob, error) {
-	raw, err := blobs.Blob(ctx, digest)
-	if err != nil {
-		return packBlob{}, fmt.Errorf("read the tree in blob %s: %w", digest, err)
-	}
-	blob, ok := parsePack(raw)
-	if !ok || events.DigestOf(raw) != digest {
-		return packBlob{}, fmt.Errorf("blob %s does not hold a tree", digest)
-	}
-	return blob, nil
-}
-
-func parsePack(raw []byte) (packBlob, bool) {
-	line, pack, _ := bytes.Cut(raw, []byte("\n"))
-	fields := strings.SplitN(string(line), " ", 3)
+func parsePackHeader(start []byte) (packHeader, bool) {
+	line, _, _ := strings.Cut(string(start), "\n")
+	fields := strings.SplitN(line, " ", 3)
 	if len(fields) != 3 || fields[0] != packMagic {
-		return packBlob{}, false
+		return packHeader{}, false
 	}
-	return packBlob{fields[1], events.Digest(fields[2]), pack}, true
+	return packHeader{fields[1], events.Digest(fields[2])}, true
+}
+
+// PackParent returns the blob that a pack leans on, or "". It needs only the pack's first line.
+func PackParent(start []byte) events.Digest {
+	header, _ := parsePackHeader(start)
+	return header.parent
 }
 
 // upload stores a tree as its difference from parent, which is in the store, or zero.
-func upload(ctx context.Context, store gitstore.Store, blobs Blobs, id gitstore.ID, parent events.Tree) (events.Tree, error) {
+func upload(
+	ctx context.Context, store gitstore.Store, blobs BlobWriter, id gitstore.ID, parent events.Tree,
+) (events.Tree, error) {
 	id, err := store.Root(id)
-	if err != nil || id.String() == parent.ID {
-		return parent, err
-	}
-	// What no other machine would accept must not become a goal's head.
-	parentID, _ := gitstore.ParseID(parent.ID) // zero if there is none
-	if err := verify(store, id, parentID); err != nil {
-		return events.Tree{}, err
-	}
-	fresh, err := store.Added(id, parentID)
 	if err != nil {
 		return events.Tree{}, err
 	}
-	var size int64
-	for _, object := range fresh {
-		size += store.Size(object)
+	if parent.Pack == "" {
+		parent = events.Tree{} // no reader could get it
 	}
-	if size > maxUpload {
-		return events.Tree{}, fmt.Errorf("the new files hold more than %d MiB: list data and build output in .gitignore", maxUpload>>20)
+	if id.String() == parent.ID {
+		return parent, nil
 	}
-	var pack bytes.Buffer
-	if err := store.Git().Pack(ctx, &pack, fresh); err != nil {
+	if err := healAfterBoot(store); err != nil {
 		return events.Tree{}, err
 	}
-	digest, err := blobs.PutBlob(ctx, append(fmt.Appendf(nil, "%s %s %s\n", packMagic, id, parent.Pack), pack.Bytes()...))
+	fresh, err := objectsToSend(store, id, parent)
+	if err != nil {
+		return events.Tree{}, err
+	}
+	// A blob is named by its digest, which is known only at the end of the pack.
+	spool, err := os.CreateTemp(store.Dir, "pack-")
+	if err != nil {
+		return events.Tree{}, err
+	}
+	defer spool.Close()
+	if err := os.Remove(spool.Name()); err != nil {
+		return events.Tree{}, err
+	}
+	if _, err := fmt.Fprintf(spool, "%s %s %s\n", packMagic, id, parent.Pack); err != nil {
+		return events.Tree{}, err
+	}
+	if err := store.Git().Pack(ctx, spool, fresh); err != nil {
+		return events.Tree{}, err
+	}
+	size, err := spool.Seek(0, io.SeekEnd)
+	if err != nil {
+		return events.Tree{}, err
+	}
+	digest, err := blobs.PutBlobFrom(ctx, io.NewSectionReader(spool, 0, size))
 	if err != nil {
 		return events.Tree{}, fmt.Errorf("upload the tree: %w", err)
 	}
 	return events.Tree{ID: id.String(), Pack: digest}, nil
 }
 
-// fetch makes sure that the cache holds all of a tree, and that the tree is safe to write out.
-func (r *Trees) fetch(ctx context.Context, tree events.Tree) (gitstore.ID, error) {
-	id, err := gitstore.ParseID(tree.ID)
+// objectsToSend refuses a tree that no other machine would accept, so that it never becomes a goal's head.
+func objectsToSend(store gitstore.Store, id gitstore.ID, parent events.Tree) ([]gitstore.ID, error) {
+	parentID, _ := gitstore.ParseID(parent.ID) // zero if there is none
+	if err := verify(store, id, parentID); err != nil {
+		return nil, err
+	}
+	fresh, err := store.Added(id, parentID)
 	if err != nil {
-		return id, err
-	} else if tree.Pack == "" {
-		return id, fmt.Errorf("%w: tree %s was never uploaded", ErrNoSnapshot, id)
+		return nil, err
 	}
-	// The second round is for a cache that has lost objects which its notes say it has.
-	for _, trustNotes := range []bool{true, false} {
-		if err = r.download(ctx, tree, trustNotes); err != nil {
-			return id, err
-		}
-		if err = verify(r.store, id, gitstore.ID{}); !errors.Is(err, gitstore.ErrMissing) {
-			return id, err
-		}
+	var size int64
+	for _, object := range fresh {
+		size += store.Size(object)
 	}
-	return id, fmt.Errorf("blob %s does not hold all of its tree: %w", tree.Pack, err)
+	if size > maxUpload {
+		return nil, fmt.Errorf("the new files hold more than %d MiB: list data and build output in .gitignore",
+			maxUpload>>20)
+	}
+	return fresh, nil
 }
 
-// note is a file that says the cache holds a blob's tree.
-func (r *Trees) note(digest events.Digest) string {
-	return filepath.Join(r.store.Dir, "fetched", folderName(string(digest)))
-}
-
-func (r *Trees) download(ctx context.Context, tree events.Tree, trustNotes bool) error {
-	var fetched []events.Digest
-	for digest := tree.Pack; digest != ""; {
-		if _, err := os.Stat(r.note(digest)); err == nil && trustNotes {
-			break
+// unpack puts a blob's objects in the store. Those of a damaged copy do no harm, as each is named by its content.
+func unpack(ctx context.Context, store gitstore.Store, blobs Blobs, digest events.Digest) (packHeader, error) {
+	var header packHeader
+	err := blobs.ReadBlob(ctx, digest, func(content io.Reader, _ int64) error {
+		pack := bufio.NewReader(content)
+		line, _ := pack.ReadSlice('\n') // a failure to read is for ReadBlob to report
+		parsed, isPack := parsePackHeader(line)
+		if !isPack {
+			return fmt.Errorf("blob %s does not hold a tree", digest)
 		}
-		blob, err := readPack(ctx, r.blobs, digest)
-		if err != nil {
-			return err
-		}
-		if digest == tree.Pack && blob.tree != tree.ID {
-			return fmt.Errorf("blob %s holds tree %q, not %s", digest, blob.tree, tree.ID)
-		}
-		if err := r.store.Git().Unpack(ctx, bytes.NewReader(blob.pack)); err != nil {
-			return fmt.Errorf("blob %s: %w", digest, err)
-		}
-		fetched, digest = append(fetched, digest), blob.parent
+		header = parsed
+		return store.Git().Unpack(ctx, pack)
+	})
+	if err != nil {
+		return packHeader{}, fmt.Errorf("read a tree: %w", err)
 	}
-	for _, digest := range slices.Backward(fetched) {
-		if err := gitstore.WriteFile(r.note(digest), nil); err != nil {
-			return err
-		}
-	}
-	return nil
+	return header, nil
 }
 
 // verify checks that a tree is whole, of bounded size, and holds only plain files, symlinks and folders.
 // It passes over what the tree shares with a sound one.
 func verify(store gitstore.Store, id, sound gitstore.ID) error {
 	const maxPath = 4096
+	modes := []gitstore.Mode{gitstore.Dir, gitstore.File, gitstore.Executable, gitstore.Symlink}
 	count := 0
 	return store.WalkNew(id, sound, func(file string, node gitstore.Node) (bool, error) {
 		count++
@@ -142,7 +139,7 @@ func verify(store gitstore.Store, id, sound gitstore.ID) error {
 			return false, fmt.Errorf("tree %s is refused: it is too large or too deep", id)
 		case isGitDir(filepath.Base(file)):
 			return false, fmt.Errorf("tree %s is refused: it holds %q", id, file)
-		case !slices.Contains([]gitstore.Mode{gitstore.Dir, gitstore.File, gitstore.Executable, gitstore.Symlink}, node.Mode):
+		case !slices.Contains(modes, node.Mode):
 			return false, fmt.Errorf("tree %s is refused: %q is a submodule or has an odd mode", id, file)
 		case !store.Has(node.ID):
 			return false, fmt.Errorf("%w (the content of %q)", gitstore.ErrMissing, file)
@@ -164,10 +161,4 @@ func isGitDir(name string) bool {
 	}
 	name = strings.TrimRight(name, ". ")
 	return name == ".git" || name == "git~1"
-}
-
-// PackParent returns the blob that a pack leans on, or "". It needs only the pack's first line.
-func PackParent(start []byte) events.Digest {
-	blob, _ := parsePack(start)
-	return blob.parent
 }

@@ -44,6 +44,7 @@ type Trees struct {
 	state string
 	// store is the project's, which only Collect frees. With no project it is the goal's cache.
 	store     gitstore.Store
+	sound     soundTrees
 	blobs     Blobs
 	snapshots *snapshots
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"loopx/events"
@@ -61,10 +62,16 @@ type Start struct {
 	Conflicts  []string
 }
 
-// Blobs stores content by digest.
+// Blobs stores content by digest, as the bus does.
 type Blobs interface {
-	PutBlob(ctx context.Context, content []byte) (events.Digest, error)
-	Blob(ctx context.Context, digest events.Digest) ([]byte, error)
+	BlobWriter
+	// ReadBlob returns nil only if what it last gave to read has the digest.
+	ReadBlob(ctx context.Context, digest events.Digest, read func(content io.Reader, size int64) error) error
+}
+
+// BlobWriter is where packs go.
+type BlobWriter interface {
+	PutBlobFrom(ctx context.Context, content *io.SectionReader) (events.Digest, error)
 }
 
 // Branch is a goal's accepted work, to be written into the user's repository.
