@@ -13,6 +13,7 @@ const (
 	RepairDue   events.Reason = "repair_due"
 	PlanDue     events.Reason = "plan_due"
 	DoneWhenDue events.Reason = "done_when_due"
+	HeldWorkDue events.Reason = "held_work_due"
 	Interrupted events.Reason = "interrupted"
 )
 
@@ -34,7 +35,7 @@ const (
 	TurnsSpent    events.Reason = "turns_spent"
 	TokensSpent   events.Reason = "tokens_spent"
 	NoOpenTodo    events.Reason = "no_open_todo"
-	DirectoryHeld events.Reason = "directory_held"
+	Undelivered   events.Reason = "not_written_back"
 	GoalPaused    events.Reason = "paused"
 	GoalDone      events.Reason = "done"
 	GoalCancelled events.Reason = "cancelled"
@@ -50,8 +51,8 @@ type Assessment struct {
 	TodoID  string
 	// Gate is set with AtGate.
 	Gate *state.Gate
-	// Held is set with DirectoryHeld.
-	Held *Held
+	// Obstacle is what keeps accepted work out of the directory, whatever the reason.
+	Obstacle *events.WriteBackHeld
 	// Until is when the answer changes by itself.
 	Until events.Time
 	Quota state.Quota
@@ -99,6 +100,9 @@ func Assess(g *state.Goal, now events.Time) Assessment {
 	a := assess(g, quota, now)
 	a.GoalID = g.ID
 	a.Quota = quota
+	if g.Undelivered() {
+		a.Obstacle = g.Obstacle
+	}
 	a.Isolated = g.Settings.Isolated
 	a.Started = g.Started
 	a.Queue = Queue(g.Settings)
@@ -113,6 +117,8 @@ func assess(g *state.Goal, quota state.Quota, now events.Time) Assessment {
 	switch gate := state.Find(g.Gates, blocksGoal); {
 	case g.Cancelled:
 		return Assessment{State: events.Cancelled, Reason: GoalCancelled}
+	case g.Done && g.Undelivered():
+		return Assessment{State: events.Done, Reason: Undelivered}
 	case g.Done:
 		return Assessment{State: events.Done, Reason: GoalDone}
 	case g.Paused:
@@ -145,6 +151,8 @@ func nextTurn(g *state.Goal, now events.Time) Assessment {
 		return due(events.Planning, PlanDue, "", &g.Planning, now)
 	}
 	switch todo := nextTodo(g, now); {
+	case todo != nil && todo.Held != nil && todo.Held.Approved:
+		return Assessment{State: events.Eligible, Reason: HeldWorkDue, Purpose: events.CheckHeld, TodoID: todo.TodoID}
 	case todo != nil && needsRepair(&todo.Track):
 		return due(events.Repair, RepairDue, todo.TodoID, &todo.Track, now)
 	case todo != nil:

@@ -10,8 +10,9 @@ import (
 
 // So many turns in a row on one todo open a gate.
 const (
-	maxStalls   = 3
-	maxFailures = 5
+	maxStalls     = 3
+	maxViolations = 3
+	maxFailures   = 5
 )
 
 // counts reports whether an outcome says anything about the agent, and so moves the breakers.
@@ -60,9 +61,13 @@ func needsRepair(track *state.Track) bool {
 func breaker(g *state.Goal, turn *state.Turn, last string) (events.GateKind, string) {
 	track, subject := g.Track(turn.TodoID), subjectOf(turn)
 	failures, stalls := Failures(track), Stalls(track)
+	violations := inARow(track, func(ending state.Ending) bool { return ending.Outcome != events.Violated })
 	switch {
 	case turn.Work.Failure != nil && turn.Work.Failure.Kind == events.LeaseLost:
 		return events.GateCrashing, fmt.Sprintf("%d workers in a row died or hung on %s", turn.Work.LostLeases, turn.ID)
+	case violations >= maxViolations && turn.TodoID != "" && g.Todo(turn.TodoID).Held != nil:
+		const why = "%d turns in a row on %s broke a boundary; the last: %s"
+		return events.GateViolation, fmt.Sprintf(why, violations, subject, last)
 	case failures >= maxFailures:
 		const why = "%d turns in a row on %s passed no validation; the last: %s"
 		return events.GateFailing, fmt.Sprintf(why, failures, subject, last)

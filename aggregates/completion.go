@@ -10,7 +10,7 @@ import (
 // ClaimsTodo reports whether the turn is of a kind that can complete its todo.
 func ClaimsTodo(turn *state.Turn) bool {
 	result := turn.Work.Result
-	return turn.Purpose == events.CheckTodo || result != nil && result.Kind == events.ValidatedProgress
+	return turn.Purpose == events.CheckTodo || turn.Held != nil || result != nil && result.Kind == events.ValidatedProgress
 }
 
 // completes reports whether a passed turn closes its todo.
@@ -23,6 +23,8 @@ func completes(g *state.Goal, turn *state.Turn) bool {
 		return turn.PassedOwnCheck()
 	case turn.Purpose == events.CheckTodo:
 		return true
+	case turn.Held != nil:
+		return turn.Held.Complete
 	default:
 		worked := todo.Worked || g.ChangedFiles(turn) || len(turn.Work.Result.Decisions) > 0
 		return turn.Work.Result.TodoComplete && worked

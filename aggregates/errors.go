@@ -21,7 +21,6 @@ const (
 	CodeGoalDone       Code = "goal_done"
 	CodeGoalDriven     Code = "goal_driven"
 	CodeNotIsolated    Code = "not_isolated"
-	CodeIsolated       Code = "isolated"
 	CodeNoValidator    Code = "no_validator"
 	CodeNoHostProgram  Code = "no_host_program"
 	CodeNoTodo         Code = "no_todo"
@@ -34,6 +33,7 @@ const (
 	CodeTurnUnderWay   Code = "turn_under_way"
 	CodeUndone         Code = "undone_already"
 	CodeNothingToUndo  Code = "nothing_to_undo"
+	CodeChangedSince   Code = "changed_since"
 	CodeFenced         Code = "fenced"
 	CodeUncertain      Code = "uncertain"
 )

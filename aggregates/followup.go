@@ -12,8 +12,11 @@ import (
 func (d *Draft) followUp(turn *state.Turn, ending events.Ending) error {
 	g, outcome, result := d.Goal, ending.Outcome, turn.Work.Result
 	switch {
-	case outcome == events.Violated && !g.Settings.Isolated:
-		d.openViolationGate(turn.ID, turn.TodoID, turn.Violations())
+	case outcome == events.Violated && g.InPlace():
+		reason := turn.ID + " " + describeViolations(turn.Violations())
+		d.openGate(turn.ID, events.GateOpened{
+			Kind: events.GateViolation, TodoID: turn.TodoID, Violations: turn.Violations(), Reason: reason,
+		})
 		return nil
 	case g.Cancelled:
 		return nil
@@ -41,7 +44,7 @@ func mergeTodo(sync *events.Sync, problem string) AddTodo {
 
 // gateFor returns the gate that an ending opens. It has no kind if there is none.
 func gateFor(g *state.Goal, turn *state.Turn, ending events.Ending, now events.Time) (gate events.GateOpened) {
-	todo, stopped := g.Todo(turn.TodoID), ending.Outcome == events.Stopped
+	todo, result := g.Todo(turn.TodoID), turn.Work.Result
 	switch {
 	case turn.Purpose == events.CheckTodo || turn.Purpose == events.CheckSync:
 		return gate // a person who asks for a check is there to read its verdict
@@ -52,16 +55,29 @@ func gateFor(g *state.Goal, turn *state.Turn, ending events.Ending, now events.T
 		return events.GateOpened{Kind: events.GateOutage, Reason: reason}
 	case !turn.Has(events.StepWork) || !counts(ending.Outcome) || todo != nil && !todo.Live():
 		return gate
-	case stopped && turn.Work.Result.Kind == events.UserActionRequired:
+	case result != nil && result.Kind == events.UserActionRequired:
 		gate.Kind = events.GateQuestion
-		gate.Reason = said(turn.Work.Result)
-	case stopped && turn.Work.Result.Kind == events.IterationFailed:
+		gate.Reason = said(result)
+	case result != nil && result.Kind == events.IterationFailed:
 		gate.Kind = events.GateIterationFailed
-		gate.Reason = "the agent gave up on " + subjectOf(turn) + ": " + said(turn.Work.Result)
+		gate.Reason = "the agent gave up on " + subjectOf(turn) + ": " + said(result)
 	default:
 		gate.Kind, gate.Reason = breaker(g, turn, cmp.Or(ending.Reason, "it claimed progress"))
 	}
 	gate.TodoID = turn.TodoID
+	if gate.Kind != "" && todo != nil && todo.Held != nil {
+		return holding(gate, todo.Held)
+	}
+	return gate
+}
+
+// holding makes a gate hold the work that broke a boundary, for a person to accept.
+func holding(gate events.GateOpened, held *state.Held) events.GateOpened {
+	if gate.Kind != events.GateViolation {
+		gate.Reason += " (it " + describeViolations(held.Violations) + ")"
+	}
+	gate.Kind = events.GateViolation
+	gate.Violations = held.Violations
 	return gate
 }
 

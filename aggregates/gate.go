@@ -8,8 +8,12 @@ import (
 	"loopx/events"
 )
 
-// blocksGoal is true of a violation too, because the directory is shared.
-func blocksGoal(gate *state.Gate) bool { return gate.TodoID == "" || gate.Kind == events.GateViolation }
+func blocksGoal(gate *state.Gate) bool { return gate.TodoID == "" || gate.InDirectory }
+
+// directoryGate returns the gate of a violation that lies in the directory, or nil.
+func directoryGate(g *state.Goal) *state.Gate {
+	return state.Find(g.Gates, func(gate *state.Gate) bool { return gate.InDirectory })
+}
 
 // OpenGate returns the open gate with this id, or an error for a person.
 func OpenGate(g *state.Goal, id string) (*state.Gate, error) {
@@ -22,7 +26,7 @@ func OpenGate(g *state.Goal, id string) (*state.Gate, error) {
 // AnswerGate closes a gate, and gives its todo a fresh run at the breakers.
 type AnswerGate struct {
 	events.GateAnswered
-	// Restored is set when the paths behind a violation have been found to be as they were.
+	// Restored is set when the paths of a violation in the directory have been found to be as they were.
 	Restored bool
 }
 
@@ -32,12 +36,11 @@ func (c AnswerGate) decide(d *Draft) error {
 	if err != nil {
 		return err
 	}
-	violation := gate.Kind == events.GateViolation
-	if violation && !c.AcceptChanges && !c.Restored {
+	if gate.InDirectory && !c.AcceptChanges && !c.Restored {
 		return refuse(g, CodeGateOpen, "the changes behind %s are still there", gate.GateID).at(gate)
 	}
-	if !violation && c.AcceptChanges {
-		return refuse(g, CodeNoChanges, "gate %s is not about changed paths", gate.GateID)
+	if len(gate.Violations) == 0 && c.AcceptChanges {
+		return refuse(g, CodeNoChanges, "gate %s holds no changes", gate.GateID)
 	}
 	if c.Text != "" {
 		c.Text, err = cleanText("the answer", c.Text)
@@ -51,7 +54,7 @@ func (c AnswerGate) decide(d *Draft) error {
 
 func (d *Draft) openGate(turnID string, gate events.GateOpened) {
 	g := d.Goal
-	if g.Cancelled && gate.Kind != events.GateViolation {
+	if g.Cancelled {
 		return
 	}
 	// Parallel turns meet a broken environment together, but a person is asked once.
@@ -71,10 +74,10 @@ func (d *Draft) closeGates(reason string, match func(state.Gate) bool) {
 	}
 }
 
-// closeGatesOn closes the gates of a todo that is no longer live. A violation outlasts its todo.
+// closeGatesOn closes the gates of a todo that is no longer live. A violation in the directory outlasts it.
 func (d *Draft) closeGatesOn(todoID string) {
 	d.closeGates(TodoName(todoID)+" is "+string(d.Goal.Todo(todoID).Status), func(gate state.Gate) bool {
-		return gate.TodoID == todoID && gate.Kind != events.GateViolation
+		return gate.TodoID == todoID && !gate.InDirectory
 	})
 }
 

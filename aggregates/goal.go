@@ -81,7 +81,7 @@ type StartGoal struct {
 func (c StartGoal) decide(d *Draft) error {
 	g := d.Goal
 	if !g.Settings.Isolated {
-		return refuse(g, CodeNotIsolated, "goal %s works in place, which no fleet can", g.ID)
+		return refuse(g, CodeNotIsolated, "goal %s writes back to your directory, which no fleet can", g.ID)
 	}
 	if err := CheckNotCancelled(g); err != nil {
 		return err
@@ -144,7 +144,7 @@ func (c CancelGoal) decide(d *Draft) error {
 	for i := range g.Turns {
 		d.cancel(&g.Turns[i])
 	}
-	d.closeGates("the goal was cancelled", func(gate state.Gate) bool { return gate.Kind != events.GateViolation })
+	d.closeGates("the goal was cancelled", func(gate state.Gate) bool { return !gate.InDirectory })
 	d.emit("", &events.GoalCancelled{Reason: c.Reason})
 	return nil
 }
@@ -187,5 +187,7 @@ func workFinished(g *state.Goal) bool {
 	return done > 0 && done == total && len(g.Causes) == 0 && len(g.Gates) == 0
 }
 
-// Collectable reports whether a goal needs its files no more. A violation can still be undone.
-func Collectable(g *state.Goal) bool { return g.Finished() && len(g.Gates)+len(g.Turns) == 0 }
+// Collectable reports whether a goal needs its files no more.
+func Collectable(g *state.Goal) bool {
+	return g.Finished() && !g.Undelivered() && len(g.Gates)+len(g.Turns) == 0
+}

@@ -60,12 +60,6 @@ func DependencyOrder(specs []events.TodoSpec) ([]events.TodoSpec, error) {
 
 // nextTodo returns the ready todo that can run soonest, then by priority and position, or nil.
 func nextTodo(g *state.Goal, now events.Time) *state.Todo {
-	if holder := g.Holder(); holder != nil && ToShelve(g) == nil && len(g.WaitsFor(holder)) == 0 {
-		if ready(g, holder) {
-			return holder
-		}
-		return nil
-	}
 	var best *state.Todo
 	for i := range g.Todos {
 		if todo := &g.Todos[i]; (best == nil || runsBefore(todo, best, now)) && ready(g, todo) {
@@ -84,7 +78,11 @@ func runsBefore(a, b *state.Todo, now events.Time) bool {
 	if startA, startB := over(a.Delay, now), over(b.Delay, now); startA != startB {
 		return startA < startB
 	}
-	return a.Priority < b.Priority
+	if a.Priority != b.Priority {
+		return a.Priority < b.Priority
+	}
+	// Kept work is finished before the head moves further from it.
+	return a.Edits != nil && b.Edits == nil
 }
 
 // over returns when a delay ends, which is now if it does not hold.

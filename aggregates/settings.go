@@ -23,7 +23,6 @@ func DefaultSettings() events.Settings {
 			Validator: events.Validator{Timeout: 10 * 60},
 		},
 		Budget:   events.Budget{AllowedSlots: 50, WindowHours: 24, MaxTurns: 200, MaxTotalTokens: 100_000_000},
-		OnStuck:  events.OnStuckWait,
 		Parallel: 1,
 		Queue:    events.DefaultQueue,
 	}
@@ -51,7 +50,6 @@ const (
 
 // CheckSettings returns a SettingError for the first setting that is wrong.
 func CheckSettings(s events.Settings) error {
-	onStuck := []events.OnStuck{events.OnStuckWait, events.OnStuckShelve}
 	noName := func(name string) bool { return name == "" || strings.Contains(name, "=") }
 	return cmp.Or(
 		CheckRunner(s.Runner),
@@ -60,13 +58,11 @@ func CheckSettings(s events.Settings) error {
 		within("max-turns", s.Budget.MaxTurns, 1, manyTurns),
 		within("max-total-tokens", s.Budget.MaxTotalTokens, 1, manyTokens),
 		within("parallel", s.Parallel, 1, 128),
-		require(s.Isolated || s.Parallel == 1, "parallel", "needs an isolated goal"),
-		require(s.Isolated || s.Setup == "", "setup", "needs an isolated goal"),
-		require(slices.Contains(onStuck, s.OnStuck), "on-stuck", "must be wait or shelve"),
 		require(events.ValidID(s.Queue), "queue", "may hold only letters, digits, - and _"),
 		checkGlobs("write-scope", s.WriteScope),
 		checkGlobs("protect", s.Protect),
 		checkGlobs("unprotect", s.Unprotect),
+		checkGlobs("include", s.Include),
 		require(!slices.ContainsFunc(s.Env, noName), "env", "takes the name of a variable, without its value"),
 		CheckShellLine("done-when", s.DoneWhen),
 		CheckShellLine("setup", s.Setup),

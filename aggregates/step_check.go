@@ -8,10 +8,7 @@ import (
 // checkStep runs the person's commands on the turn's files.
 type checkStep struct{}
 
-// owed holds for a cancelled turn too in place, where the check may have changed the directory.
-func (checkStep) owed(turn *state.Turn) bool {
-	return turn.Checkable() && (!turn.Cancelled || !turn.Settings.Isolated)
-}
+func (checkStep) owed(turn *state.Turn) bool { return turn.Checkable() && !turn.Cancelled }
 
 func (checkStep) objection(turn *state.Turn) *events.Ending {
 	verdict := turn.Check.Verdict
@@ -29,7 +26,7 @@ func (checkStep) objection(turn *state.Turn) *events.Ending {
 	}
 }
 
-// ClaimCheck takes the lease on an isolated goal's one validation.
+// ClaimCheck takes the lease on a goal's one validation.
 type ClaimCheck struct {
 	TurnID string
 	events.ValidationClaimed
@@ -55,7 +52,7 @@ type RecordVerdict struct {
 
 func (c RecordVerdict) decide(d *Draft) error {
 	turn, err := d.reactTo(c.TurnID, events.StepCheck)
-	if err != nil || !turn.HoldsCheck(c.Attempt) {
+	if err != nil || !d.Goal.HoldsCheck(turn, c.Attempt) {
 		return ErrFenced
 	}
 	d.emit(c.TurnID, &events.Validated{Verdict: c.Verdict})

@@ -108,8 +108,6 @@ func headMove(g *state.Goal, turn *state.Turn) *events.HeadMoved {
 	if todo := g.Todo(turn.TodoID); todo != nil {
 		moved.Merged = todo.Merges
 	}
-	// An undo leaves the head where it was, so the same tree is news after one.
-	differs := moved.Tree.ID != g.Head.ID || len(g.Undos) > 0
 	switch turn.Purpose {
 	case events.CheckSync:
 		moved.Summary = fmt.Sprintf("Merge commit %.12s", turn.Sync.Commit)
@@ -117,16 +115,14 @@ func headMove(g *state.Goal, turn *state.Turn) *events.HeadMoved {
 		return moved
 	case events.Work, events.Repair:
 		moved.Summary = cmp.Or(turn.Work.Result.Summary, turn.Text)
-		if g.ChangedFiles(turn) && differs || moved.Merged != "" {
-			return moved
-		}
-	case events.CheckTodo:
-		// In place, a person may have finished the work by hand.
-		if !g.Settings.Isolated && !g.Origin.IsZero() && differs {
-			return moved
-		}
+	case events.CheckHeld:
+	default:
+		return nil
 	}
-	return nil
+	if moved.Tree.ID == g.Head.ID && moved.Merged == "" {
+		return nil
+	}
+	return moved
 }
 
 // end releases the turn's reservation, with the back-off that its ending calls for.

@@ -19,27 +19,19 @@ type Surroundings struct {
 	Absent Driver
 	// CoolDown is that of the goal's provider, if one holds.
 	CoolDown events.Delay
-	// Occupant is what another goal has left in the directory.
-	Occupant *Assessment
 }
 
 // Amid completes an assessment. It is the one answer to where a goal stands now.
 func (a Assessment) Amid(s Surroundings) Assessment {
 	a.Absent = s.Absent
 	a.Driven = s.Absent == ""
-	switch {
-	case a.interrupted():
+	if a.interrupted() {
 		a.State = events.Eligible
 		a.Reason = Interrupted
 		a.Purpose = a.Open.Purpose
 		a.TodoID = a.Open.TodoID
 		a.Until = 0
 		a.NeedsHost = a.Open.Step == events.StepWork
-	case a.ShouldRun() && s.Occupant != nil:
-		occupant := *s.Occupant
-		occupant.Quota = a.Quota
-		occupant.Driven = a.Driven
-		return occupant
 	}
 	if a.NeedsHost && s.CoolDown.Until > a.Until {
 		a.State = events.Waiting
@@ -58,7 +50,7 @@ func (a Assessment) Unattended() bool {
 // interrupted reports whether an open turn, which has its slot, waits only for a run to carry it on.
 func (a Assessment) interrupted() bool {
 	switch a.Reason {
-	case GoalCancelled, GoalDone, GoalPaused, AtGate, RetryWait:
+	case GoalCancelled, GoalDone, Undelivered, GoalPaused, AtGate, RetryWait:
 		return false
 	default:
 		return a.Absent == Run && a.Open.ID != ""

@@ -121,7 +121,7 @@ func (c StartCheck) decide(d *Draft) error {
 	if err := CheckRunnable(g, g.Settings.Runner, c.Purpose); err != nil {
 		return err
 	}
-	if gate := ViolationGate(g); gate != nil {
+	if gate := directoryGate(g); gate != nil {
 		return refuse(g, CodeGateOpen, "%s. Deal with that first", gate.Reason).at(gate)
 	}
 	if c.Purpose == events.CheckTodo {
@@ -129,8 +129,7 @@ func (c StartCheck) decide(d *Draft) error {
 			return err
 		}
 	}
-	inTheWay := func(turn *state.Turn) bool { return !g.Settings.Isolated || c.TodoID != "" && turn.TodoID == c.TodoID }
-	if turn := state.Find(g.Turns, inTheWay); turn != nil {
+	if turn := g.TurnOn(c.TodoID); turn != nil && c.TodoID != "" {
 		return underWay(g, turn)
 	}
 	d.start(new(events.TurnStarted(c)))

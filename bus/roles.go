@@ -44,6 +44,7 @@ var wakes = map[Role][]events.Type{
 		&events.TurnEnded{}, &events.HeadMoved{}, &events.QuotaDebited{}, &events.TodoCompleted{},
 		&events.GoalCompleted{}, &events.GoalCreated{}, &events.GateOpened{}, &events.BlobPurged{},
 		&events.DecisionRecorded{}, &events.PlanRequested{}, &events.Planned{},
+		&events.EditsTaken{}, &events.WrittenBack{}, &events.WriteBackHeld{},
 	)),
 }
 
@@ -55,7 +56,8 @@ var appends = map[Role][]events.Type{
 	Scheduler: typesExcept(
 		&events.TurnClaimed{}, &events.ResultParsed{}, &events.ValidationClaimed{}, &events.Validated{},
 		&events.GoalCreated{}, &events.GoalConfigured{}, &events.GoalStarted{}, &events.GoalImported{},
-		&events.GateAnswered{}, &events.BlobPurged{},
+		&events.GateAnswered{}, &events.BlobPurged{}, &events.TurnUndone{}, &events.EditsShelved{},
+		&events.EditsTaken{}, &events.WrittenBack{}, &events.WriteBackHeld{},
 	),
 }
 

@@ -82,7 +82,7 @@ type GateOpened struct {
 type GateAnswered struct {
 	GateID string `json:"gate_id"`
 	Text   string `json:"text,omitempty"`
-	// AcceptChanges makes the changes behind a violation the new base.
+	// AcceptChanges lets the work that the gate holds be checked and land.
 	AcceptChanges bool `json:"accept_changes,omitempty"`
 }
 

@@ -34,6 +34,9 @@ func StoredAs(types []Type) []Type {
 
 // liftData fills in what schema 1 left unsaid.
 func liftData(data Data) {
+	for _, tree := range TreesOf(data) {
+		tree.Snapshot = !tree.IsZero() && tree.Pack == ""
+	}
 	if started, is := data.(*TurnStarted); is {
 		started.Steps = []Step{StepWork, StepCheck, StepLand}
 		if started.Purpose.IsCheck() {

@@ -19,28 +19,19 @@ type Settings struct {
 	// Env names the secret-looking variables that hosts and checks may see all the same.
 	Env []string `json:"env,omitempty"`
 	// DoneWhen is a shell line that must pass before the goal is done.
-	DoneWhen string  `json:"done_when,omitempty"`
-	OnStuck  OnStuck `json:"on_stuck"`
+	DoneWhen string `json:"done_when,omitempty"`
 	// GoalFile is the file that the goal was applied from.
 	GoalFile string `json:"goal_file,omitempty"`
 
+	// Isolated keeps accepted work on the head, instead of writing it back to the directory.
 	Isolated bool `json:"isolated,omitempty"`
 	// Parallel is the number of turns that may run at once.
 	Parallel int `json:"parallel"`
-	// Setup is a shell line that prepares each isolated checkout.
+	// Setup is a shell line that installs the dependencies in a copy. Absent, it is inferred.
 	Setup string `json:"setup,omitempty"`
 	// Queue selects the workers and validators of an isolated goal.
 	Queue string `json:"queue"`
 }
-
-// OnStuck says what happens to the unvalidated edits of a todo that waits at a gate.
-type OnStuck string
-
-// The choices for OnStuck.
-const (
-	OnStuckWait   OnStuck = "wait"
-	OnStuckShelve OnStuck = "shelve"
-)
 
 // Budget bounds a whole goal.
 type Budget struct {

@@ -30,7 +30,7 @@ type TodoAdded struct {
 	TodoSpec
 	// FromFile is set when a goal file declares the todo. Taking it out of the file cancels it.
 	FromFile bool `json:"from_file,omitempty"`
-	// Sync holds the user's commits, when they could not be merged without an agent's help.
+	// Sync holds what `goal sync` could not merge without an agent's help.
 	Sync *Sync `json:"sync,omitempty"`
 }
 
@@ -58,7 +58,7 @@ type TodoReopened struct {
 }
 
 // EditsShelved says that a gated todo's unvalidated edits were taken out of the directory.
-// Its next turn gets them back.
+// Its next turn gets them back. Only schema 1 has it.
 type EditsShelved struct {
 	TodoID string `json:"todo_id"`
 }

@@ -46,10 +46,14 @@ const (
 	CheckTodo     Purpose = "todo_complete"
 	CheckDoneWhen Purpose = "done_when"
 	CheckSync     Purpose = "sync"
+	// CheckHeld is the check of work that a gate held, and a person has accepted.
+	CheckHeld Purpose = "held_work"
 )
 
 // IsCheck reports whether the purpose needs no host.
-func (p Purpose) IsCheck() bool { return p == CheckTodo || p == CheckDoneWhen || p == CheckSync }
+func (p Purpose) IsCheck() bool {
+	return p == CheckTodo || p == CheckDoneWhen || p == CheckSync || p == CheckHeld
+}
 
 // Step is a named piece of a turn.
 type Step string
@@ -101,7 +105,7 @@ type TurnClaimed struct {
 	Worker  string `json:"worker"`
 	// Base is the tree that the turn began with. Retries keep it.
 	Base Tree `json:"base"`
-	// Onto is the tree beneath Base, when Base includes earlier work that was refused or shelved.
+	// Onto is the tree beneath Base, when Base includes earlier work that was refused.
 	Onto Tree `json:"onto,omitzero,omitempty"`
 	// Conflicts holds the files in which that work was left with conflict markers.
 	Conflicts []string `json:"conflicts,omitempty"`
@@ -185,10 +189,12 @@ type QuotaDebited struct {
 	Tokens int64 `json:"tokens"`
 }
 
-// TurnUndone says that a person took an in-place turn's changes back, or restored them again.
+// TurnUndone says that a person took a turn's changes back, or restored them again.
 type TurnUndone struct {
 	TodoID string `json:"todo_id,omitempty"`
-	// Span leads from the directory before this undo to the directory after it.
+	// Span leads from the tree before this undo to the tree after it.
 	Span Span `json:"span"`
-	Redo bool `json:"redo,omitempty"`
+	// OnHead is set if that tree is the head. Otherwise it is the todo's kept work or, in schema 1, the directory.
+	OnHead bool `json:"on_head,omitempty"`
+	Redo   bool `json:"redo,omitempty"`
 }

@@ -43,6 +43,9 @@ var All = []Data{
 	&TurnEnded{},
 	&QuotaDebited{},
 	&TurnUndone{},
+	&EditsTaken{},
+	&WrittenBack{},
+	&WriteBackHeld{},
 }
 
 var payloadTypes = func() map[Type]reflect.Type {
@@ -110,3 +113,6 @@ func (*HeadMoved) isData()         {}
 func (*TurnEnded) isData()         {}
 func (*QuotaDebited) isData()      {}
 func (*TurnUndone) isData()        {}
+func (*EditsTaken) isData()        {}
+func (*WrittenBack) isData()       {}
+func (*WriteBackHeld) isData()     {}

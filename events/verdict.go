@@ -41,13 +41,13 @@ type Verdict struct {
 	Status Status `json:"status"`
 	// Reason says in words why the status is not "passed".
 	Reason string `json:"reason,omitempty"`
-	// Attempt is the ValidationClaimed that the verdict answers. In-place verdicts have none.
+	// Attempt is the ValidationClaimed that the verdict answers. One of schema 1 may have none.
 	Attempt int `json:"attempt,omitempty"`
 	// Tree is what was judged.
 	Tree Tree `json:"tree,omitzero,omitempty"`
-	// Head is the head that an isolated candidate was merged onto.
+	// Head is the head that the work was merged onto.
 	Head Tree `json:"head,omitzero,omitempty"`
-	// Left is the directory after the validator ran, when that broke a boundary.
+	// Left is the directory after the validator ran, when that broke a boundary. Only schema 1 has it.
 	Left Tree `json:"left,omitzero,omitempty"`
 	// Run is the goal's validator, or its --done-when check.
 	Run *Run `json:"run,omitempty"`
@@ -68,7 +68,7 @@ func (v *Verdict) FailedRun() *Run {
 	return nil
 }
 
-// ValidationClaimed is a validator's lease on an isolated goal. It fences every earlier one.
+// ValidationClaimed is a validator's lease on a goal. It fences every earlier one.
 type ValidationClaimed struct {
 	Attempt   int    `json:"attempt"`
 	Validator string `json:"validator"`

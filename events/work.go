@@ -75,9 +75,10 @@ const (
 	RuleOutOfScope Rule = "outside_write_scope"
 	RuleProtected  Rule = "protected_path"
 	RuleReadOnly   Rule = "planning_turn_wrote"
+	RuleSecretLeak Rule = "secret_value_written"
+	// Only a turn of schema 1, which worked in the directory itself, could break these.
 	RuleRefLost    Rule = "git_ref_lost"
 	RuleSecretLost Rule = "secret_file_lost"
-	RuleSecretLeak Rule = "secret_value_written"
 )
 
 // Violation is a path, or a git ref, at which a turn broke a rule.

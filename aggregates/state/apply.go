@@ -65,7 +65,13 @@ func (g *Goal) apply(e events.Event) error {
 	case *events.EditsShelved:
 		return g.shelve(data)
 	case *events.TurnUndone:
-		g.undo(e.TurnID, data)
+		return g.undo(e.TurnID, data)
+	case *events.EditsTaken:
+		return g.takeEdits(data)
+	case *events.WrittenBack:
+		return g.writeBack(data)
+	case *events.WriteBackHeld:
+		g.Obstacle = data
 
 	case *events.DecisionRecorded:
 		return g.recordDecision(e.TurnID, data)
@@ -105,7 +111,7 @@ func (g *Goal) applyToTurn(e events.Event) (err error) {
 	case *events.ValidationClaimed:
 		err = g.claimCheck(turn, data)
 	case *events.Validated:
-		err = recordVerdict(turn, &data.Verdict)
+		err = g.recordVerdict(turn, &data.Verdict)
 	case *events.HeadMoved:
 		err = g.moveHead(turn, data)
 	case *events.TodoCompleted:

@@ -1,19 +1,20 @@
 package state
 
 import (
-	"cmp"
 	"slices"
 
 	"loopx/events"
 )
 
-// Edits is unvalidated work: still in an in-place directory, or kept for the next turn.
+// Edits is unvalidated work, kept for the next turn.
 type Edits struct {
 	events.Span
 	// Turns made the edits, oldest first, and are not undone.
 	Turns []string
-	// Shelved edits have been taken out of the directory.
+	// Shelved edits were taken out of the directory of a goal that was InPlace.
 	Shelved bool
+	// Synced edits began as what `goal sync` could not merge.
+	Synced bool
 	// Conflicts holds the files that may still have conflict markers.
 	Conflicts []string
 }
@@ -35,17 +36,9 @@ func (g *Goal) Undone(turnID string) bool {
 	return undo != nil && !undo.Redo
 }
 
-// Holder returns the live todo whose unvalidated edits are in the in-place directory, or nil.
-func (g *Goal) Holder() *Todo {
-	if g.Settings.Isolated || g.Cancelled {
-		return nil
-	}
-	return Find(g.Todos, func(todo *Todo) bool { return todo.Edits != nil && todo.Live() && !todo.Edits.Shelved })
-}
-
 // KeptWork returns the edits that a todo's next turn must merge in before it starts, or nil.
 func (g *Goal) KeptWork(todoID string) *Edits {
-	if todo := g.Todo(todoID); todo != nil && todo.Edits != nil && (g.Settings.Isolated || todo.Edits.Shelved) {
+	if todo := g.Todo(todoID); todo != nil && !g.inDirectory(todo) {
 		return todo.Edits
 	}
 	return nil
@@ -69,33 +62,33 @@ func (g *Goal) ChangedFiles(turn *Turn) bool {
 }
 
 // keepEdits tracks the work that no validation has passed.
-func (g *Goal) keepEdits(turn *Turn, accepted bool) {
-	inPlace := !g.Settings.Isolated
-	if inPlace {
-		left := cmp.Or(turn.Check.Verdict, &events.Verdict{}).Left
-		g.Latest = cmp.Or(left, turn.Work.Change.Tree, g.Latest)
+func (g *Goal) keepEdits(turn *Turn, outcome events.Outcome) {
+	for _, path := range turn.Work.Change.Unkept {
+		if !slices.Contains(g.Unkept, path) {
+			g.Unkept = keepLast(g.Unkept, path, events.MaxListed)
+		}
 	}
 	todo := g.Todo(turn.TodoID)
 	switch {
-	case todo == nil || !turn.Has(events.StepWork):
-	case todo.Live() && accepted:
-		todo.Worked = todo.Worked || g.ChangedFiles(turn) || len(turn.Work.Result.Decisions) > 0
-		todo.Edits = nil
-		todo.Merges = ""
-	case todo.Live():
+	case !todo.Live() || !turn.BringsWork():
+	case turn.Held != nil:
+		todo.release(turn, outcome)
+	case outcome == events.Accepted:
+		todo.landed(g.ChangedFiles(turn) || len(turn.Work.Result.Decisions) > 0)
+	default:
 		g.addEdits(todo, turn)
-	case todo.Status == TodoSuperseded && inPlace:
-		heir := Find(g.Todos, func(heir *Todo) bool { return heir.PlanID == todo.SupersededBy && heir.Live() })
-		if heir != nil {
-			g.addEdits(heir, turn)
+		if !g.InPlace() {
+			todo.hold(turn)
 		}
 	}
-	// A pass in place judged the whole directory.
-	for accepted && turn.Purpose != events.Planning && g.Holder() != nil {
-		holder := g.Holder()
-		holder.Edits = nil
-		holder.Worked = true
-	}
+}
+
+// landed forgets the work that is on the head now.
+func (t *Todo) landed(worked bool) {
+	t.Worked = t.Worked || worked
+	t.Edits = nil
+	t.Held = nil
+	t.Merges = ""
 }
 
 func (g *Goal) addEdits(todo *Todo, turn *Turn) {
@@ -106,7 +99,8 @@ func (g *Goal) addEdits(todo *Todo, turn *Turn) {
 	edits := Edits{Span: turn.Span(), Conflicts: turn.Work.Conflicts}
 	if earlier := todo.Edits; earlier != nil {
 		edits.Turns = earlier.Turns
-		if !g.Settings.Isolated && !earlier.Shelved {
+		edits.Synced = earlier.Synced
+		if g.inDirectory(todo) {
 			edits.From = earlier.From
 		}
 	}
@@ -119,27 +113,27 @@ func (g *Goal) addEdits(todo *Todo, turn *Turn) {
 	}
 }
 
-func (g *Goal) shelve(data *events.EditsShelved) error {
-	todo := g.Todo(data.TodoID)
-	if todo == nil || todo.Edits == nil {
-		return EditsHeld
+func (g *Goal) undo(turnID string, data *events.TurnUndone) error {
+	if data.OnHead && (data.Span.From.ID != g.Head.ID || data.Span.To.IsZero() || !g.HeadFree()) {
+		return EditsBetween
 	}
-	todo.Edits = new(*todo.Edits)
-	todo.Edits.Shelved = true
-	return nil
-}
-
-func (g *Goal) undo(turnID string, data *events.TurnUndone) {
-	g.Latest = data.Span.To
+	if data.OnHead {
+		g.Head = data.Span.To
+	}
+	if g.InPlace() {
+		g.Latest = data.Span.To
+	}
 	g.Undos = append(without(g.Undos, func(undo Undo) bool { return undo.TurnID == turnID }), Undo{turnID, *data})
 	todo := g.Todo(data.TodoID)
 	switch {
 	case !todo.Live():
+	case data.OnHead:
+		todo.Worked = data.Redo
 	case todo.Edits == nil && data.Redo:
 		todo.Edits = &Edits{Span: data.Span, Turns: []string{turnID}}
 	case todo.Edits == nil:
 		todo.Worked = false
-	case !todo.Edits.Shelved:
+	case !todo.Edits.Shelved || !g.InPlace():
 		edits := *todo.Edits
 		edits.To = data.Span.To
 		edits.Turns = without(edits.Turns, func(id string) bool { return id == turnID })
@@ -147,8 +141,9 @@ func (g *Goal) undo(turnID string, data *events.TurnUndone) {
 			edits.Turns = append(edits.Turns, turnID)
 		}
 		todo.Edits = &edits
-		if len(edits.Turns) == 0 {
+		if len(edits.Turns) == 0 && !edits.Synced {
 			todo.Edits = nil
 		}
 	}
+	return nil
 }

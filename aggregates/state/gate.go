@@ -11,6 +11,8 @@ type Gate struct {
 	events.GateOpened
 	TurnID   string      `json:"turn_id,omitempty"`
 	OpenedAt events.Time `json:"opened_at"`
+	// InDirectory is set for a violation by a turn that worked in place, whose changes the directory has.
+	InDirectory bool `json:"in_directory,omitempty"`
 }
 
 // Answer is what a person said at a gate.
@@ -31,7 +33,9 @@ func (g *Goal) GateOn(todoID string) *Gate {
 
 func (g *Goal) openGate(e events.Event, data *events.GateOpened) {
 	g.Counts.Gates++
-	g.Gates = append(slices.Clip(g.Gates), Gate{GateOpened: *data, TurnID: e.TurnID, OpenedAt: e.Time})
+	gate := Gate{GateOpened: *data, TurnID: e.TurnID, OpenedAt: e.Time}
+	gate.InDirectory = data.Kind == events.GateViolation && g.InPlace()
+	g.Gates = append(slices.Clip(g.Gates), gate)
 }
 
 func (g *Goal) closeGate(id string) error {
@@ -51,6 +55,10 @@ func (g *Goal) answerGate(answer *events.GateAnswered) error {
 	track.SinceAnswer = 0
 	track.Delay = events.Delay{}
 	g.IdlePlans = 0
+	g.Counts.Answers++
+	if todo := g.Todo(gate.TodoID); answer.AcceptChanges && todo != nil && todo.Held != nil {
+		todo.approve()
+	}
 	if gate.Kind == events.GateOutage {
 		g.Outage = Outage{}
 	}

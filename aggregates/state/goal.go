@@ -57,10 +57,18 @@ type Goal struct {
 	Commit string
 	// Synced is the person's newest commit that the head includes.
 	Synced string
-	// Head is the last validated tree.
+	// Head is the last validated tree, with what the person has changed or undone since.
 	Head events.Tree
-	// Latest is the in-place directory as a turn or an undo last left it.
+	// Directory is the person's, with the tree that it and the head last had in common.
+	// Obstacle is why the work since then is not in it.
+	Directory events.Directory
+	Obstacle  *events.WriteBackHeld
+	// Baseline is Origin with the person's edits.
+	Baseline events.Tree
+	// Latest is the directory of a goal that is InPlace, as a turn or an undo last left it.
 	Latest events.Tree
+	// Unkept names the latest paths that turns changed and no tree holds.
+	Unkept []string
 	// Undos holds the last undo or redo of each turn that had one.
 	Undos []Undo
 
@@ -70,7 +78,7 @@ type Goal struct {
 }
 
 // Counts holds how many of each thing the goal ever had. The next id follows from it.
-type Counts struct{ Turns, Checks, Gates, Plans int }
+type Counts struct{ Turns, Checks, Gates, Answers, Plans int }
 
 // Key ties a caller's key to the number of the turn that it started.
 type Key struct {

@@ -77,8 +77,8 @@ func (g *Goal) supersede(todo *Todo, revision events.Revision) {
 	if !todo.Live() {
 		return
 	}
-	inDirectory := !g.Settings.Isolated && todo.Edits != nil && !todo.Edits.Shelved
-	if len(revision.Successors) > 0 && (inDirectory || todo.Merges != "") {
+	merges := todo.Edits != nil && todo.Edits.Synced || todo.Merges != ""
+	if len(revision.Successors) > 0 && (merges || g.inDirectory(todo)) {
 		heir := g.Todo(revision.Successors[0])
 		heir.Edits = todo.Edits
 		heir.Merges = todo.Merges

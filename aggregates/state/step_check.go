@@ -28,9 +28,9 @@ func (g *Goal) MayClaimCheck(turn *Turn, attempt int) bool {
 	return turn.Checkable() && attempt == turn.Check.Attempt+1 && (judging == nil || judging == turn)
 }
 
-// HoldsCheck reports whether attempt is the current claim. In place, the directory's lock stands for one.
-func (t *Turn) HoldsCheck(attempt int) bool {
-	return t.Checkable() && attempt == t.Check.Attempt && (attempt > 0 || !t.Settings.Isolated)
+// HoldsCheck reports whether attempt is the current claim. In place, the directory's lock stood for one.
+func (g *Goal) HoldsCheck(turn *Turn, attempt int) bool {
+	return turn.Checkable() && attempt == turn.Check.Attempt && (attempt > 0 || g.InPlace())
 }
 
 func (g *Goal) claimCheck(turn *Turn, claim *events.ValidationClaimed) error {
@@ -42,8 +42,8 @@ func (g *Goal) claimCheck(turn *Turn, claim *events.ValidationClaimed) error {
 	return nil
 }
 
-func recordVerdict(turn *Turn, verdict *events.Verdict) error {
-	if !turn.HoldsCheck(verdict.Attempt) {
+func (g *Goal) recordVerdict(turn *Turn, verdict *events.Verdict) error {
+	if !g.HoldsCheck(turn, verdict.Attempt) {
 		return CheckHolds
 	}
 	if verdict.Status == events.Passed && turn.Purpose != events.Planning && !verdict.Run.Proves(turn.Command()) {

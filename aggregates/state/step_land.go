@@ -11,7 +11,7 @@ type Land struct{ Completed, Debited bool }
 
 // OnHead reports whether a turn's verdict was made on the goal's head as it now stands.
 func (g *Goal) OnHead(turn *Turn) bool {
-	if turn.Purpose == events.Planning || !g.Settings.Isolated {
+	if turn.Purpose == events.Planning || g.InPlace() {
 		return true
 	}
 	return turn.Check.Verdict.Head.ID == g.Head.ID || turn.Check.Verdict.Tree.ID == g.Head.ID
@@ -35,7 +35,7 @@ func (g *Goal) moveHead(turn *Turn, data *events.HeadMoved) error {
 	g.Head = data.Tree
 	g.Synced = cmp.Or(data.Merged, g.Synced)
 	g.IdlePlans = 0
-	if !g.Settings.Isolated {
+	if g.InPlace() {
 		g.Latest = data.Tree
 	}
 	return nil
@@ -80,7 +80,10 @@ func (g *Goal) endTurn(turn *Turn, at events.Time, ended *events.TurnEnded) erro
 		return AcceptedPassed
 	}
 	g.track(turn, at, ended)
-	g.keepEdits(turn, accepted)
+	g.keepEdits(turn, ended.Outcome)
+	if g.InPlace() {
+		g.endInPlace(turn, accepted)
+	}
 	g.trackOutage(turn, at, ended)
 	id := turn.ID
 	g.Turns = without(g.Turns, func(open Turn) bool { return open.ID == id })
@@ -93,7 +96,7 @@ func (g *Goal) track(turn *Turn, at events.Time, ended *events.TurnEnded) {
 		g.Planning.remember(turn, ended.Ending)
 	case turn.Purpose == events.Planning && ended.Outcome == events.Accepted:
 		g.Planning = Track{}
-	case turn.Purpose == events.Planning || turn.Has(events.StepWork) && g.Todo(turn.TodoID).Live():
+	case turn.Purpose == events.Planning || turn.BringsWork() && g.Todo(turn.TodoID).Live():
 		g.Track(turn.TodoID).add(turn, at, ended)
 	}
 }

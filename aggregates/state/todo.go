@@ -34,6 +34,9 @@ type Todo struct {
 	Edits *Edits `json:",omitempty"`
 	// Merges is the person's commit that the edits bring in.
 	Merges string `json:",omitempty"`
+	// Held is what its last turn needs a person's leave for, and Permitted the paths that have had it.
+	Held      *Held    `json:",omitempty"`
+	Permitted []string `json:",omitempty"`
 }
 
 // Live reports whether the todo exists and is still to be done.
@@ -107,7 +110,7 @@ func (g *Goal) newTodo(data *events.TodoAdded) error {
 		todo.Declared = &data.TodoSpec
 	}
 	if data.Sync != nil {
-		todo.Edits = &Edits{Span: data.Sync.Incoming}
+		todo.Edits = &Edits{Span: data.Sync.Incoming, Synced: true}
 		todo.Merges = data.Sync.Commit
 	}
 	g.addTodo(todo)

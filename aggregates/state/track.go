@@ -38,8 +38,8 @@ type PastTurn struct {
 	Outcome                     events.Outcome
 	Summary, NextAction, Reason string
 	// Output is what the check that did not pass printed.
-	Output           events.Digest
-	Files, Conflicts []string
+	Output                   events.Digest
+	Files, Conflicts, Unkept []string
 }
 
 // Track returns the record of a todo's turns, or of planning turns when id is empty.
@@ -51,7 +51,7 @@ func (g *Goal) Track(todoID string) *Track {
 }
 
 func (t *Track) add(turn *Turn, at events.Time, ended *events.TurnEnded) {
-	ending := Ending{Outcome: ended.Outcome, Changed: turn.Work.Change.FileCount > 0}
+	ending := Ending{Outcome: ended.Outcome, Changed: turn.Work.Change.FileCount > 0 || turn.Held != nil}
 	if turn.Work.Result != nil {
 		ending.Said = turn.Work.Result.Kind
 	}
@@ -78,6 +78,8 @@ func (t *Track) remember(turn *Turn, ending events.Ending) {
 	for _, file := range files[:min(len(files), historyFiles)] {
 		past.Files = append(past.Files, file.Path)
 	}
+	unkept := turn.Work.Change.Unkept
+	past.Unkept = unkept[:min(len(unkept), historyFiles)]
 	if verdict := turn.Check.Verdict; verdict != nil {
 		past.Conflicts = verdict.Conflicts
 	}

@@ -18,7 +18,13 @@ type Spec struct {
 	Envelope  events.Digest
 	MaxTokens int64
 	Sync      *events.Sync
+	// Permitted is the todo's, and Held what a turn of that purpose checks.
+	Permitted []string
+	Held      *Held
 }
+
+// BringsWork reports whether the turn has an agent's work to land, its own or an earlier turn's.
+func (s *Spec) BringsWork() bool { return s.Has(events.StepWork) || s.Held != nil }
 
 // Has reports whether the turn has a step.
 func (s *Spec) Has(step events.Step) bool { return slices.Contains(s.Steps, step) }
@@ -101,6 +107,10 @@ func (g *Goal) startTurn(e events.Event, data *events.TurnStarted) error {
 	}
 	if todo := g.Todo(data.TodoID); todo != nil {
 		turn.TodoSpec = todo.TodoSpec
+		turn.Permitted = todo.Permitted
+		if data.Purpose == events.CheckHeld {
+			turn.Held = todo.Held
+		}
 	}
 	if turn.ID != g.NextTurnID(turn.Purpose) {
 		return TurnNext
@@ -121,9 +131,10 @@ func (g *Goal) startTurn(e events.Event, data *events.TurnStarted) error {
 
 // coherent reports whether the specification has what its purpose needs, and no more.
 func (s *Spec) coherent() bool {
-	onTodo := !s.Purpose.IsCheck() && s.Purpose != events.Planning || s.Purpose == events.CheckTodo
+	onTodo := !s.Purpose.IsCheck() && s.Purpose != events.Planning || s.Purpose == events.CheckTodo || s.Held != nil
 	return onTodo == (s.TodoID != "") &&
 		(s.Purpose == events.CheckSync) == (s.Sync != nil) &&
+		(s.Purpose == events.CheckHeld) == (s.Held != nil && s.Held.Approved) &&
 		s.Purpose.IsCheck() != s.Has(events.StepWork) &&
 		s.Has(events.StepCheck) && s.Has(events.StepLand) && inOrder(s.Steps)
 }

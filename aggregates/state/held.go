@@ -1,0 +1,58 @@
+package state
+
+import (
+	"slices"
+
+	"loopx/events"
+)
+
+// Held is what a todo's last turn did that only a person can allow.
+type Held struct {
+	// Dropped leads from the todo's kept work to all that the turn did. It is zero if nothing was dropped.
+	Dropped    events.Span
+	Violations []events.Violation
+	// Complete is set if the agent said that the work completes the todo.
+	Complete bool
+	// Approved is set once a person has accepted it, until it is checked.
+	Approved bool
+}
+
+// hold keeps what a turn broke a boundary with, for as long as the agent may be asking for it.
+func (t *Todo) hold(turn *Turn) {
+	change, result := turn.Work.Change, turn.Work.Result
+	complete := result != nil && result.TodoComplete
+	switch {
+	case !change.Whole.IsZero():
+		dropped := events.Span{From: change.Tree, To: change.Whole}
+		t.Held = &Held{Dropped: dropped, Violations: change.Violations, Complete: complete}
+	case turn.Check.Verdict != nil && len(turn.Check.Verdict.Violations) > 0:
+		t.Held = &Held{Violations: turn.Check.Verdict.Violations, Complete: complete}
+	case turn.Check.Verdict != nil:
+		t.Held = nil
+	case t.Held != nil && complete:
+		t.Held = new(*t.Held)
+		t.Held.Complete = true
+	}
+}
+
+// approve lets the held work be checked, and later turns on the todo change the same paths.
+func (t *Todo) approve() {
+	t.Held = new(*t.Held)
+	t.Held.Approved = true
+	for _, violation := range t.Held.Violations {
+		t.Permitted = append(slices.Clip(t.Permitted), violation.Path)
+	}
+}
+
+// release follows the check of approved work. What did not pass is kept for a repair turn.
+func (t *Todo) release(turn *Turn, outcome events.Outcome) {
+	switch verdict := turn.Check.Verdict; outcome {
+	case events.Accepted:
+		t.landed(true)
+	case events.Refused, events.Violated:
+		t.Held = nil
+		if !verdict.Tree.IsZero() {
+			t.Edits = &Edits{Span: events.Span{From: verdict.Head, To: verdict.Tree}, Turns: []string{turn.ID}}
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package aggregates
+
+import (
+	"slices"
+
+	"loopx/aggregates/state"
+	"loopx/events"
+)
+
+// TurnMeant returns the turn that a person means who names none.
+func TurnMeant(g *state.Goal, redo bool) (string, error) {
+	switch gate := directoryGate(g); {
+	case redo && len(g.Undos) > 0:
+		return g.Undos[len(g.Undos)-1].TurnID, nil
+	case gate != nil:
+		return gate.TurnID, nil
+	case g.Counts.Turns == 0:
+		return "", refuse(g, CodeNoTurn, "goal %s has had no turn yet", g.ID)
+	default:
+		return state.TurnID(g.ID, g.Counts.Turns), nil
+	}
+}
+
+// UndoTurn records that an ended turn's changes were taken back, or put back.
+type UndoTurn struct {
+	TurnID string
+	events.TurnUndone
+	// Completed is set when the turn had completed its todo.
+	Completed bool
+	// Conflicts holds the files that have changed too much since for the merge to succeed.
+	Conflicts []string
+}
+
+// Reversal is the merge that makes an undo.
+type Reversal struct {
+	Onto events.Tree
+	Work events.Span
+	// OnHead is false if Onto is the todo's kept work.
+	OnHead bool
+}
+
+// Reversal returns how to take back a turn that did work, or why that may not be done.
+func (c UndoTurn) Reversal(g *state.Goal, work events.Span) (Reversal, error) {
+	id, last, kept := c.TurnID, g.LastUndo(c.TurnID), g.KeptWork(c.TodoID)
+	reversal := Reversal{Onto: g.Head, OnHead: kept == nil || !slices.Contains(kept.Turns, id)}
+	if last != nil {
+		work = last.Span
+	}
+	if c.Redo && last != nil && !last.OnHead && g.Todo(c.TodoID).Live() {
+		reversal.OnHead = false
+	}
+	if kept != nil && !reversal.OnHead {
+		reversal.Onto = kept.To
+	}
+	reversal.Work = events.Span{From: work.To, To: work.From}
+
+	switch undone := g.Undone(id); {
+	case len(g.Turns) > 0:
+		return reversal, underWay(g, &g.Turns[0])
+	case undone && !c.Redo:
+		return reversal, refuse(g, CodeUndone, "%s is undone already", id).about(id)
+	case !undone && c.Redo:
+		return reversal, refuse(g, CodeNothingToUndo, "%s is not undone, so there is nothing to redo", id)
+	case work.From.IsZero() || work.To.IsZero() || work.From.ID == work.To.ID:
+		return reversal, refuse(g, CodeNothingToUndo, "%s changed nothing, so there is nothing to undo", id)
+	default:
+		return reversal, nil
+	}
+}
+
+func (c UndoTurn) decide(d *Draft) error {
+	g := d.Goal
+	gate := directoryGate(g)
+	behindGate := gate != nil && gate.TurnID == c.TurnID && !c.Redo
+	switch {
+	case len(g.Turns) > 0:
+		return underWay(g, &g.Turns[0])
+	case len(c.Conflicts) > 0:
+		return refuse(g, CodeChangedSince, "%s changed again after %s, in the same places", ListSome(c.Conflicts), c.TurnID)
+	case c.OnHead && c.Span.From.ID != g.Head.ID:
+		return ErrFenced
+	case c.Span.From.ID == c.Span.To.ID && !behindGate:
+		return refuse(g, CodeNothingToUndo, "the goal is already as that would leave it")
+	}
+	todo := g.Todo(c.TodoID)
+	if !c.Redo && c.Completed && todo.Status == state.TodoDone && todo.SupersededBy == "" && !g.Cancelled {
+		if err := (ReopenTodo{c.TodoID}).decide(d); err != nil {
+			return err
+		}
+	}
+	d.emit(c.TurnID, &c.TurnUndone)
+	d.closeGates("the turn was undone", func(open state.Gate) bool { return behindGate && open.InDirectory })
+	return nil
+}

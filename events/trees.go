@@ -1,0 +1,38 @@
+package events
+
+// TreesOf returns every tree that a payload names, the absent ones too.
+func TreesOf(data Data) []*Tree {
+	switch data := data.(type) {
+	case *GoalCreated:
+		return []*Tree{&data.Head}
+	case *EditsTaken:
+		return []*Tree{&data.Directory.Tree, &data.Head, &data.Baseline}
+	case *WrittenBack:
+		return []*Tree{&data.Tree}
+	case *TodoAdded:
+		return data.Sync.trees()
+	case *TurnStarted:
+		return data.Sync.trees()
+	case *TurnClaimed:
+		return []*Tree{&data.Base, &data.Onto}
+	case *ResultParsed:
+		return []*Tree{&data.Change.Tree, &data.Change.Whole}
+	case *TurnFailed:
+		return []*Tree{&data.Change.Tree, &data.Change.Whole}
+	case *Validated:
+		return []*Tree{&data.Tree, &data.Head, &data.Left}
+	case *HeadMoved:
+		return []*Tree{&data.Tree}
+	case *TurnUndone:
+		return []*Tree{&data.Span.From, &data.Span.To}
+	default:
+		return nil
+	}
+}
+
+func (s *Sync) trees() []*Tree {
+	if s == nil {
+		return nil
+	}
+	return []*Tree{&s.Incoming.From, &s.Incoming.To}
+}
