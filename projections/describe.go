@@ -57,6 +57,18 @@ func Describe(e events.Event) string {
 		return aggregates.TodoName(data.TodoID) + " reopened"
 	case *events.EditsShelved:
 		return "the edits of " + aggregates.TodoName(data.TodoID) + " were put aside"
+	case *events.EditsTaken:
+		if data.FileCount == 0 {
+			return "took in the directory"
+		}
+		return "took in your edits to " + english.Plural(data.FileCount, "file", "")
+	case *events.WrittenBack:
+		if run := data.Setup; run != nil && run.Status != events.Passed {
+			return fmt.Sprintf("the work is in your directory, but `%s` failed there: run it yourself", run.Command)
+		}
+		return "the work is in your directory"
+	case *events.WriteBackHeld:
+		return "your directory was left alone: " + words.Obstacle(data)
 	case *events.DecisionRecorded:
 		return because("decided ("+data.DecisionID+")", data.Text)
 	case *events.ConstraintAdded:
@@ -120,6 +132,8 @@ func DescribePurpose(purpose events.Purpose, todoID string) string {
 		return "repair of " + todoID
 	case events.CheckTodo:
 		return "check of " + todoID
+	case events.CheckHeld:
+		return "check of the accepted changes to " + todoID
 	case events.CheckDoneWhen:
 		return "done-when check"
 	case events.CheckSync:

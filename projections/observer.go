@@ -18,8 +18,6 @@ type Observer struct {
 	Store *store.Store
 	// Provider names the rate limit that a host's turns would share, if they ran on this machine.
 	Provider func(events.Host) string
-	// Occupant returns what another goal has left in a goal's directory, or nil.
-	Occupant func(ctx context.Context, goalID string, runner events.Runner) (*aggregates.Assessment, error)
 }
 
 // subject is what the observer needs of a goal.
@@ -89,10 +87,7 @@ func (s survey) assess(ctx context.Context, goal subject) (_ aggregates.Assessme
 			around.CoolDown = cooling.Delay
 		}
 	}
-	if a.ShouldRun() && !a.Isolated {
-		around.Occupant, err = s.Occupant(ctx, a.GoalID, goal.Runner)
-	}
-	return a.Amid(around), err
+	return a.Amid(around), nil
 }
 
 // absent returns what a goal lacks in order to move, or "".

@@ -13,6 +13,8 @@ type RunSummary struct {
 	// Files is the goal's whole change so far, with changed and deleted tests first.
 	Files     []events.FileChange `json:"files"`
 	FileCount int                 `json:"file_count"`
+	// Unkept names what turns changed and loopx did not keep, such as ignored files.
+	Unkept []string `json:"unkept,omitempty"`
 	Cost      Cost                `json:"run"`
 	Seconds   events.Seconds      `json:"seconds"`
 }

@@ -26,13 +26,15 @@ type Standing struct {
 	Driven bool `json:"driven"`
 	// Unattended is set if the goal would go on, were anything driving it.
 	Unattended bool `json:"unattended,omitempty"`
+	// NotWrittenBack says why accepted work is not in the directory, and how to get it.
+	NotWrittenBack string `json:"not_written_back,omitempty"`
 }
 
 // StandingOf puts an assessment into words.
 func StandingOf(a aggregates.Assessment) Standing {
 	standing := Standing{
 		ShouldRun: a.ShouldRun(), State: a.State, Code: a.Reason, Reason: words.Reason(a), NextCommand: words.Next(a),
-		Until: a.Until, Driven: a.Driven, Unattended: a.Unattended(),
+		Until: a.Until, Driven: a.Driven, Unattended: a.Unattended(), NotWrittenBack: words.NotWrittenBack(a),
 	}
 	if a.ShouldRun() {
 		standing.Purpose = a.Purpose
@@ -183,7 +185,7 @@ func openTurnOf(t *state.Turn) OpenTurn {
 	return OpenTurn{
 		TurnID: t.ID, Purpose: t.Purpose, TodoID: t.TodoID, Step: aggregates.Due(t), Phase: phase,
 		Attempt: t.Work.Attempt, Queue: t.Queue, Owner: t.Owner, Worker: t.Work.Worker, StartedAt: t.Started,
-		Unclaimed: phase == PhaseQueued || phase == PhaseValidating && t.Check.Attempt == 0 && t.Settings.Isolated,
+		Unclaimed: phase == PhaseQueued || phase == PhaseValidating && t.Check.Attempt == 0,
 	}
 }
 

@@ -59,13 +59,13 @@ func (t *Turn) Failure() *events.Failure {
 // Violations returns the boundaries that the host or the validator broke.
 func (t *Turn) Violations() []events.Violation { return t.Change.ViolationsWith(t.Verdict) }
 
-// Span returns all that the turn changed in its workspace, what its validator broke included.
+// Span returns what an undo takes back: all that the turn landed, or else what it changed.
 func (t *Turn) Span() events.Span {
-	span := events.Span{From: t.Base, To: t.Change.Tree}
-	if t.Verdict != nil {
-		span = events.Span{From: cmp.Or(t.Base, t.Verdict.Tree), To: cmp.Or(t.Verdict.Left, span.To)}
+	verdict := cmp.Or(t.Verdict, &events.Verdict{})
+	if t.Outcome == events.Accepted && !verdict.Head.IsZero() {
+		return events.Span{From: verdict.Head, To: verdict.Tree}
 	}
-	return span
+	return events.Span{From: cmp.Or(t.Base, verdict.Tree), To: cmp.Or(verdict.Left, t.Change.Tree)}
 }
 
 // turnLog folds events into the records of the turns whose start it has seen.

@@ -120,7 +120,7 @@ func (x explainer) goalReasons() []*Reason {
 		return append(held, turns...)
 	}
 	switch g := x.g; {
-	case x.next.Reason == aggregates.CoolingDown || x.next.Reason == aggregates.DirectoryHeld:
+	case x.next.Reason == aggregates.CoolingDown:
 		return nil // the cause is in no event of this goal
 	case len(g.Causes) > 0:
 		return x.planning()

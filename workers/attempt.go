@@ -20,7 +20,7 @@ type attempt struct {
 	turn *state.Turn
 }
 
-// errUncaptured marks work that cannot be carried out of its checkout, which is the host's doing.
+// errUncaptured marks work that cannot be carried out of its copy, which is the host's doing.
 var errUncaptured = errors.New("the turn's work could not be captured")
 
 // run claims the attempt and makes it. It fails only if it has nothing to report, and the lease is
@@ -31,7 +31,7 @@ func (a attempt) run(ctx context.Context) (report aggregates.ReportWork, err err
 		return report, err
 	}
 	claim, fault := a.claim(ctx, place)
-	if a.unreportable(fault) {
+	if bus.Passing(fault) {
 		return report, fault
 	}
 	claimed, err := a.Log.do(ctx, bus.Worker, a.goal.ID, aggregates.ClaimWork{TurnID: a.turn.ID, TurnClaimed: claim})
@@ -43,7 +43,7 @@ func (a attempt) run(ctx context.Context) (report aggregates.ReportWork, err err
 	if fault == nil {
 		report, fault = a.runHost(ctx, place)
 	}
-	if a.unreportable(fault) {
+	if bus.Passing(fault) {
 		return report, fault
 	}
 	if fault != nil {
@@ -53,11 +53,6 @@ func (a attempt) run(ctx context.Context) (report aggregates.ReportWork, err err
 	report.TurnID = a.turn.ID
 	report.Attempt = claim.Attempt
 	return report, nil
-}
-
-// unreportable is true for a fault that costs the lease instead of being the attempt's failure.
-func (a attempt) unreportable(fault error) bool {
-	return fault != nil && (!a.turn.Settings.Isolated || bus.Passing(fault))
 }
 
 func (a attempt) failure(fault error) *events.Failure {
@@ -78,7 +73,7 @@ func (a attempt) claim(ctx context.Context, place Workspace) (events.TurnClaimed
 	if work.Attempt > 0 {
 		return claim, nil
 	}
-	start, err := place.Begin(ctx, g.KeptWork(a.turn.TodoID), a.Workspaces.rules(g.ID, a.turn))
+	start, err := baseOf(ctx, place, g, a.turn.TodoID)
 	claim.Base = cmp.Or(start.Base, g.Head)
 	claim.Onto = start.Onto
 	claim.Conflicts = g.OpenConflicts(a.turn.TodoID, start.Conflicts)
@@ -87,15 +82,16 @@ func (a attempt) claim(ctx context.Context, place Workspace) (events.TurnClaimed
 
 // runHost prepares the files, runs the host among them and captures what it left.
 func (a attempt) runHost(ctx context.Context, place Workspace) (report aggregates.ReportWork, err error) {
-	files, err := place.Open(ctx, a.turn.Work.Base)
+	files, err := place.Copy(ctx, a.turn.Work.Base, UseOf(a.turn.Settings, false))
 	if err != nil {
-		return report, fmt.Errorf("no checkout: %w", err)
+		return report, fmt.Errorf("no copy of the project could be made: %w", err)
 	}
 	defer files.Close()
 	site := a.Checks.At(a.goal.ID, a.turn, files)
 	wanted, release := a.Log.whileWanted(ctx, a.goal.ID, a.turn)
 	defer release()
-	if problem := site.SetUp(wanted); problem != "" {
+	// If kept work has broken the setup, that is the agent's to mend.
+	if problem := site.SetUp(wanted); problem != "" && a.turn.Work.Onto.IsZero() {
 		report.Failure = unlessStopped(wanted, host.Fail(events.EnvironmentFault, "%s", problem))
 		return report, nil
 	}
@@ -135,16 +131,29 @@ func (a attempt) request(ctx context.Context) (host.Request, error) {
 
 // capture checks the real diff, and stores its patch redacted.
 func (a attempt) capture(ctx context.Context, site Site) (events.Change, error) {
-	rules := a.Workspaces.rules(a.goal.ID, a.turn)
+	rules := rulesOf(a.goal, a.turn)
 	rules.Secrets = site.secrets
 	change, err := site.Capture(ctx, rules)
-	if err != nil || len(change.Patch) == 0 {
+	if err != nil {
 		return change.Change, err
 	}
-	for i, file := range change.Files {
-		// A hundred paths as long as a file system allows would not fit in an event.
-		change.Files[i].Path = fmt.Sprintf("%.300s", site.redactor().Text(file.Path))
+	redact := func(path string) string { return site.redactor().Text(path) }
+	change.Files = shortPaths(change.Files, redact)
+	for i, path := range change.Unkept {
+		change.Unkept[i] = shortPath(redact(path))
 	}
-	change.Diff, err = a.Log.putText(ctx, site.redactor().Bytes(change.Patch))
+	if len(change.Patch) > 0 {
+		change.Diff, err = a.Log.putText(ctx, site.redactor().Bytes(change.Patch))
+	}
 	return change.Change, err
 }
+
+func shortPaths(files []events.FileChange, clean func(string) string) []events.FileChange {
+	for i, file := range files {
+		files[i].Path = shortPath(clean(file.Path))
+	}
+	return files
+}
+
+// shortPath cuts a path, since a hundred as long as a file system allows would not fit in an event.
+func shortPath(path string) string { return fmt.Sprintf("%.300s", path) }

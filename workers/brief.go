@@ -99,7 +99,7 @@ func historyOf(ctx context.Context, b *bus.Bus, past []state.PastTurn) ([]host.A
 	for i, turn := range slices.Backward(past) {
 		attempts[i] = host.Attempt{
 			TurnID: turn.TurnID, Outcome: turn.Outcome, Summary: turn.Summary, NextAction: turn.NextAction,
-			Reason: turn.Reason, Files: turn.Files, Conflicts: turn.Conflicts,
+			Reason: turn.Reason, Files: turn.Files, Conflicts: turn.Conflicts, Unkept: turn.Unkept,
 		}
 		if turn.Output != "" && !shown {
 			output, err := outputExcerpt(ctx, b, turn.Output)

@@ -54,7 +54,9 @@ func runCheck(ctx context.Context, job CheckJob) CheckResult {
 	}
 
 	took := time.Since(started).Round(time.Millisecond)
-	run := events.Run{Status: events.Inconclusive, ExitCode: exit.Code, Duration: events.Seconds(took.Seconds())}
+	run := events.Run{
+Command: job.Command, Status: events.Inconclusive, ExitCode: exit.Code, Duration: events.Seconds(took.Seconds()),
+}
 	name, problem := "`"+job.Command.String()+"`", ""
 	switch {
 	case err != nil:
@@ -92,56 +94,13 @@ type Checks struct {
 	watcher *Watcher
 }
 
-// Site is a turn's files, as a place to run commands.
-type Site struct {
-	Files
-	checks *Checks
-	goalID string
-	turn   *state.Turn
-	// secrets may be in nothing that is stored, and redactor takes them out of text.
-	secrets  []privacy.Secret
-	redactor func() *privacy.Redactor
-}
-
-// At returns the site of a turn. Its commands run under the turn's own settings.
-func (c *Checks) At(goalID string, turn *state.Turn, files Files) Site {
-	runner := turn.Settings.Runner
-	secrets := c.machine.KnownSecrets(runner)
-	return Site{files, c, goalID, turn, secrets, c.machine.redactor(goalID, runner, files.Path(), secrets)}
-}
-
-// Check runs a command. Its text comes back redacted.
-func (s Site) Check(ctx context.Context, command events.Command) CheckResult {
-	machine, settings := s.checks.machine, s.turn.Settings
-	job := CheckJob{
-		Command: command, Dir: s.Path(), Env: machine.environment(settings.Env),
-		Timeout: settings.Runner.Validator.Timeout.Duration(), Jail: machine.jail(s.Ledger()),
+// redacted returns the result as it may be stored or shown.
+func (r CheckResult) redacted(redactor func() *privacy.Redactor) CheckResult {
+	if len(r.Printed) > 0 || r.Problem != "" {
+		r.Printed = redactor().Bytes(r.Printed)
+		r.Problem = redactor().Text(r.Problem)
 	}
-	if result := s.turn.Work.Result; result != nil {
-		job.Stdin = host.ValidatorInput(host.TurnKey(s.goalID, s.turn.ID), *result)
-	}
-	s.checks.watcher.OnStep(s.turn.ID, host.Step{Kind: StepCheck, Text: command.String()})
-	result := s.checks.Run(ctx, job)
-	result.Command = command
-	if len(result.Printed) > 0 || result.Problem != "" {
-		result.Printed = s.redactor().Bytes(result.Printed)
-		result.Problem = s.redactor().Text(result.Problem)
-	}
-	return result
-}
-
-// SetUp runs the turn's --setup in a fresh checkout, and returns what went wrong, or "".
-func (s Site) SetUp(ctx context.Context) string {
-	if s.turn.Settings.Setup == "" {
-		return ""
-	}
-	if result := s.Check(ctx, events.Command{Shell: s.turn.Settings.Setup}); result.Status != events.Passed {
-		return strings.TrimSpace("--setup " + result.Problem + "\n" + LastLines(result.Printed, 10))
-	}
-	if err := s.Prepared(ctx); err != nil {
-		return s.redactor().Text(err.Error())
-	}
-	return ""
+	return r
 }
 
 // LastLines returns the end of a command's output.

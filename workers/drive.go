@@ -60,13 +60,13 @@ func (s *Session) drive(t task) (head *store.Head, err error) {
 
 		wanted := t.wants != nil && t.wants(g, next)
 		waiting := slices.ContainsFunc(g.Turns, func(turn state.Turn) bool { return s.owns(&turn) || t.awaits(&turn) })
+		if s.errands.owesDelivery(g) {
+			continue
+		}
 		if !waiting && (!wanted || !next.ShouldRun() && (!t.patient || !next.GoesOn())) {
 			return change.Head, nil
 		}
-		if len(g.Turns) == 0 && g.Holder() == nil {
-			s.release() // other goals get the directory between two turns
-		}
-		if wanted && next.ShouldRun() {
+		if wanted && next.ShouldRun() && (!s.errands.owesTakeIn(g) || mayTakeIn(g)) {
 			continue
 		}
 		if err := s.pause(next.Until); err != nil {
@@ -84,35 +84,20 @@ func (s *Session) admits(ctx context.Context, t task, d *aggregates.Draft, next 
 	if !next.ShouldRun() {
 		return true, nil
 	}
-	if s.held != nil && len(d.Events) > 0 {
-		return false, nil // the directory is let go first
+	if s.errands.owesDelivery(g) || s.errands.owesTakeIn(g) {
+		return false, nil // the directory is seen to first
 	}
 	next, err := s.node.Observer.AssessAsDriver(ctx, g, t.runner(g))
 	if err != nil || !next.ShouldRun() {
 		return false, err
 	}
-	if err := s.prepare(g, t.Request, next.Purpose); err != nil || s.held == nil {
-		return err == nil, err
-	}
-	err = s.held.shelve(ctx, d)
+	err = s.node.Hosts.preflight(ctx, g, g.SettingsWith(t.Runner), next.Purpose)
 	return err == nil, err
 }
 
-func (s *Session) prepare(g *state.Goal, request Request, purpose events.Purpose) error {
-	if err := s.node.Hosts.preflight(s.ctx, g, g.SettingsWith(request.Runner), purpose); err != nil || s.held == nil {
-		return err
-	}
-	return s.node.Directories.MoveIn(s.ctx, s.held, g.ID)
-}
-
-// takeOver loads the goal, and adopts the turns that nobody else will finish. A task that starts
-// nothing needs the directory only for that.
-func (s *Session) takeOver(t task) (head *store.Head, err error) {
-	if t.wants == nil {
-		head, err = s.load()
-	} else {
-		head, err = s.occupy(t.Request)
-	}
+// takeOver loads the goal, sees to its directory, and adopts the turns that nobody else will finish.
+func (s *Session) takeOver(t task) (*store.Head, error) {
+	head, err := s.runErrands(t.Request, t.wants != nil)
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +133,7 @@ func (s *Session) served(turn *state.Turn, members func() ([]bus.Member, error))
 // adopt takes over a turn at whatever step it had reached.
 func (s *Session) adopt(turnID string) error {
 	// An owner also falls silent when it has seen its turn to the end, so the log is asked again.
-	head, err := s.occupy(Request{})
+	head, err := s.load()
 	if err != nil {
 		return err
 	}

@@ -83,7 +83,8 @@ func (h *Hosts) run(ctx context.Context, site Site, request host.Request) host.O
 		MaxSteps: limits.MaxSteps - turn.Work.ModelSteps, MaxTokens: turn.MaxTokens - turn.Work.Tokens,
 	}
 	job.Dir = site.Path()
-	job.Jail = h.machine.jail(site.Ledger())
+	job.Env = site.Env()
+	job.Jail = site.HostJail()
 	if job.MaxSteps <= 0 {
 		return host.Outcome{Failure: host.Fail(events.StepLimit, "earlier attempts used all the turn's steps")}
 	}

@@ -178,21 +178,22 @@ func (m *Machine) Transcripts(goalID string, runner events.Runner) string {
 	return filepath.Join(runner.Project, dsh.DefaultHome)
 }
 
-// Rules returns what snapshots of a goal's project leave out, with no boundary set yet.
-func (m *Machine) Rules(goalID string) workspace.Rules {
+// Skip returns the folders of loopx's own that no tree or copy of a goal's project holds.
+func (m *Machine) Skip(goalID string) []string {
 	skip := []string{m.Home, m.CacheDir}
 	if home := m.dshHome(goalID); home != "" {
 		skip = append(skip, home)
 	}
-	return workspace.Rules{Skip: skip}
+	return skip
 }
 
-func (m *Machine) jail(ledger string) proc.Jail {
-	jail := proc.Jail{Ledger: ledger}
+// Policy returns what the commands of a turn with these settings may read and write.
+func (m *Machine) Policy(settings events.Settings) confine.Policy {
+	policy := confine.Policy{Home: m.Home, CacheDir: m.CacheDir, Getenv: m.Getenv, Allow: settings.Allow}
 	if m.Creds != "" {
-		jail.Hide = cluster.Secrets(m.Creds)
+		policy.Hidden = cluster.Secrets(m.Creds)
 	}
-	return jail
+	return policy
 }
 
 // HostConfig returns the configuration of a host that is not yet bound to a workspace.

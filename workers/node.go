@@ -28,7 +28,7 @@ type Node struct {
 	Hosts       *Hosts
 	Checks      *Checks
 	Workspaces  *Workspaces
-	Directories *Directories
+	Courier *Courier
 	Observer    *projections.Observer
 	Details     projections.Details
 	// SleepUntil returns a channel that fires when the store's clock has reached a time.
@@ -41,6 +41,8 @@ type Watcher struct {
 	OnStep   func(turnID string, step host.Step)
 	OnAppend func(store.Change)
 }
+
+func (w *Watcher) note(text string) { w.OnStep("", host.Step{Kind: StepNote, Text: text}) }
 
 // NewNode returns the real services, on this machine.
 func NewNode(s *store.Store, machine *Machine) *Node {
@@ -55,9 +57,9 @@ func NewNode(s *store.Store, machine *Machine) *Node {
 		Details:    projections.Details{Store: s, Prompt: promptOf},
 		SleepUntil: func(t time.Time) <-chan time.Time { return time.After(time.Until(t)) },
 	}
-	n.Workspaces = newWorkspaces(n.Log, machine)
-	n.Directories = &Directories{log: n.Log, machine: machine, watcher: watcher}
-	n.Observer = &projections.Observer{Store: s, Provider: n.Hosts.Provider, Occupant: n.Directories.Occupant}
+	n.Workspaces = newWorkspaces(n.Log, machine, watcher)
+	n.Courier = &Courier{log: n.Log, machine: machine, workspaces: n.Workspaces, checks: n.Checks}
+	n.Observer = &projections.Observer{Store: s, Provider: n.Hosts.Provider}
 	return n
 }
 

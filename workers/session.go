@@ -32,7 +32,7 @@ type Session struct {
 	// first is the first of them, and checkedGoal is set once one was the --done-when check.
 	first       string
 	checkedGoal bool
-	held        *HeldDirectory
+	errands errands
 }
 
 // errClosed is the cause of a session's end when nothing went wrong.
@@ -80,7 +80,6 @@ func (s *Session) Close() error {
 	interrupted := s.ctx.Err() != nil
 	s.stop(errClosed)
 	s.running.Wait()
-	defer s.release()
 	defer s.leave()
 	if !interrupted {
 		return nil
@@ -171,30 +170,3 @@ func (s *Session) load() (*store.Head, error) {
 	return head, nil
 }
 
-// occupy is load, in place with the directory held: that of the open turn if there is one, else
-// the one that request asks for.
-func (s *Session) occupy(request Request) (*store.Head, error) {
-	for {
-		head, err := s.load()
-		if err != nil || head.Settings.Isolated {
-			return head, err
-		}
-		runner := request.runner(head.Goal)
-		if len(head.Turns) > 0 {
-			runner = s.node.Machine.follow(head.Goal, &head.Turns[0]).Settings.Runner
-		}
-		if s.held != nil && s.held.Project == runner.Project {
-			return head, nil
-		}
-		s.release()
-		s.held, err = s.node.Directories.Hold(s.ctx, head.Goal, runner)
-		if err != nil {
-			return nil, err
-		}
-	}
-}
-
-func (s *Session) release() {
-	s.held.Release()
-	s.held = nil
-}

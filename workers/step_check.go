@@ -19,17 +19,15 @@ type checkStep struct{ *Node }
 func (checkStep) untouched(g *state.Goal, _ *state.Turn) bool { return g.Judging() == nil }
 
 func (s checkStep) take(ctx context.Context, g *state.Goal, turn *state.Turn) (time.Time, error) {
-	if turn.Settings.Isolated {
-		if again, err := s.freeAt(ctx, g, turn); err != nil || !again.IsZero() {
-			return again, err
-		}
-		claim := events.ValidationClaimed{Attempt: turn.Check.Attempt + 1, Validator: s.Log.ID}
-		change, err := s.Log.do(ctx, bus.Validator, g.ID, aggregates.ClaimCheck{TurnID: turn.ID, ValidationClaimed: claim})
-		if err != nil {
-			return time.Time{}, err
-		}
-		g, turn = change.Goal, change.Turn(turn.ID)
+	if again, err := s.freeAt(ctx, g, turn); err != nil || !again.IsZero() {
+		return again, err
 	}
+	claim := events.ValidationClaimed{Attempt: turn.Check.Attempt + 1, Validator: s.Log.ID}
+	change, err := s.Log.do(ctx, bus.Validator, g.ID, aggregates.ClaimCheck{TurnID: turn.ID, ValidationClaimed: claim})
+	if err != nil {
+		return time.Time{}, err
+	}
+	g, turn = change.Goal, change.Turn(turn.ID)
 
 	verdict, err := s.judge(ctx, g, s.Machine.follow(g, turn))
 	if err != nil || ctx.Err() != nil {
@@ -82,29 +80,24 @@ func (s checkStep) judge(ctx context.Context, g *state.Goal, turn *state.Turn) (
 	if err != nil {
 		return events.Verdict{}, err
 	}
-	rules := s.Workspaces.rules(g.ID, turn)
-	candidate, err := place.Candidate(ctx, turn, rules)
+	candidate, err := candidateOf(ctx, place, g, turn)
 	if err != nil {
 		return events.Verdict{}, err
 	}
-	verdict := events.Verdict{Tree: candidate.Tree}
-	if turn.Settings.Isolated {
-		verdict.Head = g.Head
+	verdict := events.Verdict{Tree: candidate.tree, Head: g.Head}
+	if len(candidate.conflicts) > 0 {
+		return conflicted(verdict, candidate.conflicts, "the merge with the goal's head conflicts in "), nil
 	}
-	if len(candidate.Conflicts) > 0 {
-		verdict.Tree = events.Tree{}
-		return conflicted(verdict, candidate.Conflicts, "the merge with the goal's head conflicts in "), nil
-	}
-	if len(candidate.Violations) > 0 {
-		return violated(verdict, candidate.Tree, candidate.Violations), nil
+	if len(candidate.violations) > 0 {
+		return violated(verdict, candidate.violations), nil
 	}
 
-	files, err := place.Open(ctx, candidate.Tree)
+	files, err := place.Copy(ctx, candidate.tree, UseOf(turn.Settings, true))
 	if err != nil {
 		return events.Verdict{}, err
 	}
 	defer files.Close()
-	if marked := withMarkers(files.Path(), turn.Work.Conflicts); len(marked) > 0 {
+	if marked := withMarkers(files.Place().Dir, turn.Work.Conflicts); len(marked) > 0 {
 		return conflicted(verdict, marked, "conflict markers are left in "), nil
 	}
 	err = s.runChecks(ctx, g, s.Checks.At(g.ID, turn, files), &verdict)
@@ -112,9 +105,9 @@ func (s checkStep) judge(ctx context.Context, g *state.Goal, turn *state.Turn) (
 		return verdict, err
 	}
 	// The checks ran the agent's code, which may have changed how it is judged.
-	left, violations, err := files.Inspect(ctx, protectedOnly(rules))
+	violations, err := files.Inspect(ctx, protectedOnly(rulesOf(g, turn)))
 	if len(violations) > 0 {
-		verdict = violated(verdict, left, violations)
+		verdict = violated(verdict, violations)
 	}
 	return verdict, err
 }
@@ -127,7 +120,7 @@ func (s checkStep) runChecks(ctx context.Context, g *state.Goal, site Site, verd
 	verdict.Reason = site.SetUp(wanted)
 	if verdict.Reason != "" {
 		verdict.Status = events.Unavailable
-		if verdict.Tree.ID != g.Head.ID && turn.Has(events.StepWork) {
+		if verdict.Tree.ID != g.Head.ID && turn.BringsWork() {
 			// It worked for the host, so the likelier cause is what the turn changed.
 			verdict.Status = events.NotPassed
 		}
@@ -137,17 +130,12 @@ func (s checkStep) runChecks(ctx context.Context, g *state.Goal, site Site, verd
 	result := site.Check(wanted, turn.Command())
 	verdict.Status = result.Status
 	verdict.Reason = result.Problem
-	verdict.Run, err = s.record(ctx, result)
+	verdict.Run, err = s.Log.keepRun(ctx, result)
 	if err != nil || verdict.Status != events.Passed || turn.Accept == "" || !aggregates.ClaimsTodo(turn) {
 		return err
 	}
-	verdict.Accept, err = s.record(ctx, site.Check(wanted, events.Command{Shell: turn.Accept}))
+	verdict.Accept, err = s.Log.keepRun(ctx, site.Check(wanted, events.Command{Shell: turn.Accept}))
 	return err
-}
-
-func (s checkStep) record(ctx context.Context, result CheckResult) (run *events.Run, err error) {
-	result.Output, err = s.Log.putText(ctx, result.Printed)
-	return &result.Run, err
 }
 
 func judgePlan(g *state.Goal, turn *state.Turn) events.Verdict {
@@ -169,8 +157,7 @@ func conflicted(verdict events.Verdict, paths []string, reason string) events.Ve
 	return refused(verdict, reason+aggregates.ListSome(paths))
 }
 
-func violated(verdict events.Verdict, left events.Tree, violations []events.Violation) events.Verdict {
-	verdict.Left = left
+func violated(verdict events.Verdict, violations []events.Violation) events.Verdict {
 	verdict.Violations = violations
 	return refused(verdict, "a boundary was broken")
 }

@@ -20,12 +20,10 @@ func (s workStep) take(ctx context.Context, g *state.Goal, turn *state.Turn) (ti
 	if again, err := s.waitUntil(ctx, turn); err != nil || !again.IsZero() {
 		return again, err
 	}
-	attempt := attempt{Node: s.Node, goal: g, turn: s.Machine.follow(g, turn)}
-	run := attempt.run
 	if turn.Work.Running {
-		run = attempt.recover
+		return time.Time{}, s.report(ctx, g.ID, lostLease(turn))
 	}
-	report, err := run(ctx)
+	report, err := attempt{Node: s.Node, goal: g, turn: s.Machine.follow(g, turn)}.run(ctx)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -77,25 +75,10 @@ func (s workStep) report(ctx context.Context, goalID string, report aggregates.R
 	})
 }
 
-// recover reports for a worker that died. In place, what its host did is still there to check.
-func (a attempt) recover(ctx context.Context) (aggregates.ReportWork, error) {
-	work := a.turn.Work
-	report := aggregates.ReportWork{
-		TurnID: a.turn.ID, Report: events.Report{Attempt: work.Attempt},
-		Failure: host.Fail(events.LeaseLost, "%s died or hung before it reported", work.Worker),
+// lostLease is the report for a worker that died.
+func lostLease(turn *state.Turn) aggregates.ReportWork {
+	return aggregates.ReportWork{
+		TurnID: turn.ID, Report: events.Report{Attempt: turn.Work.Attempt},
+		Failure: host.Fail(events.LeaseLost, "%s died or hung before it reported", turn.Work.Worker),
 	}
-	if a.turn.Settings.Isolated {
-		return report, nil
-	}
-	place, err := a.Workspaces.Open(a.goal, a.turn.Settings.Runner)
-	if err != nil {
-		return report, err
-	}
-	files, err := place.Open(ctx, work.Base)
-	if err != nil {
-		return report, err
-	}
-	defer files.Close()
-	report.Change, err = a.capture(ctx, a.Checks.At(a.goal.ID, a.turn, files))
-	return report, err
 }

@@ -74,11 +74,14 @@ func (s *Session) RunCheck(actor string, check aggregates.StartCheck) (string, *
 	if err != nil || check.Needless(head.Goal) {
 		return "", head, s.explain(err)
 	}
-	head, err = s.occupy(Request{})
+	head, err = s.runErrands(Request{}, true)
+	if err == nil && s.errands.owesTakeIn(head.Goal) {
+		err = aggregates.CheckHeadFree(head.Goal) // the check would miss what the person did by hand
+	}
 	if err != nil {
 		return "", nil, s.explain(err)
 	}
-	if err := s.prepare(head.Goal, Request{}, check.Purpose); err != nil {
+	if err := s.node.Hosts.preflight(s.ctx, head.Goal, head.Settings, check.Purpose); err != nil {
 		return "", nil, s.explain(err)
 	}
 	check.Owner = s.node.Log.ID
@@ -108,7 +111,7 @@ func (s *Session) AwaitCancelled() (*store.Head, error) {
 
 // Baseline runs the validator on the project as it stands, and records nothing.
 func (s *Session) Baseline(request Request) (CheckResult, error) {
-	head, err := s.occupy(request)
+	head, err := s.runErrands(request, true)
 	if err != nil {
 		return CheckResult{}, s.explain(err)
 	}
@@ -120,7 +123,7 @@ func (s *Session) Baseline(request Request) (CheckResult, error) {
 	if err != nil {
 		return CheckResult{}, err
 	}
-	files, err := place.Open(s.ctx, g.Head)
+	files, err := place.Copy(s.ctx, g.Head, UseOf(turn.Settings, true))
 	if err != nil {
 		return CheckResult{}, err
 	}

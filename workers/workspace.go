@@ -1,180 +1,141 @@
 package workers
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"strings"
+	"sync"
 
 	"loopx/aggregates/state"
 	"loopx/events"
+	"loopx/workers/host"
+	"loopx/workers/protect"
+	"loopx/workers/setup"
 	"loopx/workers/workspace"
 )
 
-// Workspace is where a goal's files are: the user's directory, or checkouts of the goal's head.
+// Workspace is what the steps of a turn need of a goal's trees.
 type Workspace interface {
-	// Begin returns the base of a new turn, with the todo's kept work, if any, merged in.
-	Begin(ctx context.Context, kept *state.Edits, rules workspace.Rules) (workspace.Start, error)
-	// Open returns the files for an attempt that starts from base.
-	Open(ctx context.Context, base events.Tree) (Files, error)
-	// Candidate returns the tree that the validator must judge.
-	Candidate(ctx context.Context, turn *state.Turn, rules workspace.Rules) (Candidate, error)
+	Merge(ctx context.Context, onto events.Tree, work events.Span) (workspace.Start, error)
+	Diff(ctx context.Context, span events.Span, rules workspace.Rules) (workspace.Change, error)
+	Copy(ctx context.Context, tree events.Tree, use workspace.Use) (Files, error)
 }
 
-// Files is a folder in which a host or a check runs.
+// Files is a copy of the project, in which a host or a check runs. See workspace.Copy.
 type Files interface {
-	Path() string
-	// Ledger is the file in which the processes started here are noted, or "".
-	Ledger() string
-	// Prepared says that what --setup made is not the turn's work.
+	Place() workspace.Place
+	Alone() bool
+	NeedsSetup() bool
 	Prepared(ctx context.Context) error
-	// Capture returns what has changed since the folder was opened, and stores the new tree.
 	Capture(ctx context.Context, rules workspace.Rules) (workspace.Change, error)
-	// Inspect returns only the violations, and the folder as it stands if it is the user's.
-	Inspect(ctx context.Context, rules workspace.Rules) (left events.Tree, violations []events.Violation, err error)
+	Inspect(ctx context.Context, rules workspace.Rules) ([]events.Violation, error)
 	Close() error
 }
 
-// Candidate is a tree to judge, or the reason why there is none.
-type Candidate struct {
-	Tree       events.Tree
-	Conflicts  []string
-	Violations []events.Violation
-}
+// StepNote tells the person who watches something about their files, or why nothing is happening.
+const StepNote host.StepKind = "note"
 
-// Workspaces opens the files of goals.
+// Workspaces opens the trees of goals.
 type Workspaces struct {
 	// Open returns the workspace of a goal's turns with a runner.
 	Open    func(*state.Goal, events.Runner) (Workspace, error)
 	log     *Log
 	machine *Machine
+	watcher *Watcher
+
+	mu sync.Mutex
+	// opened holds the trees of projects on this machine, which remember what they have seen there.
+	opened map[treesKey]*workspace.Trees
 }
 
-func newWorkspaces(log *Log, machine *Machine) *Workspaces {
-	w := &Workspaces{log: log, machine: machine}
-	w.Open = w.open
+type treesKey struct{ goalID, project, include string }
+
+func newWorkspaces(log *Log, machine *Machine, watcher *Watcher) *Workspaces {
+	w := &Workspaces{log: log, machine: machine, watcher: watcher, opened: map[treesKey]*workspace.Trees{}}
+	w.Open = func(g *state.Goal, runner events.Runner) (Workspace, error) {
+		trees, err := w.Trees(g, runner)
+		return copier{trees}, err
+	}
 	return w
 }
 
-func (w *Workspaces) open(g *state.Goal, runner events.Runner) (Workspace, error) {
-	if g.Settings.Isolated {
-		return isolated{w.Repository(g.ID), g}, nil
+// Trees returns a goal's trees, with the project that runner names. They follow a project that has moved.
+func (w *Workspaces) Trees(g *state.Goal, runner events.Runner) (*workspace.Trees, error) {
+	source := workspace.Source{
+		Home: w.machine.Home, GoalID: g.ID, Blobs: w.log.store.Bus, Travel: g.Settings.Isolated,
+		Skip: w.machine.Skip(g.ID), Include: g.Settings.Include, Tell: w.watcher.note,
 	}
-	directory, err := workspace.OpenDirectory(w.machine.Home, runner.Project)
-	return inPlace{Directory: directory, project: runner.Project, node: w.log.ID}, err
+	if source.Travel && (w.machine.Fleet || !w.machine.IsHere(runner)) {
+		return workspace.Open(source), nil
+	}
+	source.Project = runner.Project
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	key := treesKey{g.ID, source.Project, strings.Join(source.Include, "\n")}
+	if trees := w.opened[key]; trees != nil {
+		return trees, nil
+	}
+	trees := workspace.Open(source)
+	if last := cmp.Or(g.Directory.Project, g.Settings.Runner.Project); last != source.Project && !source.Travel {
+		if err := trees.Inherit(last); err != nil {
+			return nil, err
+		}
+	}
+	w.opened[key] = trees
+	return trees, nil
 }
 
-// Repository returns an isolated goal's trees.
-func (w *Workspaces) Repository(goalID string) *workspace.Repository {
-	return workspace.OpenRepository(w.machine.Home, goalID, w.log.store.Bus)
+// copier is the real Workspace.
+type copier struct{ *workspace.Trees }
+
+// Copy waits for a write-back or a setup in the directory, so that it copies neither half done.
+func (c copier) Copy(ctx context.Context, tree events.Tree, use workspace.Use) (Files, error) {
+	if c.Project != "" {
+		lock, err := c.Lock(ctx)
+		if err != nil {
+			return nil, err
+		}
+		defer lock.Close()
+	}
+	files, err := c.Trees.Copy(ctx, tree, use)
+	if err != nil {
+		return nil, err
+	}
+	return files, nil
 }
 
-// rules returns the boundaries of a turn.
-func (w *Workspaces) rules(goalID string, turn *state.Turn) workspace.Rules {
-	rules := w.machine.Rules(goalID)
-	rules.WriteScope = turn.Settings.WriteScope
-	rules.Protected = turn.Protected
-	rules.Unprotected = turn.Settings.Unprotect
-	rules.ReadOnly = turn.Purpose == events.Planning
+// UseOf returns what a copy for the turn's host, or else for its checks, is asked for with.
+func UseOf(settings events.Settings, check bool) workspace.Use {
+	return workspace.Use{Check: check, Setup: settings.Setup, SetupInput: setupInput(settings)}
+}
+
+func setupInput(settings events.Settings) func(file string) bool {
+	return func(file string) bool {
+		line, project := settings.Setup, settings.Runner.Project
+		return setup.IsInput(file) || line != "" && protect.Reaches(project, line, file)
+	}
+}
+
+// rulesOf returns the boundaries of a turn.
+func rulesOf(g *state.Goal, turn *state.Turn) workspace.Rules {
+	settings := turn.Settings
+	rules := workspace.Rules{
+		WriteScope: slices.Clip(settings.WriteScope), Protected: turn.Protected,
+		Unprotected: slices.Clip(settings.Unprotect), Needed: protect.Needed(settings, g.Accepts()),
+		ReadOnly: turn.Purpose == events.Planning,
+	}
+	for _, path := range turn.Permitted {
+		rules.Unprotected = append(rules.Unprotected, protect.Escape(path))
+		if len(settings.WriteScope) > 0 {
+			rules.WriteScope = append(rules.WriteScope, protect.Escape(path))
+		}
+	}
 	return rules
 }
 
-// inPlace is the user's directory. Whoever uses it holds its lock.
-type inPlace struct {
-	*workspace.Directory
-	project, node string
-	base          events.Tree
-}
-
-func (w inPlace) Begin(ctx context.Context, kept *state.Edits, rules workspace.Rules) (workspace.Start, error) {
-	if kept != nil {
-		return w.Unshelve(ctx, kept.Span, rules)
-	}
-	base, err := w.Snapshot(ctx, rules)
-	return workspace.Start{Base: base}, err
-}
-
-func (w inPlace) Open(_ context.Context, base events.Tree) (Files, error) {
-	w.base = base
-	return w, nil
-}
-
-// Candidate looks at the directory again unless this process has held it since the host stopped.
-func (w inPlace) Candidate(ctx context.Context, turn *state.Turn, rules workspace.Rules) (Candidate, error) {
-	if turn.Purpose.IsCheck() {
-		tree, err := w.Snapshot(ctx, rules)
-		return Candidate{Tree: tree}, err
-	}
-	if turn.Work.Worker == w.node {
-		return Candidate{Tree: turn.Work.Change.Tree}, nil
-	}
-	change, err := w.Directory.Capture(ctx, turn.Work.Change.Tree, protectedOnly(rules))
-	return Candidate{Tree: change.Tree, Violations: change.Violations}, err
-}
-
-func (w inPlace) Path() string                 { return w.project }
-func (w inPlace) Ledger() string               { return ledgerOf(w.Directory) }
-func (inPlace) Prepared(context.Context) error { return nil }
-func (inPlace) Close() error                   { return nil }
-
-func (w inPlace) Capture(ctx context.Context, rules workspace.Rules) (workspace.Change, error) {
-	bringBack(w.project)
-	return w.Directory.Capture(ctx, w.base, rules)
-}
-
-func (w inPlace) Inspect(ctx context.Context, rules workspace.Rules) (events.Tree, []events.Violation, error) {
-	change, err := w.Capture(ctx, rules)
-	return change.Tree, change.Violations, err
-}
-
-// protectedOnly holds a validator to less than a host: it may leave build output anywhere.
+// protectedOnly holds a check to less than a host: it may leave build output anywhere.
 func protectedOnly(rules workspace.Rules) workspace.Rules {
-	return workspace.Rules{Protected: rules.Protected, Unprotected: rules.Unprotected, Skip: rules.Skip}
-}
-
-// isolated is the goal's trees, as the log had them when it was opened.
-type isolated struct {
-	*workspace.Repository
-	goal *state.Goal
-}
-
-func (w isolated) Begin(ctx context.Context, kept *state.Edits, _ workspace.Rules) (workspace.Start, error) {
-	if kept != nil {
-		return w.Merge(ctx, w.goal.Head, kept.Span)
-	}
-	return workspace.Start{Base: w.goal.Head}, nil
-}
-
-func (w isolated) Open(ctx context.Context, base events.Tree) (Files, error) {
-	folder, err := w.Checkout(ctx, base)
-	return checkout{folder}, err
-}
-
-// Candidate merges the turn's work onto the head, and checks its boundaries without trusting the worker.
-func (w isolated) Candidate(ctx context.Context, turn *state.Turn, rules workspace.Rules) (Candidate, error) {
-	head := w.goal.Head
-	if turn.Span().To.IsZero() {
-		return Candidate{Tree: head}, nil
-	}
-	merged, err := w.Merge(ctx, head, turn.Span())
-	if err != nil || len(merged.Conflicts) > 0 || turn.Purpose.IsCheck() {
-		return Candidate{Tree: merged.Base, Conflicts: merged.Conflicts}, err
-	}
-	own := events.Span{From: head, To: merged.Base}
-	if w.goal.Todo(turn.TodoID).Merges != "" {
-		// The user's own commits may change any path.
-		own = events.Span{From: turn.Work.Base, To: turn.Work.Change.Tree}
-	}
-	change, err := w.Diff(ctx, own, rules)
-	return Candidate{Tree: merged.Base, Violations: change.Violations}, err
-}
-
-type checkout struct{ *workspace.Checkout }
-
-// FilesOf returns a checkout as a folder for checks.
-func FilesOf(folder *workspace.Checkout) Files { return checkout{folder} }
-
-func (c checkout) Path() string { return c.Dir }
-func (checkout) Ledger() string { return "" }
-
-func (c checkout) Inspect(ctx context.Context, rules workspace.Rules) (events.Tree, []events.Violation, error) {
-	violations, err := c.Checkout.Inspect(ctx, rules)
-	return events.Tree{}, violations, err
+	return workspace.Rules{Protected: rules.Protected, Unprotected: rules.Unprotected, Needed: rules.Needed}
 }

@@ -23,8 +23,8 @@ func newNode(s *store.Store, home string, env []string) *workers.Node {
 	s.Vet = machine.RefuseModelKeys
 	node := workers.NewNode(s, machine)
 	node.Hosts.Adapter = func(events.HostKind) (host.Adapter, bool) { return noHost{}, true }
-	node.Workspaces.Open = func(g *state.Goal, _ events.Runner) (workers.Workspace, error) {
-		return noWorkspace{g.Head}, nil
+	node.Workspaces.Open = func(*state.Goal, events.Runner) (workers.Workspace, error) {
+		return noWorkspace{}, nil
 	}
 	node.Checks.Run = func(_ context.Context, job workers.CheckJob) workers.CheckResult {
 		return workers.CheckResult{Run: events.Run{Command: job.Command, Status: events.Passed}}
@@ -44,22 +44,25 @@ func (noHost) Run(context.Context, host.Job) host.Outcome {
 	}
 }
 
-type noWorkspace struct{ head events.Tree }
+type noWorkspace struct{}
 
-func (w noWorkspace) Begin(context.Context, *state.Edits, workspace.Rules) (workspace.Start, error) {
-	return workspace.Start{Base: w.head}, nil
+func (noWorkspace) Merge(_ context.Context, onto events.Tree, work events.Span) (workspace.Start, error) {
+	return workspace.Start{Base: work.To, Onto: onto}, nil
 }
 
-func (noWorkspace) Open(context.Context, events.Tree) (workers.Files, error) { return noFiles{}, nil }
+func (noWorkspace) Diff(context.Context, events.Span, workspace.Rules) (workspace.Change, error) {
+	return workspace.Change{}, nil
+}
 
-func (noWorkspace) Candidate(_ context.Context, turn *state.Turn, _ workspace.Rules) (workers.Candidate, error) {
-	return workers.Candidate{Tree: turn.Work.Change.Tree}, nil
+func (noWorkspace) Copy(context.Context, events.Tree, workspace.Use) (workers.Files, error) {
+	return noFiles{}, nil
 }
 
 type noFiles struct{}
 
-func (noFiles) Path() string                   { return "/checkout" }
-func (noFiles) Ledger() string                 { return "" }
+func (noFiles) Place() workspace.Place { return workspace.Place{Dir: "/copy", Top: "/copy"} }
+func (noFiles) Alone() bool { return true }
+func (noFiles) NeedsSetup() bool { return false }
 func (noFiles) Prepared(context.Context) error { return nil }
 func (noFiles) Close() error                   { return nil }
 
@@ -69,8 +72,8 @@ func (noFiles) Capture(context.Context, workspace.Rules) (workspace.Change, erro
 	return workspace.Change{Change: events.Change{Tree: newTree(), Files: files, FileCount: 1}}, nil
 }
 
-func (noFiles) Inspect(context.Context, workspace.Rules) (events.Tree, []events.Violation, error) {
-	return events.Tree{}, nil, nil
+func (noFiles) Inspect(context.Context, workspace.Rules) ([]events.Violation, error) {
+	return nil, nil
 }
 
 func newTree() events.Tree { return events.Tree{ID: fmt.Sprintf("%040x", rand.Uint64())} }

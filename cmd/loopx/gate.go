@@ -83,7 +83,7 @@ func newGateAnswer(s services) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&c.answer.Text, "text", "", "your answer, which later turns are shown")
 	cmd.Flags().BoolVar(&c.answer.AcceptChanges, "accept-changes", false,
-		"keep the changes behind a violation as the new base")
+		"let the work that the gate holds be checked and land")
 	return s.selector.onPart(cmd, "gate-id", s.complete.fromBoard(gateIDs), c.run)
 }
 

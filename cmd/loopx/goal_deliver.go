@@ -105,9 +105,11 @@ func newGoalSync(s services) *cobra.Command {
 	c := &goalSync{services: s}
 	cmd := &cobra.Command{
 		Use:   "sync [REF]",
-		Short: "Merge your newer commits into an isolated goal, and validate again",
+		Short: "Merge your newer commits or edits into a goal",
 		Long: `Merge your commits up to REF (default: HEAD) into an isolated goal's head, and validate again.
-If they conflict with the goal's work, or fail with it, the head stays and a todo to merge them is added.`,
+If they conflict with the goal's work, or fail with it, the head stays and a todo to merge them is added.
+A goal that is not isolated takes in the directory as it stands, on whatever branch, and writes its work
+back to that. Work that conflicts with your edits becomes a todo to merge the two.`,
 		Example: "  loopx goal sync main",
 		Args:    cobra.MaximumNArgs(1),
 		RunE:    c.run,
@@ -127,6 +129,9 @@ func (c *goalSync) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if !head.Settings.Isolated {
+		return c.syncDirectory(ctx, head, runner, args)
+	}
 	ref := "HEAD"
 	if len(args) > 0 {
 		ref = args[0]
@@ -140,4 +145,12 @@ func (c *goalSync) run(cmd *cobra.Command, args []string) error {
 	}
 	check := aggregates.StartCheck{Purpose: events.CheckSync, Sync: incoming}
 	return c.foreground.check(ctx, head, check)
+}
+
+func (c *goalSync) syncDirectory(ctx context.Context, head *store.Head, runner events.Runner, args []string) error {
+	if len(args) > 0 {
+		return usagef("goal %s is not isolated, so it takes in your directory as it stands: name no ref", head.ID)
+	}
+	change, err := c.conn.delivery.Sync(ctx, head, runner)
+	return c.reporter.reportAndGoOn(ctx, change, err)
 }

@@ -68,6 +68,7 @@ func showEvent(t *render.Terminal, goalID string, e events.Event) {
 }
 
 func showProtected(t *render.Terminal, paths []string) {
-	paths = append(paths, "git's hooks and settings that run programs")
-	t.Wrapped(t.In(render.Faint, "protected: "), "  ", strings.Join(paths, ", "))
+	if len(paths) > 0 {
+		t.Wrapped(t.In(render.Faint, "protected: "), "  ", strings.Join(paths, ", "))
+	}
 }

@@ -148,7 +148,7 @@ func (c *runCommand) drive(ctx context.Context, before *store.Head) error {
 	if err := errors.Join(runErr, err); err != nil {
 		return err
 	}
-	return c.out.conclude(summary.State == events.Done, exitStopped, summary, func() { c.out.RunSummary(summary) })
+	return c.out.conclude(summary.Code == aggregates.GoalDone, exitStopped, summary, func() { c.out.RunSummary(summary) })
 }
 
 // summarize compares a goal with how it stood before the run. It gives --notify a summary even if it fails.
@@ -161,7 +161,8 @@ func (c *runCommand) summarize(ctx context.Context, before *store.Head) (project
 		return summary, err
 	}
 	summary.Cost = projections.CostBetween(before.Goal, head.Goal)
-	// The snapshots may be gone, after `gc` or an import, which is no reason to fail a run.
+	summary.Unkept = head.Unkept
+	// The trees may be gone, after `gc` or an import, which is no reason to fail a run.
 	if change, err := c.conn.delivery.Diff(ctx, head.Goal); err == nil {
 		summary.Files = append(summary.Files, change.Files...)
 		summary.FileCount = change.FileCount

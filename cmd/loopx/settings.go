@@ -27,7 +27,6 @@ func (f *settingsFlags) bind(cmd *cobra.Command) {
 	goalspec.Bind(f.flags, new(aggregates.DefaultSettings()), "")
 	f.dshHome.bind(cmd)
 	runnerCompletions(cmd)
-	completeWith(cmd, "on-stuck", oneOf(events.OnStuckWait, events.OnStuckShelve))
 }
 
 // bindRunner adds only the host and validator flags.

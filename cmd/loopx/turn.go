@@ -127,9 +127,9 @@ func newTurnUndo(s services) *cobra.Command {
 	c := &turnUndo{services: s}
 	cmd := &cobra.Command{
 		Use:   "undo [TURN]",
-		Short: "Take a turn's changes out of the directory",
-		Long: `Take a turn's changes out of the directory: files, small ignored files such as .env, and git's refs.
-It refuses if any of those paths has changed since. The slot stays spent, and a todo that the turn
+		Short: "Take a turn's changes back",
+		Long: `Take a turn's changes out of the goal's head and your directory, by a three-way merge.
+It refuses if the same lines have changed since. The slot stays spent, and a todo that the turn
 completed is reopened.`,
 		Example: "  loopx turn undo\n  loopx turn undo 3 --redo",
 	}
@@ -153,6 +153,7 @@ func (c *turnUndo) run(ctx context.Context, head *store.Head, named string) erro
 		for _, path := range undone.Irreversible {
 			c.out.Warnings([]string{path + " could not be brought back"})
 		}
+		c.out.NotWrittenBack(projections.Standing{NotWrittenBack: undone.NotWrittenBack})
 		if undone.OpenTodo != "" {
 			c.out.Linef("%s is open again", aggregates.TodoName(undone.OpenTodo))
 		}

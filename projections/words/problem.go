@@ -100,6 +100,8 @@ func wayOut(refusal *aggregates.Error) string {
 		return command("turn list") + " shows the turns"
 	case aggregates.CodeTurnUnderWay:
 		return fmt.Sprintf("let %s finish it, or stop it with %s", command("run"), command("turn cancel"))
+	case aggregates.CodeChangedSince:
+		return "undo the later turns first, or take the change back by hand"
 	case aggregates.CodeUndone:
 		return "`loopx turn undo " + refusal.Ref + " --redo` puts its changes back"
 	case CodeNotAccepted:

@@ -65,11 +65,10 @@ func cause(a aggregates.Assessment) string {
 		return fmt.Sprintf("the goal has used all %d of its tokens", quota.MaxTotalTokens)
 	case aggregates.NoOpenTodo:
 		return "the goal has no open todo"
-	case aggregates.DirectoryHeld:
-		if a.Held.TodoID == "" {
-			return a.Held.TurnID + " has not ended in this directory"
-		}
-		return fmt.Sprintf("todo %s of goal %s has unvalidated edits in this directory", a.Held.TodoID, a.GoalID)
+	case aggregates.HeldWorkDue:
+		return "the accepted changes to " + todo + " are ready to be checked"
+	case aggregates.Undelivered:
+		return "the goal is done, but its work is not in your directory"
 	case aggregates.GoalPaused:
 		return "the goal is paused"
 	case aggregates.GoalDone:
@@ -105,8 +104,11 @@ func Next(a aggregates.Assessment) string {
 		return command("goal set --max-total-tokens %d", 2*quota.Tokens)
 	case aggregates.NoOpenTodo:
 		return command("todo add") + " --text TEXT"
-	case aggregates.DirectoryHeld:
-		return vacate(a.GoalID, *a.Held)
+	case aggregates.Undelivered:
+		if a.Obstacle != nil && a.Obstacle.Obstacle == events.ObstacleConflict {
+			return command("goal sync")
+		}
+		return command("run")
 	case aggregates.GoalPaused:
 		return command("goal resume")
 	case aggregates.GoalDone:
@@ -119,22 +121,6 @@ func Next(a aggregates.Assessment) string {
 	default:
 		return command("events --follow")
 	}
-}
-
-// vacate returns the commands that get a goal out of a directory: by going on, or by taking its work back.
-func vacate(goalID string, held aggregates.Held) string {
-	goOn := Command(goalID, "run")
-	if held.TodoID == "" {
-		return goOn + "  # or: " + Command(goalID, "turn cancel")
-	}
-	switch held.Reason {
-	case aggregates.AtGate, aggregates.SlotsSpent, aggregates.TurnsSpent, aggregates.TokensSpent, aggregates.GoalPaused:
-		goOn = Next(aggregates.Assessment{GoalID: goalID, Reason: held.Reason, Quota: held.Quota, Gate: held.Gate})
-	}
-	if held.TurnID == "" {
-		return goOn
-	}
-	return goOn + "  # or: loopx turn undo " + held.TurnID
 }
 
 // Driver returns the command that starts what a goal on a queue lacks.
@@ -153,9 +139,12 @@ func Driver(goalID string, absent aggregates.Driver, queue string) string {
 // Gate returns the command that deals with a gate.
 func Gate(gate *state.Gate) string {
 	answer := "loopx gate answer " + gate.GateID
+	if gate.InDirectory {
+		return "loopx turn undo " + gate.TurnID + "  # or: " + answer + " --accept-changes"
+	}
 	switch gate.Kind {
 	case events.GateViolation:
-		return "loopx turn undo " + gate.TurnID + "  # or: " + answer + " --accept-changes"
+		return answer + " --accept-changes  # or --text TEXT; to see them: loopx turn diff " + gate.TurnID
 	case events.GateEnvironment, events.GateOutage, events.GateCrashing:
 		return answer
 	default:

@@ -68,4 +68,6 @@ type Attempt struct {
 	Reason  string `json:"reason,omitempty"`
 	Summary string `json:"summary,omitempty"`
 	TurnID  string `json:"turn_id"`
+	// Unkept names what the turn changed that is no part of its work, such as ignored files.
+	Unkept []string `json:"unkept,omitempty"`
 }

@@ -52,9 +52,10 @@ const workRules = `# How to work
 - After you stop, an independent validator checks the real files. Nothing you say counts as proof, so
   run the checks yourself first, and report what you saw.
 - Make a check pass by making the work right. Never weaken, skip or delete a test or a check for that.
-- Every changed file is compared with the allowed paths, and one change outside them voids the turn.
-  If the task needs such a change, ask. Keep scratch files in the temporary directory.
-- Leave your changes uncommitted. Do not reset, clean, stash, push or switch branches, and do not run loopx.
+- A change outside the allowed paths is dropped, and voids the turn. If the task needs one, make it and end with
+  "user_action_required", so that a person can accept it. Keep scratch files in the temporary directory.
+- You work in a copy, and only its files are kept: no commit, and nothing that git ignores. Declare a
+  dependency in the manifest and lock file, and it is installed for the check. Do not push, or run loopx.
 - Never write a secret into a file or into your result.
 - Settle small questions yourself. Stop and ask when only a person can supply what is missing: access,
   a requirement, or consent to something that cannot be undone.

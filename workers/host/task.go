@@ -112,8 +112,13 @@ func (a Attempt) describe() string {
 		labelled("It said", a.Summary) +
 		labelled("It suggested next", a.NextAction) +
 		labelled("It changed", strings.Join(a.Files, ", ")) +
+		labelled("Not kept, being ignored by git or secret-looking", strings.Join(a.Unkept, ", ")) +
 		labelled("Merge conflicts to resolve", strings.Join(a.Conflicts, ", "))
+	if a.Outcome == events.Violated {
+		text += "\n  Those changes were dropped, and the rest of its work is in your files."
+	}
 	if output := strings.TrimSpace(a.Output); output != "" {
+		text += "\n  The check ran in another copy, which gets nothing that a turn does to ignored files or dependency folders."
 		// Every line is marked, so that no output can pass for a part of the brief.
 		text += "\n  The check printed:\n  > " + strings.ReplaceAll(output, "\n", "\n  > ")
 	}

@@ -61,7 +61,10 @@ func Bind(flags *pflag.FlagSet, s *events.Settings, dir string) {
 	flags.StringArrayVar(&s.RequiredReads, "required-read", s.RequiredReads,
 		"a `file` that every turn must read first; repeatable")
 	flags.StringArrayVar(&s.Env, "env", s.Env, "the `name` of a secret-looking variable to let through; repeatable")
-	text(flags, &s.OnStuck, "on-stuck", "what a gated todo's edits do: wait, or shelve so that other todos go on")
+	flags.StringArrayVar(&s.Include, "include", s.Include,
+		"an ignored `path` that counts as a turn's work all the same; repeatable")
+	flags.StringArrayVar(&s.Allow, "allow", s.Allow,
+		"a guarded `path` that hosts and checks may read and write; repeatable")
 
 	flags.IntVar(&s.Budget.AllowedSlots, "allowed-slots", s.Budget.AllowedSlots,
 		"validated turns allowed in the window")
@@ -69,9 +72,9 @@ func Bind(flags *pflag.FlagSet, s *events.Settings, dir string) {
 	flags.IntVar(&s.Budget.MaxTurns, "max-turns", s.Budget.MaxTurns, "turns allowed in all, validated or not")
 	flags.Int64Var(&s.Budget.MaxTotalTokens, "max-total-tokens", s.Budget.MaxTotalTokens, "tokens allowed in all")
 
-	flags.BoolVar(&s.Isolated, "isolated", s.Isolated, "work in checkouts, and leave the project's directory alone")
-	flags.IntVar(&s.Parallel, "parallel", s.Parallel, "todos to run at once (needs --isolated)")
-	text(flags, &s.Setup, "setup", "a shell `line` that prepares each checkout (needs --isolated)")
+	flags.BoolVar(&s.Isolated, "isolated", s.Isolated, "keep accepted work out of the directory until it is pulled")
+	flags.IntVar(&s.Parallel, "parallel", s.Parallel, "todos to run at once")
+	text(flags, &s.Setup, "setup", "a shell `line` that installs dependencies when they change (default: inferred)")
 	text(flags, &s.Queue, "queue", "the fleet's workers that may take the goal")
 }
 
@@ -136,11 +139,12 @@ func finish(s, base events.Settings, machine *workers.Machine, given func(flag s
 			Problem: "is not for dsh: add --host generic-cli, or use --dsh-runtime-bin",
 		}
 	}
-	for _, globs := range []*[]string{&s.WriteScope, &s.Protect, &s.Unprotect} {
+	for _, globs := range []*[]string{&s.WriteScope, &s.Protect, &s.Unprotect, &s.Include} {
 		*globs = relativeGlobs(*globs, s.Runner.Project)
 	}
 	s.RequiredReads = withoutBlanks(s.RequiredReads)
 	s.Env = withoutBlanks(s.Env)
+	s.Allow = absolutePaths(s.Allow, s.Runner.Project)
 	return s, aggregates.CheckSettings(s)
 }
 
@@ -157,6 +161,17 @@ func relativeGlobs(globs []string, project string) []string {
 		}
 	}
 	return globs
+}
+
+// absolutePaths takes relative paths from the project. One that starts with ~ is left for each machine to read.
+func absolutePaths(paths []string, project string) []string {
+	paths = withoutBlanks(paths)
+	for i, name := range paths {
+		if !filepath.IsAbs(name) && !strings.HasPrefix(name, "~") {
+			paths[i] = filepath.Join(project, name)
+		}
+	}
+	return paths
 }
 
 // withoutBlanks returns a trimmed copy, so that an empty value clears a list.

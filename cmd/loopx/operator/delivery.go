@@ -16,14 +16,14 @@ import (
 // Delivery carries work between a goal and a person's repository.
 type Delivery struct{ Node *workers.Node }
 
-// Diff returns a goal's whole change. In place that includes edits that are not validated yet.
+// Diff returns a goal's whole change, without the person's own edits.
 func (d Delivery) Diff(ctx context.Context, g *state.Goal) (workspace.Change, error) {
-	return d.diffSpan(ctx, g, events.Span{From: g.Origin, To: cmp.Or(g.Latest, g.Head)})
+	return d.diffSpan(ctx, g, g.Work())
 }
 
-// CheckDiff returns what a check changed in the directory, if that broke a boundary.
+// CheckDiff returns what a check changed in the directory, if it ran there and that broke a boundary.
 func (d Delivery) CheckDiff(ctx context.Context, g *state.Goal, verdict *events.Verdict) (workspace.Change, error) {
-	if verdict == nil || g.Settings.Isolated {
+	if verdict == nil {
 		return workspace.Change{}, nil
 	}
 	return d.diffSpan(ctx, g, events.Span{From: verdict.Tree, To: verdict.Left})
@@ -34,17 +34,14 @@ func (d Delivery) diffSpan(ctx context.Context, g *state.Goal, span events.Span)
 	if span.From.IsZero() || span.To.IsZero() || span.From.ID == span.To.ID {
 		return workspace.Change{}, nil
 	}
-	if g.Settings.Isolated {
-		return d.Node.Workspaces.Repository(g.ID).Diff(ctx, span, workspace.Rules{})
-	}
-	directory, err := workspace.OpenDirectory(d.Node.Machine.Home, g.Settings.Runner.Project)
+	trees, err := d.Node.Workspaces.Trees(g, g.Settings.Runner)
 	if err != nil {
 		return workspace.Change{}, err
 	}
-	return directory.Diff(ctx, span)
+	return trees.Diff(ctx, span, workspace.Rules{})
 }
 
-// commits returns the commit of each accepted turn that changed a file.
+// commits returns a commit for each move of the head, or none if no turn has moved it.
 func (d Delivery) commits(ctx context.Context, head *store.Head) (commits []workspace.Commit, err error) {
 	committed := map[string]bool{}
 	for e, err := range d.Node.Store.Events(ctx, head, store.Mark{}) {
@@ -59,13 +56,23 @@ func (d Delivery) commits(ctx context.Context, head *store.Head) (commits []work
 			})
 		case *events.TurnUndone:
 			// The branch only ever grows, so an undo is a commit of its own.
-			if committed[e.TurnID] {
-				message := commitMessage(e, map[bool]string{false: "Undo ", true: "Redo "}[data.Redo]+e.TurnID)
-				commits = append(commits, workspace.Commit{
-					Tree: data.Span.To, Undone: data.Span.From, Message: message, Time: e.Time,
-				})
+			message := commitMessage(e, map[bool]string{false: "Undo ", true: "Redo "}[data.Redo]+e.TurnID)
+			commit := workspace.Commit{Tree: data.Span.To, Message: message, Time: e.Time}
+			if !data.OnHead {
+				commit.Undone = data.Span.From
+			}
+			if data.OnHead || committed[e.TurnID] {
+				commits = append(commits, commit)
+			}
+		case *events.EditsTaken:
+			if data.Head.ID != head.Origin.ID || len(commits) > 0 {
+				message := commitMessage(e, "Take in the edits that were made in the directory")
+				commits = append(commits, workspace.Commit{Tree: data.Head, Message: message, Time: e.Time})
 			}
 		}
+	}
+	if len(committed) == 0 {
+		return nil, nil
 	}
 	return commits, nil
 }
@@ -83,18 +90,19 @@ func (d Delivery) Pull(ctx context.Context, head *store.Head, runner events.Runn
 		const empty = "no accepted turn of goal %s has changed a file, so there is nothing to pull"
 		return workspace.Pulled{}, fmt.Errorf(empty, head.ID)
 	}
-	if head.Settings.Isolated {
-		if err := d.Node.Machine.CheckHere(head.ID, runner); err != nil {
-			return workspace.Pulled{}, err
-		}
-		return d.Node.Workspaces.Repository(head.ID).Pull(ctx, runner.Project, branch)
-	}
-	held, err := d.Node.Directories.Hold(ctx, head.Goal, runner)
+	trees, err := d.treesHere(head.Goal, runner)
 	if err != nil {
 		return workspace.Pulled{}, err
 	}
-	defer held.Release()
-	return held.Pull(ctx, branch)
+	return trees.Pull(ctx, branch)
+}
+
+// treesHere returns a goal's trees, if the project that runner names is on this machine.
+func (d Delivery) treesHere(g *state.Goal, runner events.Runner) (*workspace.Trees, error) {
+	if err := d.Node.Machine.CheckHere(g.ID, runner); err != nil {
+		return nil, err
+	}
+	return d.Node.Workspaces.Trees(g, runner)
 }
 
 // commitMessage puts the model's summary on one line, so that it cannot pass for a trailer.
@@ -105,22 +113,40 @@ func commitMessage(e events.Event, summary string) string {
 	if runes := []rune(summary); len(runes) > subjectLength {
 		summary = string(runes[:subjectLength-3]) + "...\n\n" + summary
 	}
-	const layout = "%s\n\nLoopx-Goal: %s\nLoopx-Turn: %s\nLoopx-Log-Hash: %s\n"
-	return fmt.Sprintf(layout, summary, e.GoalID, e.TurnID, e.Hash)
+	trailers := "Loopx-Goal: " + e.GoalID + "\n"
+	if e.TurnID != "" {
+		trailers += "Loopx-Turn: " + e.TurnID + "\n"
+	}
+	return fmt.Sprintf("%s\n\n%sLoopx-Log-Hash: %s\n", summary, trailers, e.Hash)
 }
 
 // Incoming uploads the user's commits up to ref, for a sync check.
 func (d Delivery) Incoming(
 	ctx context.Context, g *state.Goal, runner events.Runner, ref string,
 ) (*events.Sync, error) {
-	if !g.Settings.Isolated {
-		const inPlace = "goal %s works in your directory, so it sees your commits already: there is nothing to sync"
-		return nil, fmt.Errorf(inPlace, g.ID)
-	}
-	if err := d.Node.Machine.CheckHere(g.ID, runner); err != nil {
+	trees, err := d.treesHere(g, runner)
+	if err != nil {
 		return nil, err
 	}
-	repository := d.Node.Workspaces.Repository(g.ID)
-	incoming, commit, err := repository.ImportCommit(ctx, runner.Project, g.Synced, ref, g.Head)
+	incoming, commit, err := trees.ImportCommit(ctx, g.Synced, ref, g.Head)
 	return &events.Sync{Commit: commit, Incoming: incoming}, err
+}
+
+// Sync takes the directory into a goal that is not isolated, and returns what that recorded.
+func (d Delivery) Sync(ctx context.Context, before *store.Head, runner events.Runner) (store.Change, error) {
+	if err := d.Node.Courier.Sync(ctx, before.Goal, runner); err != nil {
+		return store.Change{}, err
+	}
+	head, err := d.Node.Store.Load(ctx, before.ID)
+	if err != nil {
+		return store.Change{}, err
+	}
+	change := store.Change{Head: head}
+	for e, err := range d.Node.Store.Events(ctx, head, before.End()) {
+		if err != nil {
+			return change, err
+		}
+		change.Events = append(change.Events, e)
+	}
+	return change, nil
 }

@@ -45,7 +45,7 @@ func (f Finder) Goal(ctx context.Context, dir string) (*store.Head, error) {
 	if err != nil {
 		return nil, err
 	}
-	unfinished := slices.DeleteFunc(slices.Clone(all), func(head *store.Head) bool { return head.Finished() })
+	unfinished := slices.DeleteFunc(slices.Clone(all), func(head *store.Head) bool { return settled(head) })
 	switch {
 	case len(all) == 0:
 		return nil, fmt.Errorf("%w in this directory, and no --goal-id names one", aggregates.ErrNoGoal)
@@ -78,12 +78,15 @@ func (f Finder) Task(ctx context.Context, goalID, dir, task string) (*store.Head
 	}
 	heads, err := f.goalsAt(ctx, here.Place)
 	for _, head := range heads {
-		if head.Objective == task && !head.Finished() {
+		if head.Objective == task && !settled(head) {
 			return head, nil
 		}
 	}
 	return nil, err
 }
+
+// settled reports whether a run would have nothing to do for a goal.
+func settled(head *store.Head) bool { return head.Cancelled || head.Done && !head.Undelivered() }
 
 // goalsAt leaves out the goals that have moved on: the bus lists all that were ever at a place.
 func (f Finder) goalsAt(ctx context.Context, place string) (heads []*store.Head, err error) {

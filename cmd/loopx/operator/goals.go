@@ -43,21 +43,37 @@ func (o Goals) Create(
 	return change, o.Node.Machine.KeepDshHome(goalID)
 }
 
-// takeIn notes the project's commit and, for an isolated goal, uploads its files.
-func (o Goals) takeIn(ctx context.Context, goalID string, created *events.GoalCreated) (err error) {
-	runner := created.Settings.Runner
+// takeIn uploads the files that an isolated goal starts from. Any other takes them in when it first runs.
+func (o Goals) takeIn(ctx context.Context, goalID string, created *events.GoalCreated) error {
 	if !created.Settings.Isolated {
-		created.Commit = workspace.HeadCommit(ctx, runner.Project)
 		return nil
 	}
 	// The id names a folder, so it cannot wait for the goal's own check.
 	if err := aggregates.CheckID("goal", goalID); err != nil {
 		return err
 	}
-	rules := o.Node.Machine.Rules(goalID)
-	rules.Secrets = o.Node.Machine.KnownSecrets(runner)
-	created.Head, created.Commit, err = o.Node.Workspaces.Repository(goalID).Import(ctx, runner.Project, rules)
+	runner := created.Settings.Runner
+	trees, err := o.Node.Workspaces.Trees(&state.Goal{ID: goalID, Settings: created.Settings}, runner)
+	if err != nil {
+		return err
+	}
+	look, err := trees.Look(ctx, events.Tree{}, o.Node.Machine.KnownSecrets(runner))
+	created.Head = look.Tree
+	created.Commit = look.Commit
 	return err
+}
+
+// errand is one of the courier's.
+type errand func(context.Context, *state.Goal, events.Runner) error
+
+// exchange runs an errand, unless the goal is isolated, and returns the goal as it then stands.
+func (o Goals) exchange(ctx context.Context, head *store.Head, run errand) (*store.Head, error) {
+	if !head.Settings.Isolated {
+		if err := run(ctx, head.Goal, head.Settings.Runner); err != nil {
+			return nil, err
+		}
+	}
+	return o.Node.Store.Load(ctx, head.ID)
 }
 
 // CreateTask makes a goal whose objective is also its one todo, unless it is to be planned.
@@ -71,7 +87,7 @@ func (o Goals) CreateTask(ctx context.Context, goalID string, create aggregates.
 // Edit returns the objective and the settings that a goal is to have.
 type Edit func(*state.Goal) (aggregates.ConfigureGoal, error)
 
-// Configure changes a goal by edit. If that moves an in-place goal, its snapshots follow.
+// Configure changes a goal by edit. If that moves its project, its trees follow.
 func (o Goals) Configure(
 	ctx context.Context, goalID string, edit Edit, more ...aggregates.Command,
 ) (store.Change, error) {
@@ -88,11 +104,11 @@ func (o Goals) Configure(
 		return change, err
 	}
 	if now := change.Settings; !now.Isolated && now.Runner.Project != before.Project {
-		directory, err := workspace.OpenDirectory(o.Node.Machine.Home, now.Runner.Project)
+		trees, err := o.Node.Workspaces.Trees(change.Goal, now.Runner)
 		if err != nil {
 			return change, err
 		}
-		if err := directory.Inherit(before.Project); err != nil {
+		if err := trees.Inherit(before.Project); err != nil {
 			return change, err
 		}
 	}
@@ -101,6 +117,9 @@ func (o Goals) Configure(
 
 // Start hands a goal to the fleet.
 func (o Goals) Start(ctx context.Context, goalID string) (store.Change, error) {
+	if err := o.checkPortable(ctx, goalID); err != nil {
+		return store.Change{}, err
+	}
 	driven, err := o.Node.Store.Bus.Driven(ctx, goalID)
 	if err != nil {
 		return store.Change{}, err
@@ -110,6 +129,19 @@ func (o Goals) Start(ctx context.Context, goalID string) (store.Change, error) {
 		return change, err
 	}
 	return change, o.Node.Store.Bus.EnsureQueue(ctx, aggregates.Queue(change.Settings))
+}
+
+// checkPortable refuses a project, if it is at hand, that has what no fleet's copy could.
+func (o Goals) checkPortable(ctx context.Context, goalID string) error {
+	head, err := o.Node.Store.Load(ctx, goalID)
+	if err != nil || !head.Settings.Isolated || head.Started || !o.Node.Machine.IsHere(head.Settings.Runner) {
+		return err
+	}
+	trees, err := o.Node.Workspaces.Trees(head.Goal, head.Settings.Runner)
+	if err != nil {
+		return err
+	}
+	return trees.CheckPortable(ctx, head.Head)
 }
 
 // Resume ends a goal's pause, or else every wait for its provider. Other goals share those,
@@ -134,28 +166,40 @@ func (o Goals) Resume(ctx context.Context, g *state.Goal) (store.Change, error) 
 	return o.Do(ctx, g.ID, aggregates.ResumeGoal{Cooled: len(coolDowns) > 0})
 }
 
-// Answer closes a gate. For a violation it first looks whether the changes are still there.
+// Answer closes a gate. For a violation that lies in the directory it first looks whether that is still so.
 func (o Goals) Answer(ctx context.Context, head *store.Head, answer events.GateAnswered) (store.Change, error) {
 	gate, err := aggregates.OpenGate(head.Goal, answer.GateID)
 	if err != nil {
 		return store.Change{}, err
 	}
-	if gate.Kind != events.GateViolation || answer.AcceptChanges {
-		return o.Do(ctx, head.ID, aggregates.AnswerGate{GateAnswered: answer})
+	command := aggregates.AnswerGate{GateAnswered: answer}
+	if gate.InDirectory && !answer.AcceptChanges {
+		command.Restored, err = o.restored(ctx, head, gate)
+		if err != nil {
+			return store.Change{}, err
+		}
 	}
-	turn, held, err := holdFor(ctx, o.Node, head, gate.TurnID)
+	return o.Do(ctx, head.ID, command)
+}
+
+// restored reports whether the paths behind a gate are as they were before its turn.
+func (o Goals) restored(ctx context.Context, head *store.Head, gate *state.Gate) (bool, error) {
+	turn, err := projections.FindTurn(ctx, o.Node.Store, head, gate.TurnID)
 	if err != nil {
-		return store.Change{}, err
+		return false, err
 	}
-	defer held.Release()
-	rules := o.Node.Machine.Rules(head.ID)
-	rules.Protected = turn.Protected
-	rules.Unprotected = head.Settings.Unprotect
-	rules.WriteScope = head.Settings.WriteScope
-	rules.Secrets = o.Node.Machine.KnownSecrets(head.Settings.Runner)
-	standing, err := held.Unrestored(ctx, turn.Span().From, gate.Violations, rules)
+	trees, err := Delivery{o.Node}.treesHere(head.Goal, head.Settings.Runner)
 	if err != nil {
-		return store.Change{}, err
+		return false, err
 	}
-	return o.Do(ctx, head.ID, aggregates.AnswerGate{GateAnswered: answer, Restored: len(standing) == 0})
+	now, err := trees.Look(ctx, events.Tree{}, nil)
+	if err != nil {
+		return false, err
+	}
+	var rules workspace.Rules
+	for _, violation := range gate.Violations {
+		rules.Protected = append(rules.Protected, protect.Escape(violation.Path))
+	}
+	change, err := trees.Diff(ctx, events.Span{From: turn.Span().From, To: now.Tree}, rules)
+	return len(change.Violations)+len(irreversible(turn)) == 0, err
 }

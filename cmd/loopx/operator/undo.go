@@ -2,15 +2,16 @@ package operator
 
 import (
 	"context"
+	"strings"
 
 	"loopx/aggregates"
 	"loopx/aggregates/store"
 	"loopx/events"
 	"loopx/projections"
-	"loopx/workers"
+	"loopx/projections/words"
 )
 
-// Undo takes an in-place turn's changes out of the directory, and puts them back.
+// Undo takes a turn's changes back, and puts them back again.
 type Undo struct{ Goals Goals }
 
 // Undone is what an undo did.
@@ -20,70 +21,77 @@ type Undone struct {
 	Files  []events.FileChange `json:"files"`
 	// OpenTodo is the todo that the turn had completed, which is open again.
 	OpenTodo string `json:"open_todo,omitempty"`
-	// Irreversible lists what could not be brought back.
+	// Irreversible lists what a turn that worked in place did outside the project's files.
 	Irreversible []string `json:"irreversible,omitempty"`
+	// NotWrittenBack says why the directory is not yet as the undo leaves the goal.
+	NotWrittenBack string `json:"not_written_back,omitempty"`
 }
 
 // Turn undoes a turn or, with redo, its undo.
 func (u Undo) Turn(ctx context.Context, head *store.Head, turnID string, redo bool) (Undone, error) {
 	node := u.Goals.Node
-	command := aggregates.UndoTurn{TurnID: turnID, TurnUndone: events.TurnUndone{Redo: redo}}
-	if head.Settings.Isolated { // it has no directory to hold
-		_, err := command.Work(head.Goal)
-		return Undone{}, err
-	}
-	turn, held, err := holdFor(ctx, node, head, turnID)
+	turn, err := projections.FindTurn(ctx, node.Store, head, turnID)
 	if err != nil {
 		return Undone{}, err
 	}
-	defer held.Release()
-	head, err = node.Store.Load(ctx, head.ID)
+	command, err := u.reverse(ctx, head, turn, redo)
 	if err != nil {
 		return Undone{}, err
 	}
-	command.TodoID = turn.TodoID
-	command.Span = turn.Span()
-	command.Completed = turn.CompletedTodo
-	command.Violations = turn.Violations()
-	work, err := command.Work(head.Goal)
-	if err != nil {
+	if _, err := u.Goals.Do(ctx, head.ID, command); err != nil {
 		return Undone{}, err
 	}
-	if redo {
-		if err := node.Directories.MoveIn(ctx, held, head.ID); err != nil {
-			return Undone{}, err
-		}
+	head, err = u.Goals.exchange(ctx, head, node.Courier.Deliver)
+	if err != nil {
+		return Undone{}, err
 	}
 
-	undone := Undone{TurnID: turnID, Redo: redo}
-	undone.Irreversible, err = held.Irreversible(ctx, work)
-	if err != nil {
-		return Undone{}, err
-	}
-	command.Span, err = held.Undo(ctx, work)
-	if err != nil {
-		return Undone{}, err
-	}
-	recorded, err := u.Goals.Do(ctx, head.ID, command)
-	if err != nil {
-		return Undone{}, err
-	}
-	if turn.CompletedTodo && recorded.Todo(turn.TodoID).Live() {
+	undone := Undone{TurnID: turnID, Redo: redo, Irreversible: irreversible(turn)}
+	undone.NotWrittenBack = words.NotWrittenBack(aggregates.Assess(head.Goal, head.Updated))
+	if turn.CompletedTodo && head.Todo(turn.TodoID).Live() {
 		undone.OpenTodo = turn.TodoID
 	}
-	change, err := held.Diff(ctx, command.Span)
+	change, err := Delivery{node}.diffSpan(ctx, head.Goal, command.Span)
 	undone.Files = append([]events.FileChange{}, change.Files...)
 	return undone, err
 }
 
-// holdFor returns a turn's record, with the directory in which it ran held.
-func holdFor(
-	ctx context.Context, node *workers.Node, head *store.Head, turnID string,
-) (*projections.Turn, *workers.HeldDirectory, error) {
-	turn, err := projections.FindTurn(ctx, node.Store, head, turnID)
-	if err != nil {
-		return nil, nil, err
+// reverse merges the turn's work out of the goal, once that has the person's latest edits.
+func (u Undo) reverse(
+	ctx context.Context, head *store.Head, turn *projections.Turn, redo bool,
+) (command aggregates.UndoTurn, err error) {
+	node := u.Goals.Node
+	command = aggregates.UndoTurn{TurnID: turn.TurnID, Completed: turn.CompletedTodo}
+	command.TodoID = turn.TodoID
+	command.Redo = redo
+	if _, err := command.Reversal(head.Goal, turn.Span()); err != nil {
+		return command, err
 	}
-	held, err := node.Directories.Hold(ctx, head.Goal, head.SettingsWith(turn.Runner).Runner)
-	return turn, held, err
+	head, err = u.Goals.exchange(ctx, head, node.Courier.TakeIn)
+	if err != nil {
+		return command, err
+	}
+	reversal, err := command.Reversal(head.Goal, turn.Span())
+	if err != nil {
+		return command, err
+	}
+	trees, err := node.Workspaces.Trees(head.Goal, head.Settings.Runner)
+	if err != nil {
+		return command, err
+	}
+	merged, err := trees.Merge(ctx, reversal.Onto, reversal.Work)
+	command.Span = events.Span{From: reversal.Onto, To: merged.Base}
+	command.OnHead = reversal.OnHead
+	command.Conflicts = merged.Conflicts
+	return command, err
+}
+
+func irreversible(turn *projections.Turn) (paths []string) {
+	for _, violation := range turn.Violations() {
+		lost := violation.Rule == events.RuleRefLost || violation.Rule == events.RuleSecretLost
+		if lost || strings.HasPrefix(violation.Path, ".git/") {
+			paths = append(paths, violation.Path)
+		}
+	}
+	return paths
 }

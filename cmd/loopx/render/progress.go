@@ -60,6 +60,10 @@ func (p *Progress) event(e events.Event) {
 	switch data := e.Data.(type) {
 	case *events.QuotaChecked, *events.HeadMoved, *events.ValidationClaimed:
 		return
+	case *events.EditsTaken:
+		if data.FileCount == 0 {
+			return
+		}
 	case *events.TurnClaimed:
 		if data.Attempt == 1 {
 			return
@@ -96,6 +100,9 @@ func (p *Progress) Step(turnID string, step host.Step) {
 	switch step.Kind {
 	case workers.StepCheck:
 		p.step = "checking: " + step.Text
+	case workers.StepNote:
+		p.line(turnID, Plain, step.Text)
+		return
 	case host.StepModel, host.StepTool:
 		p.running[turnID] = step.Usage.Tokens()
 	}

@@ -38,6 +38,8 @@ func (t *Terminal) GoalBar(goal projections.Summary) Styled {
 // State returns a goal's state in its tone. A driven goal that waits for its own turn shows as running.
 func (t *Terminal) State(goal projections.Summary) Styled {
 	switch {
+	case goal.Code == aggregates.Undelivered:
+		return t.In(Warn, "done, not written back")
 	case goal.State == events.Done:
 		return t.In(Good, "done")
 	case goal.State == events.OperatorGate || goal.State == events.Exhausted || goal.State == events.Throttled:
@@ -53,8 +55,16 @@ func (t *Terminal) State(goal projections.Summary) Styled {
 	}
 }
 
+// NotWrittenBack prints why accepted work is not in the directory, if that is so.
+func (t *Terminal) NotWrittenBack(standing projections.Standing) {
+	if standing.NotWrittenBack != "" {
+		t.wrapped("", "", Warn, standing.NotWrittenBack)
+	}
+}
+
 // Standing prints why a goal stands where it does, and the command that would help.
 func (t *Terminal) Standing(next projections.Standing) {
+	t.NotWrittenBack(next)
 	t.Block("", next.Reason)
 	t.Next(next.NextCommand)
 }
@@ -221,8 +231,13 @@ func toneOf(e events.Event) Tone {
 		return Good
 	case *events.TurnFailed:
 		return Bad
-	case *events.GateOpened:
+	case *events.GateOpened, *events.WriteBackHeld:
 		return Warn
+	case *events.WrittenBack:
+		if data.Setup != nil && data.Setup.Status != events.Passed {
+			return Warn
+		}
+		return Plain
 	case *events.Planned, *events.Replanned, *events.ConstraintAdded, *events.DecisionRecorded:
 		return Accent
 	default:

@@ -69,6 +69,9 @@ func (t *Terminal) Ending(turn *projections.Turn) {
 		t.Linef("  the host says %s: %s", turn.Result.Kind, turn.Result.Summary)
 	}
 	t.Block("  ", turn.Reason)
+	if len(turn.Change.Unkept) > 0 {
+		t.Wrapped("  not kept: ", "    ", strings.Join(turn.Change.Unkept, ", "))
+	}
 	if turn.CompletedTodo {
 		t.Linef("  %s is complete", aggregates.TodoName(turn.TodoID))
 	}
@@ -147,10 +150,15 @@ func (t *Terminal) RunSummary(run projections.RunSummary) {
 		files := run.Files[:min(len(run.Files), max(shown, tests))]
 		t.Files("  ", events.Change{Files: files, FileCount: run.FileCount})
 	}
+	if len(run.Unkept) > 0 {
+		t.Heading("Changed by a turn, and not kept (--include PATH keeps one)")
+		t.Wrapped("  ", "  ", strings.Join(run.Unkept, ", "))
+	}
 	t.Linef("\n%s  %s  %s", t.In(Strong, run.GoalID), t.State(run.Summary), t.GoalBar(run.Summary))
 	t.Linef("This run: %s, %s, %s tokens, %s.",
 		english.Plural(run.Cost.Turns, "turn", ""), english.Plural(run.Cost.Slots, "slot", ""),
 		Count(run.Cost.Tokens), run.Seconds.Duration().Round(100*time.Millisecond))
+	t.NotWrittenBack(run.Standing)
 	if run.State == events.OperatorGate && len(run.Gates) > 0 {
 		t.Heading("Needs you")
 		t.Gates(run.Gates)

@@ -53,7 +53,7 @@ export function nodePanel({ kind, constraint, plan, todo, decision }, goal, { op
       return { title: decision.decision_id, badge: pill(decisionLook(decision)), content: [prose(decision.text), decisionFacts(decision), turnButton(decision.turn_id)] };
     default:
       return { title: 'Objective', content: [
-        prose(goal.objective), facts(['Project', h('code', goal.project)], ['Works', goal.isolated ? 'In isolated checkouts' : 'In place'], ['Created', clock(goal.created_at)]),
+        prose(goal.objective), facts(['Project', h('code', goal.project)], ['Works', goal.isolated ? 'In copies, kept until pulled' : 'In copies, written back'], ['Created', clock(goal.created_at)]),
       ] };
   }
 }

@@ -1,0 +1,73 @@
+package workers
+
+import (
+	"context"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"loopx/bus"
+	"loopx/events"
+)
+
+// withOwnPort gives a copy that runs beside others a PORT that is free now.
+func withOwnPort(env []string) []string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return env // then no server would start either
+	}
+	defer listener.Close()
+	port := listener.Addr().(*net.TCPAddr).Port
+	return append(slices.Clip(env), "PORT="+strconv.Itoa(port))
+}
+
+var (
+	portInUse  = regexp.MustCompile(`(?im)^.*(EADDRINUSE|address (already )?in use|port .*already (in use|allocated)).*$`)
+	portNumber = regexp.MustCompile(`(?i)(?::|port |', )(\d{2,5})\b`)
+)
+
+const (
+	portTries = 5
+	portCheck = 250 * time.Millisecond
+	// unnamedPortWait is how long a check waits if its output does not say which port it lacked.
+	unnamedPortWait = 30 * time.Second
+)
+
+// runWithPort runs a job again if it failed for want of a port while another copy was at work.
+func (s Site) runWithPort(ctx context.Context, job CheckJob) CheckResult {
+	for try := 1; ; try++ {
+		crowded := !s.Alone()
+		result := s.checks.Run(ctx, job)
+		if result.Status != events.NotPassed || try == portTries {
+			return result
+		}
+		complaint := portInUse.Find(result.Printed)
+		if complaint == nil || !crowded && s.Alone() {
+			return result
+		}
+		s.checks.watcher.note("the check waits for a port that another copy of the project holds")
+		s.awaitPort(ctx, complaint)
+	}
+}
+
+func (s Site) awaitPort(ctx context.Context, complaint []byte) {
+	named := portNumber.FindAllSubmatch(complaint, -1)
+	deadline := time.Now().Add(unnamedPortWait)
+	for bus.Sleep(ctx, portCheck) == nil && !s.Alone() {
+		if named == nil && time.Now().After(deadline) || named != nil && portFree(string(named[len(named)-1][1])) {
+			return
+		}
+	}
+}
+
+// portFree asks by connecting, since listening would take the port from whoever wants it next.
+func portFree(port string) bool {
+	connection, err := net.DialTimeout("tcp", net.JoinHostPort("localhost", port), portCheck)
+	if err != nil {
+		return true
+	}
+	connection.Close()
+	return false
+}

@@ -1,0 +1,108 @@
+package workers
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"loopx/aggregates/state"
+	"loopx/events"
+	"loopx/workers/confine"
+	"loopx/workers/host"
+	"loopx/workers/privacy"
+	"loopx/workers/proc"
+	"loopx/workers/setup"
+)
+
+// Site is a turn's copy of the project, as a place to run commands.
+type Site struct {
+	Files
+	checks *Checks
+	goalID string
+	turn   *state.Turn
+	env    []string
+	// secrets may be in nothing that is stored, and redactor takes them out of text.
+	secrets  []privacy.Secret
+	redactor func() *privacy.Redactor
+}
+
+// At returns the site of a turn. Its commands run under the turn's own settings.
+func (c *Checks) At(goalID string, turn *state.Turn, files Files) Site {
+	runner := turn.Settings.Runner
+	site := Site{Files: files, checks: c, goalID: goalID, turn: turn, secrets: c.machine.KnownSecrets(runner)}
+	site.redactor = c.machine.redactor(goalID, runner, site.Path(), site.secrets)
+	site.env = c.machine.environment(turn.Settings.Env)
+	if turn.Settings.Parallel > 1 || !files.Alone() {
+		site.env = withOwnPort(site.env)
+	}
+	return site
+}
+
+// Path returns the folder in which commands run.
+func (s Site) Path() string { return s.Place().Dir }
+
+// Env returns the environment of the site's commands.
+func (s Site) Env() []string { return s.env }
+
+// HostJail returns what binds the agent.
+func (s Site) HostJail() proc.Jail {
+	return s.checks.machine.Policy(s.turn.Settings).Host(confine.Place(s.Place()))
+}
+
+// Check runs a command. Its text comes back redacted.
+func (s Site) Check(ctx context.Context, command events.Command) CheckResult {
+	settings := s.turn.Settings
+	job := CheckJob{
+		Command: command, Dir: s.Path(), Env: s.env, Timeout: settings.Runner.Validator.Timeout.Duration(),
+		Jail: s.checks.machine.Policy(settings).Check(confine.Place(s.Place())),
+	}
+	if result := s.turn.Work.Result; result != nil {
+		job.Stdin = host.ValidatorInput(host.TurnKey(s.goalID, s.turn.ID), *result)
+	}
+	s.checks.watcher.OnStep(s.turn.ID, host.Step{Kind: StepCheck, Text: command.String()})
+	return s.runWithPort(ctx, job).redacted(s.redactor)
+}
+
+// SetUp installs the copy's dependencies if they are out of date, and returns what went wrong, or "".
+func (s Site) SetUp(ctx context.Context) string {
+	settings := s.turn.Settings
+	if !s.NeedsSetup() || slices.ContainsFunc(withMarkers(s.Path(), s.turn.Work.Conflicts), setupInput(settings)) {
+		return ""
+	}
+	line := setupLine(settings, s.Path())
+	if line == "" {
+		return ""
+	}
+	result := s.Check(ctx, events.Command{Shell: line})
+	if result.Status != events.Passed {
+		return strings.TrimSpace("--setup " + result.Problem + "\n" + LastLines(result.Printed, 10))
+	}
+	if err := s.Prepared(ctx); err != nil {
+		return s.redactor().Text(err.Error())
+	}
+	return ""
+}
+
+// setupLine returns the person's --setup, or else what the files in dir call for, or "".
+func setupLine(settings events.Settings, dir string) string {
+	if settings.Setup != "" {
+		return settings.Setup
+	}
+	return setup.Infer(dir)
+}
+
+// setUpDirectory runs the setup, if there is one, in the person's own project.
+func (c *Checks) setUpDirectory(ctx context.Context, goalID string, settings events.Settings) (_ CheckResult, ran bool) {
+	runner := settings.Runner
+	line := setupLine(settings, runner.Project)
+	if line == "" {
+		return CheckResult{}, false
+	}
+	c.watcher.note("the dependencies changed, so this runs in your directory: " + line)
+	result := c.Run(ctx, CheckJob{
+		Command: events.Command{Shell: line}, Dir: runner.Project, Env: c.machine.environment(settings.Env),
+		Timeout: runner.Validator.Timeout.Duration(), Jail: c.machine.Policy(settings).Directory(runner.Project),
+	})
+	return result.redacted(c.machine.redactor(goalID, runner, "", c.machine.KnownSecrets(runner))), true
+}
