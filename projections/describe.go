@@ -10,6 +10,7 @@ import (
 
 	"loopx/aggregates"
 	"loopx/events"
+	"loopx/projections/words"
 )
 
 // Describe says in one sentence what an event means. The text of people and models comes through

@@ -14,9 +14,9 @@ type RunSummary struct {
 	Files     []events.FileChange `json:"files"`
 	FileCount int                 `json:"file_count"`
 	// Unkept names what turns changed and loopx did not keep, such as ignored files.
-	Unkept []string `json:"unkept,omitempty"`
-	Cost      Cost                `json:"run"`
-	Seconds   events.Seconds      `json:"seconds"`
+	Unkept  []string       `json:"unkept,omitempty"`
+	Cost    Cost           `json:"run"`
+	Seconds events.Seconds `json:"seconds"`
 }
 
 // Cost is what one run used.

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"loopx/aggregates/state"
 	"loopx/events"
 	"loopx/workers/host"
 	"loopx/workers/privacy"
@@ -55,8 +54,8 @@ func runCheck(ctx context.Context, job CheckJob) CheckResult {
 
 	took := time.Since(started).Round(time.Millisecond)
 	run := events.Run{
-Command: job.Command, Status: events.Inconclusive, ExitCode: exit.Code, Duration: events.Seconds(took.Seconds()),
-}
+		Command: job.Command, Status: events.Inconclusive, ExitCode: exit.Code, Duration: events.Seconds(took.Seconds()),
+	}
 	name, problem := "`"+job.Command.String()+"`", ""
 	switch {
 	case err != nil:

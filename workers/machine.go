@@ -14,11 +14,10 @@ import (
 	"loopx/bus/cluster"
 	"loopx/events"
 	"loopx/projections/words"
+	"loopx/workers/confine"
 	"loopx/workers/host"
 	"loopx/workers/host/dsh"
 	"loopx/workers/privacy"
-	"loopx/workers/proc"
-	"loopx/workers/workspace"
 )
 
 // Machine is what the roles use of the computer that they run on. None of it reaches the log.

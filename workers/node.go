@@ -22,15 +22,15 @@ import (
 // Node is the services of one process.
 type Node struct {
 	*Watcher
-	Store       *store.Store
-	Machine     *Machine
-	Log         *Log
-	Hosts       *Hosts
-	Checks      *Checks
-	Workspaces  *Workspaces
-	Courier *Courier
-	Observer    *projections.Observer
-	Details     projections.Details
+	Store      *store.Store
+	Machine    *Machine
+	Log        *Log
+	Hosts      *Hosts
+	Checks     *Checks
+	Workspaces *Workspaces
+	Courier    *Courier
+	Observer   *projections.Observer
+	Details    projections.Details
 	// SleepUntil returns a channel that fires when the store's clock has reached a time.
 	SleepUntil func(time.Time) <-chan time.Time
 }

@@ -32,7 +32,7 @@ type Session struct {
 	// first is the first of them, and checkedGoal is set once one was the --done-when check.
 	first       string
 	checkedGoal bool
-	errands errands
+	errands     errands
 }
 
 // errClosed is the cause of a session's end when nothing went wrong.
@@ -169,4 +169,3 @@ func (s *Session) load() (*store.Head, error) {
 	s.node.OnAppend(store.Change{Head: head})
 	return head, nil
 }
-

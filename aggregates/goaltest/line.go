@@ -52,7 +52,6 @@ func (a arguments) settings(s events.Settings) events.Settings {
 	s.Isolated = s.Isolated || a.has("isolated")
 	s.Parallel = a.number("parallel", s.Parallel)
 	s.DoneWhen = cmp.Or(a.get("done-when"), s.DoneWhen)
-	s.OnStuck = cmp.Or(events.OnStuck(a.get("on-stuck")), s.OnStuck)
 	s.Budget.AllowedSlots = a.number("slots", s.Budget.AllowedSlots)
 	s.Budget.MaxTurns = a.number("max-turns", s.Budget.MaxTurns)
 	s.Budget.WindowHours = float64(a.number("window", int(s.Budget.WindowHours)))

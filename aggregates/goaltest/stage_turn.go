@@ -36,13 +36,7 @@ func (s *Stage) playOnTurn(verb string, a arguments) error {
 	}
 }
 
-// start shelves first, as a session does.
 func (s *Stage) start(a arguments) error {
-	if todo := aggregates.ToShelve(s.Goal); todo != nil && s.Assess().ShouldRun() {
-		if err := s.Do(aggregates.ShelveEdits{TodoID: todo.TodoID}); err != nil {
-			return err
-		}
-	}
 	request := aggregates.Request{InstanceID: a.get("key")}
 	return s.Do(aggregates.StartTurn{Request: request, Words: s.Words(s.Assess())})
 }

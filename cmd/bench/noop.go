@@ -60,9 +60,9 @@ func (noWorkspace) Copy(context.Context, events.Tree, workspace.Use) (workers.Fi
 
 type noFiles struct{}
 
-func (noFiles) Place() workspace.Place { return workspace.Place{Dir: "/copy", Top: "/copy"} }
-func (noFiles) Alone() bool { return true }
-func (noFiles) NeedsSetup() bool { return false }
+func (noFiles) Place() workspace.Place         { return workspace.Place{Dir: "/copy", Top: "/copy"} }
+func (noFiles) Alone() bool                    { return true }
+func (noFiles) NeedsSetup() bool               { return false }
 func (noFiles) Prepared(context.Context) error { return nil }
 func (noFiles) Close() error                   { return nil }
 

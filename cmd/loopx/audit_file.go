@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"loopx/aggregates/store"
-	"loopx/cmd/loopx/operator"
 	"loopx/cmd/loopx/render"
 	"loopx/projections/words"
 	"loopx/replay"
@@ -43,9 +42,6 @@ func (c *auditExport) run(ctx context.Context, head *store.Head) error {
 		WithTrees: c.withTrees,
 		ParentOf:  workspace.PackParent,
 		Progress:  c.out.stderr.Counter("writing events"),
-		Copy: func(ctx context.Context, snapshots []replay.Snapshot, blobs replay.Blobs) (replay.Copies, error) {
-			return operator.Rechecker{Node: c.conn.node}.CopySnapshots(ctx, head.Goal, snapshots, blobs)
-		},
 	}
 	exported, err := replay.Export(ctx, c.conn.bus, head, c.file, options)
 	if err != nil {

@@ -93,7 +93,7 @@ func (c *auditRecheck) inFile(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	judged.Imported = true
-	trees := operator.Trees{Blob: archive.Blob, Copies: archive.Copies}
+	trees := operator.Trees{Copies: archive.Copies}
 	return c.recheck(cmd, workers.NewNode(nil, machine), judged, trees)
 }
 

@@ -3,6 +3,8 @@ package host
 import (
 	"fmt"
 	"strings"
+
+	"loopx/events"
 )
 
 const planningTask = "Plan the work that remains for this goal. Change no files."

@@ -1,20 +1,16 @@
 package operator
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"loopx/aggregates"
 	"loopx/aggregates/store"
-	"loopx/events"
 	"loopx/projections"
 	"loopx/workers"
 	"loopx/workers/host/dsh"
-	"loopx/workers/workspace"
 )
 
 // Collector frees what finished goals have left on this machine.
@@ -98,60 +94,5 @@ func (c Collector) collectProject(ctx context.Context, heads []*store.Head, free
 		}
 		garbage.TranscriptBytes += info.Size()
 	}
-
-	held, err := c.Node.Directories.Hold(ctx, heads[0].Goal, runner)
-	if err != nil {
-		return garbage, err
-	}
-	defer held.Release()
-	if c.sharedWithOtherBus(held.Directory) {
-		return garbage, nil
-	}
-	keep, err := c.snapshotsInUse(ctx, runner.Project)
-	if err != nil {
-		return garbage, err
-	}
-	garbage.SnapshotBytes, err = held.Garbage(ctx, keep)
-	if err != nil || !free {
-		return garbage, err
-	}
-	return garbage, held.Collect(ctx, keep)
-}
-
-// sharedWithOtherBus reports whether goals that this bus cannot see may need the directory's snapshots.
-func (c Collector) sharedWithOtherBus(directory *workspace.Directory) bool {
-	entries, _ := os.ReadDir(directory.StateDir()) // it was just opened
-	own := filepath.Base(workers.BusMarker(directory, c.Node.Store.Bus.ID()))
-	prefix := filepath.Base(workers.BusMarker(directory, "*"))
-	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-		marker, _ := filepath.Match(prefix, entry.Name())
-		return marker && entry.Name() != own
-	})
-}
-
-// snapshotsInUse returns every tree of project that an unfinished in-place goal names.
-func (c Collector) snapshotsInUse(ctx context.Context, project string) (keep []events.Tree, err error) {
-	heads, err := c.goalsWhere(ctx, func(head *store.Head) bool {
-		return !head.Settings.Isolated && !aggregates.Collectable(head.Goal)
-	})
-	if err != nil {
-		return nil, err
-	}
-	for _, head := range heads {
-		turns, err := projections.TurnsSince(ctx, c.Node.Store, head, store.Mark{})
-		if err != nil {
-			return nil, err
-		}
-		for _, turn := range turns {
-			if head.SettingsWith(turn.Runner).Runner.Project != project {
-				continue
-			}
-			verdict := cmp.Or(turn.Verdict, &events.Verdict{})
-			keep = append(keep, turn.Base, turn.Onto, turn.Change.Tree, verdict.Tree, verdict.Left)
-			if undo := head.LastUndo(turn.TurnID); undo != nil {
-				keep = append(keep, undo.Span.From, undo.Span.To)
-			}
-		}
-	}
-	return slices.DeleteFunc(keep, events.Tree.IsZero), nil
+	return garbage, nil
 }

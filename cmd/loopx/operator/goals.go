@@ -12,7 +12,9 @@ import (
 	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/events"
+	"loopx/projections"
 	"loopx/workers"
+	"loopx/workers/protect"
 	"loopx/workers/workspace"
 )
 
