@@ -184,3 +184,11 @@ func (r *Trees) withEndingsOf(head gitstore.ID, edit gitstore.Edit) (gitstore.Ed
 
 // CheckPortable returns why a fleet cannot work on the project, or nil.
 func (r *Trees) CheckPortable(ctx context.Context, head events.Tree) error { return nil }
+
+func reversible(edit gitstore.Edit) bool {
+	return edit.From.Mode != gitstore.Opaque && edit.To.Mode != gitstore.Opaque
+}
+
+func reversed(edit gitstore.Edit) gitstore.Edit {
+	return gitstore.Edit{Path: edit.Path, From: edit.To, To: edit.From}
+}
