@@ -109,6 +109,7 @@ func (f *finder) scripts(dir string, recursive bool, names ...string) {
 // manifests holds every package.json of the tree that the work started from, by its path.
 func Follow(entries []string, manifests map[string][]byte) []string {
 	const project = "/project"
+	given := len(entries)
 	entries = slices.Clone(entries)
 	for i := 0; i < len(entries); i++ {
 		glob, section := Split(entries[i])
@@ -131,7 +132,9 @@ func Follow(entries []string, manifests map[string][]byte) []string {
 			}
 		}
 	}
-	return entries
+	// Each package now has entries of its own, so a new one is free to bring its scripts.
+	called := slices.DeleteFunc(entries[given:], func(entry string) bool { return strings.HasPrefix(entry, anyDepth) })
+	return entries[:given+len(called)]
 }
 
 // manifestsOf returns the manifests that a glob matches, or else the nearest above, as npm would.

@@ -36,6 +36,9 @@ func TestOnlyScriptsThatRunAreProtected(t *testing.T) {
 			t.Errorf("%s\ngot  %s\nwant %s", line, got, want)
 		}
 	}
+	if guards(t, Follow(Paths(validatedBy("npm run all"), nil), manifests), "new/test") {
+		t.Error("a new workspace package may not bring a test script")
+	}
 	for _, entries := range [][]string{{"package.json#scripts"}, Paths(validatedBy("npm run any"), nil)} {
 		if !guards(t, Follow(entries, manifests), "build") {
 			t.Errorf("%q must protect every script", entries)
