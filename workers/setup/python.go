@@ -114,17 +114,16 @@ func flags(flag string, tables ...map[string]any) (text string) {
 // pipStep installs into the nearest virtual environment of the project, and never makes one.
 func pipStep(f *folder, p pyproject) string {
 	owner := f
-	up := ""
 	for len(owner.venvs) == 0 {
 		if owner.parent == nil {
 			return ""
 		}
 		owner = owner.parent
-		up += "../"
 	}
 	venv := &folder{dir: filepath.Join(owner.dir, owner.venvs[0])}
 	targets := pipTargets(f, p, venv)
-	python := quote(path.Join(up, owner.venvs[0], "bin/python"))
+	relative, _ := filepath.Rel(f.dir, venv.dir) // both are below the same top
+	python := quote(path.Join(relative, "bin/python"))
 	switch {
 	case targets == "":
 		return ""
