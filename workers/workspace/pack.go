@@ -39,7 +39,7 @@ func PackParent(start []byte) events.Digest {
 	return header.parent
 }
 
-// upload stores a tree as its difference from parent, which is in the store, or zero.
+// upload stores a verified tree as its difference from parent, which is in the store, or zero.
 func upload(
 	ctx context.Context, store gitstore.Store, blobs BlobWriter, id gitstore.ID, parent events.Tree,
 ) (events.Tree, error) {
@@ -52,9 +52,6 @@ func upload(
 	}
 	if id.String() == parent.ID {
 		return parent, nil
-	}
-	if err := healAfterBoot(store); err != nil {
-		return events.Tree{}, err
 	}
 	fresh, err := objectsToSend(store, id, parent)
 	if err != nil {
@@ -86,12 +83,8 @@ func upload(
 	return events.Tree{ID: id.String(), Pack: digest}, nil
 }
 
-// objectsToSend refuses a tree that no other machine would accept, so that it never becomes a goal's head.
 func objectsToSend(store gitstore.Store, id gitstore.ID, parent events.Tree) ([]gitstore.ID, error) {
 	parentID, _ := gitstore.ParseID(parent.ID) // zero if there is none
-	if err := verify(store, id, parentID); err != nil {
-		return nil, err
-	}
 	fresh, err := store.Added(id, parentID)
 	if err != nil {
 		return nil, err

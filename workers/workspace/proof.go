@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,8 +10,84 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"loopx/events"
+	"loopx/workers/privacy"
 	"loopx/workers/workspace/gitstore"
 )
+
+// Export writes a tree that has no pack to blobs, as its difference from parent: an earlier result, or zero.
+// The result is that very tree. For a snapshot it is the project's files, less those that look like secrets,
+// and comes with what Confirm needs.
+func (r *Trees) Export(
+	ctx context.Context, tree, parent events.Tree, blobs BlobWriter,
+) (exported events.Tree, rawProof []byte, err error) {
+	lock, ids, err := r.use(ctx, tree)
+	if err != nil {
+		return events.Tree{}, nil, err
+	}
+	defer lock.Close()
+	id := ids[0]
+	if tree.Snapshot {
+		id, rawProof, err = r.prove(tree, id)
+		if err != nil {
+			return events.Tree{}, nil, err
+		}
+	}
+	parentID, _ := gitstore.ParseID(parent.ID) // zero if there is none
+	if err := verify(r.store, id, parentID); err != nil {
+		return events.Tree{}, nil, err
+	}
+	secrets, err := secretFiles(r.store, id, parentID)
+	if err != nil {
+		return events.Tree{}, nil, err
+	}
+	if len(secrets) > 0 && r.Tell != nil {
+		paths := make([]string, len(secrets))
+		for i, edit := range secrets {
+			paths[i] = edit.Path
+		}
+		r.Tell("the export holds files of the project that look like secrets: " + listed(paths))
+	}
+	exported, err = upload(ctx, r.store, blobs, id, parent)
+	return exported, rawProof, err
+}
+
+// secretFiles returns the edits that remove from a tree the files which look like secrets, and are not in old.
+func secretFiles(store gitstore.Store, id, old gitstore.ID) (edits []gitstore.Edit, err error) {
+	err = store.WalkNew(id, old, func(file string, node gitstore.Node) (bool, error) {
+		if node.Mode != gitstore.Dir && privacy.SecretFile(file) {
+			edits = append(edits, gitstore.Edit{Path: file, From: node})
+		}
+		return true, nil
+	})
+	return edits, err
+}
+
+// prove returns what is exported of a snapshot's project files, and its proof.
+func (r *Trees) prove(snapshot events.Tree, files gitstore.ID) (gitstore.ID, []byte, error) {
+	secrets, err := secretFiles(r.store, files, gitstore.ID{})
+	if err != nil {
+		return gitstore.ID{}, nil, err
+	}
+	exported, err := r.store.Apply(files, secrets)
+	if err != nil {
+		return gitstore.ID{}, nil, err
+	}
+	id, err := gitstore.ParseID(snapshot.ID)
+	if err != nil {
+		return gitstore.ID{}, nil, err
+	}
+	root, err := r.store.ReadTree(id)
+	if err != nil {
+		return gitstore.ID{}, nil, err
+	}
+	edits, err := r.store.Diff(exported, root["files"].ID)
+	if err != nil {
+		return gitstore.ID{}, nil, err
+	}
+	var raw bytes.Buffer
+	err = msgpack.NewEncoder(&raw).SetSortMapKeys(true).Encode(proof{root, edits})
+	return exported, raw.Bytes(), err
+}
 
 // proof is what, added to an exported tree, hashes to the snapshot that it came from. It holds names
 // and ids, and no content.
@@ -22,7 +99,9 @@ type proof struct {
 
 // Confirm checks that every file of an exported tree was in the snapshot, with the same content.
 // It returns the snapshot's files that the tree lacks.
-func (r *Trees) Confirm(ctx context.Context, snapshot, exported events.Tree, rawProof []byte) (leftOut []string, err error) {
+func (r *Trees) Confirm(
+	ctx context.Context, snapshot, exported events.Tree, rawProof []byte,
+) (leftOut []string, err error) {
 	lock, ids, err := r.use(ctx, exported)
 	if err != nil {
 		return nil, err
@@ -30,9 +109,11 @@ func (r *Trees) Confirm(ctx context.Context, snapshot, exported events.Tree, raw
 	defer lock.Close()
 	refusal := fmt.Errorf("tree %.12s is not a copy of snapshot %.12s", exported.ID, snapshot.ID)
 	var p proof
-	if err := msgpack.Unmarshal(rawProof, &p); err != nil || p.Root == nil ||
-		slices.ContainsFunc(p.Edits, func(edit gitstore.Edit) bool { return len(edit.Path) > 4096 }) {
+	if err := msgpack.Unmarshal(rawProof, &p); err != nil {
 		return nil, errors.Join(refusal, err)
+	}
+	if p.Root == nil || slices.ContainsFunc(p.Edits, func(edit gitstore.Edit) bool { return len(edit.Path) > 4096 }) {
+		return nil, refusal
 	}
 	files, err := r.store.Apply(ids[0], p.Edits)
 	if err != nil {

@@ -54,7 +54,7 @@ func (r *Trees) branchTrees(ctx context.Context, branch Branch) ([]gitstore.ID, 
 	var last gitstore.ID
 	load := func(tree events.Tree) (gitstore.ID, error) {
 		if !tree.Snapshot {
-			return r.load(ctx, tree, last)
+			return r.load(ctx, tree)
 		}
 		id, err := gitstore.ParseID(tree.ID)
 		if err != nil {

@@ -44,7 +44,6 @@ type Trees struct {
 	state string
 	// store is the project's, which only Collect frees. With no project it is the goal's cache.
 	store     gitstore.Store
-	sound     soundTrees
 	blobs     Blobs
 	snapshots *snapshots
 }
@@ -114,20 +113,18 @@ func (r *Trees) loadAll(ctx context.Context, trees []events.Tree) ([]gitstore.ID
 		return nil, err
 	}
 	var ids []gitstore.ID
-	var last gitstore.ID
 	for _, tree := range trees {
-		id, err := r.load(ctx, tree, last)
+		id, err := r.load(ctx, tree)
 		if err != nil {
 			return nil, err
 		}
 		ids = append(ids, id)
-		last = id
 	}
 	return ids, nil
 }
 
-// load makes sure that the store holds a tree. like is one that it holds already, or zero.
-func (r *Trees) load(ctx context.Context, tree events.Tree, like gitstore.ID) (gitstore.ID, error) {
+// load makes sure that the store holds a tree.
+func (r *Trees) load(ctx context.Context, tree events.Tree) (gitstore.ID, error) {
 	if tree.IsZero() {
 		return gitstore.ID{}, nil
 	}
@@ -142,23 +139,7 @@ func (r *Trees) load(ctx context.Context, tree events.Tree, like gitstore.ID) (g
 	case tree.Pack == "" || r.store.Sound(id):
 		return id, nil
 	}
-	err = r.fetchSound(ctx, tree, like)
-	if !errors.Is(err, gitstore.ErrMissing) && !gitstore.Refused(err) {
-		return id, err
-	}
-	// A power cut may have damaged objects, which git takes to be there as long as their files are.
-	if err := r.store.Heal(); err != nil {
-		return id, err
-	}
-	return id, r.fetchSound(ctx, tree, like)
-}
-
-func (r *Trees) fetchSound(ctx context.Context, tree events.Tree, like gitstore.ID) error {
-	id, err := r.fetch(ctx, tree)
-	if err != nil {
-		return err
-	}
-	return r.store.Secure(id, like)
+	return r.fetch(ctx, tree)
 }
 
 // with runs a step on trees. A step that meets a damaged object runs again, since that may then be fetched.
@@ -203,14 +184,14 @@ func (r *Trees) keep(ctx context.Context, id gitstore.ID, parent events.Tree) (e
 	if parent.Pack == "" {
 		parent = events.Tree{}
 	}
-	if _, err := r.load(ctx, parent, id); err != nil {
+	if _, err := r.load(ctx, parent); err != nil {
 		return events.Tree{}, err
 	}
 	tree, err := upload(ctx, r.store, r.blobs, id, parent)
 	if err != nil {
 		return events.Tree{}, err
 	}
-	return tree, gitstore.WriteFile(r.note(tree.Pack), nil)
+	return tree, r.note(tree)
 }
 
 // Merge applies a piece of work onto a tree, three-way. The result is never a snapshot.
