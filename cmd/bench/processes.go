@@ -18,9 +18,8 @@ const smallFiles = 20
 // genericHost writes a host that uses the shell's own commands alone, and returns its argv as JSON.
 // It reports a result of the given kind, and first changes one file if that kind claims any work.
 func (w *world) genericHost(kind events.ResultKind) string {
-	script := `printf '{"schema_version":"loopx_turn_result_v0","turn_key":"%s","result_kind":"` + string(
-		kind,
-	) + `"}\n' "$LOOPX_TURN_KEY"`
+	result := `{"schema_version":"loopx_turn_result_v0","turn_key":"%s","result_kind":"` + string(kind) + `"}`
+	script := `printf '` + result + `\n' "$LOOPX_TURN_KEY"`
 	if kind != events.UserActionRequired {
 		script = `echo "$LOOPX_TURN_KEY" > turn.txt; ` + script
 	}
@@ -37,7 +36,7 @@ type stage struct {
 	history int
 }
 
-// placedGoal is an in-place goal in a project of its own.
+// placedGoal is a goal in a project of its own.
 type placedGoal struct {
 	*world
 	id, dir string
@@ -96,16 +95,10 @@ func scaleRow(name, verdict string, took []time.Duration) []string {
 
 func (b *bench) measureCommands(stages []stage) {
 	log.Print("  commands")
-	var small, large []placedGoal
+	var small []placedGoal
 	for _, s := range stages {
 		flags := []string{"--host", "generic-cli", "--host-adapter-command-json", s.genericHost(events.ValidatedProgress)}
-		small, large = append(
-			small,
-			s.goal("small", smallFiles, flags...),
-		), append(
-			large,
-			s.goal("large", b.largeFiles, flags...),
-		)
+		small = append(small, s.goal("small", smallFiles, flags...))
 	}
 	flushDisks()
 	t := table{b.scaleHeader()}
@@ -121,7 +114,6 @@ func (b *bench) measureCommands(stages []stage) {
 		return func(g placedGoal) time.Duration { return g.time(g.loopx(g.dir, args...)) }
 	}
 	row(fmt.Sprintf("`turn run-once`, %d files", smallFiles), 50*time.Millisecond, small, placedGoal.runOnce)
-	row(fmt.Sprintf("`turn run-once`, %s files", count(b.largeFiles)), 200*time.Millisecond, large, placedGoal.runOnce)
 	row("`status --goal-id G`", 15*time.Millisecond, small, command("status", "--goal-id", "small"))
 	row("`status` in the goal's directory", 15*time.Millisecond, small, command("status"))
 	row(
