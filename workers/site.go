@@ -31,7 +31,8 @@ func (c *Checks) At(goalID string, turn *state.Turn, files Files) Site {
 	runner := turn.Settings.Runner
 	site := Site{Files: files, checks: c, goalID: goalID, turn: turn, secrets: c.machine.KnownSecrets(runner)}
 	site.redactor = c.machine.redactor(goalID, runner, site.Path(), site.secrets)
-	site.env = c.machine.environment(turn.Settings.Env)
+	place := files.Place()
+	site.env = setup.Environ(c.machine.environment(turn.Settings.Env), place.Original, place.Top)
 	if turn.Settings.Parallel > 1 || !files.Alone() {
 		site.env = withOwnPort(site.env)
 	}
@@ -65,8 +66,12 @@ func (s Site) Check(ctx context.Context, command events.Command) CheckResult {
 
 // SetUp installs the copy's dependencies if they are out of date, and returns what went wrong, or "".
 func (s Site) SetUp(ctx context.Context) string {
-	settings := s.turn.Settings
-	if !s.NeedsSetup() || slices.ContainsFunc(withMarkers(s.Path(), s.turn.Work.Conflicts), setupInput(settings)) {
+	settings, place := s.turn.Settings, s.Place()
+	if err := setup.Relocate(place.Dir, place.Original, place.Top); err != nil {
+		return s.redactor().Text("the installed packages cannot be made to lead to the copy: " + err.Error())
+	}
+	needed := s.NeedsSetup() || settings.Setup == "" && setup.Missing(place.Dir)
+	if !needed || slices.ContainsFunc(withMarkers(s.Path(), s.turn.Work.Conflicts), setupInput(settings)) {
 		return ""
 	}
 	line := setupLine(settings, s.Path())
