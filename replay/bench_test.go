@@ -48,3 +48,29 @@ func BenchmarkLongGoal(b *testing.B) {
 		}
 	})
 }
+
+// BenchmarkLargeTree works on a goal whose tree is one pack of 90 MiB.
+func BenchmarkLargeTree(b *testing.B) {
+	const size = 90 << 20
+	s := newStore(b)
+	head, _ := withTree(b, s, size)
+	ctx := b.Context()
+	name := filepath.Join(b.TempDir(), "large.tar")
+	write := func() { must(replay.Export(ctx, s.Bus, head, name, replay.ExportOptions{ParentOf: checks.ParentOf})) }
+	write()
+	archive, file, err := replay.Open(name)
+	defer must(file, err).Close()
+	whole := func(what string, work func()) {
+		b.Run(what, func(b *testing.B) {
+			b.SetBytes(size)
+			for b.Loop() {
+				work()
+			}
+		})
+	}
+	whole("export", write)
+	whole("verify-bus", func() { must(replay.Verify(ctx, s.Bus, head.ID, checks)) })
+	whole("verify-file", func() { must(archive.Verify(ctx, checks)) })
+	whole("import",
+		func() { must(replay.Import(ctx, newStore(b), archive, replay.ImportOptions{Verification: checks})) })
+}
