@@ -59,7 +59,7 @@ func (f *fixture) shell(dir, script string, env ...string) string {
 	f.Helper()
 	cmd := exec.Command("sh", "-ec", strings.ReplaceAll(script, " && ", "\n"))
 	cmd.Dir = dir
-	cmd.Env = append(env, "PATH="+os.Getenv("PATH"), "HOME="+f.base, "GIT_CONFIG_NOSYSTEM=1")
+	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + f.base, "GIT_CONFIG_NOSYSTEM=1"}, env...)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		f.Fatalf("%s: %v\n%s", script, err, out)

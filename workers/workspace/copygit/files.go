@@ -202,7 +202,7 @@ func restoreFile(file string, content []byte) error {
 	plain := unix.Lstat(file, &st) == nil && st.Mode == unix.S_IFREG|0o600 && st.Nlink == 1
 	if plain && st.Size == int64(len(content)) {
 		if found, err := os.ReadFile(file); err == nil && bytes.Equal(found, content) {
-			// Git compares the content of every file that is not older than the index.
+			// An index that kept its age would have git compare the content of every file as young as it.
 			return os.Chtimes(file, time.Time{}, time.Now().Add(-20*time.Millisecond))
 		}
 	}

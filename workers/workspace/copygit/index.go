@@ -98,6 +98,9 @@ func inTheWay(entries []entry, file []byte) bool {
 
 // merge joins two sorted lists.
 func merge(a, b []entry) []entry {
+	if len(b) == 0 {
+		return a
+	}
 	all := make([]entry, 0, len(a)+len(b))
 	for len(a) > 0 && len(b) > 0 {
 		if byPath(a[0], b[0]) > 0 {
@@ -153,7 +156,8 @@ type forest map[gitstore.ID][]byte
 // add takes the entries of one folder, whose path is depth bytes long. It returns the folder's tree, and its part of
 // the cache tree extension, which spares git reading the trees.
 func (f forest) add(entries []entry, name []byte, depth int) (id gitstore.ID, cacheTree []byte) {
-	var tree, subtrees []byte
+	tree := make([]byte, 0, 48*min(len(entries), 64))
+	var subtrees []byte
 	folders := 0
 	for rest := entries; len(rest) > 0; {
 		file := rest[0].path()

@@ -1,6 +1,7 @@
 package copygit
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"hash/crc32"
@@ -101,11 +102,13 @@ func loadLayer(dir string) (*layer, bool) {
 }
 
 func (l *layer) save() error {
-	record, err := msgpack.Marshal(l)
-	if err != nil {
+	var record bytes.Buffer
+	record.Grow(len(l.Index)*5/4 + 4096) // room for the rest too, so that the index is moved once
+	if err := msgpack.NewEncoder(&record).Encode(l); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(l.store.Dir, "layer"), append(record, checksum(record)...), 0o600)
+	record.WriteString(checksum(record.Bytes()))
+	return os.WriteFile(filepath.Join(l.store.Dir, "layer"), record.Bytes(), 0o600)
 }
 
 // advance moves the starting commit to r's tree. The objects in present need not be written.
