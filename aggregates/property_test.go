@@ -177,10 +177,10 @@ func checkCanFinish(t *rapid.T, s *goaltest.Stage) {
 			if err := s.Finish(turn.ID, strings.Fields(good)...); err != nil {
 				t.Fatalf("%s cannot be finished: %v", turn.ID, err)
 			}
-		case aggregates.ViolationGate(s.Goal) != nil:
-			must("answer " + aggregates.ViolationGate(s.Goal).GateID + " accept-changes")
+		case next.State == events.OperatorGate && next.Gate.InDirectory:
+			must("answer " + next.Gate.GateID + " accept-changes")
 		case next.State == events.OperatorGate:
-			must("answer " + s.Goal.Gates[0].GateID)
+			must("answer " + next.Gate.GateID)
 		case next.Until != 0:
 			s.Now = next.Until
 		default:

@@ -75,10 +75,14 @@ func narrate(s *goaltest.Stage, line string) (said []string) {
 	case "should-run":
 		next := s.Assess()
 		return []string{fmt.Sprintf("%s: %s", next.State, words.Reason(next))}
+	case "next":
+		return []string{words.Next(s.Assess())}
 	case "quota":
 		quota := s.Goal.Quota(s.Now)
 		const format = "slots: %d spent, %d reserved; turns: %d; tokens: %d"
 		return []string{fmt.Sprintf(format, quota.SpentSlots, quota.ReservedSlots, quota.Turns, quota.Tokens)}
+	case "trees":
+		return trees(s)
 	case "todos":
 		for _, todo := range s.Goal.Todos {
 			said = append(said, fmt.Sprintf("%s %s after=%v accept=%q %s",
@@ -99,14 +103,35 @@ func narrate(s *goaltest.Stage, line string) (said []string) {
 	return said
 }
 
+// trees says where every change is.
+func trees(s *goaltest.Stage) []string {
+	said := []string{fmt.Sprintf("head %s, directory %s", s.Goal.Head.ID, s.Directory.ID)}
+	for _, todo := range s.Goal.Todos {
+		if kept := s.Goal.KeptWork(todo.TodoID); kept != nil {
+			said = append(said, fmt.Sprintf("%s keeps %s, made on %s", todo.TodoID, kept.To.ID, kept.From.ID))
+		}
+		if todo.Held != nil {
+			said = append(said, fmt.Sprintf("%s holds %s", todo.TodoID, todo.Held.Dropped.To.ID))
+		}
+		if len(todo.Permitted) > 0 {
+			said = append(said, fmt.Sprintf("%s may change %v", todo.TodoID, todo.Permitted))
+		}
+	}
+	return said
+}
+
 // detailOf leaves out what every whole turn has, and what only sets the scene.
 func detailOf(e events.Event, wholeTurn bool) (detail string, shown bool) {
 	switch data := e.Data.(type) {
 	case *events.GoalCreated, *events.GoalConfigured:
 		return "", false
 	case *events.TurnClaimed, *events.ResultParsed, *events.ValidationClaimed, *events.Validated,
-		*events.HeadMoved:
+		*events.HeadMoved, *events.WrittenBack:
 		return "", !wholeTurn
+	case *events.EditsTaken:
+		return data.Head.ID, data.Head.ID != "origin"
+	case *events.WriteBackHeld:
+		return string(data.Obstacle), true
 	case *events.QuotaChecked:
 		return fmt.Sprintf("%s: %s", data.State, data.Reason), !wholeTurn || !data.ShouldRun
 	case *events.TurnStarted:

@@ -42,7 +42,7 @@ func TestARunningTurnKeepsEverySetting(t *testing.T) {
 		},
 		Budget:     events.Budget{WindowHours: 1, MaxTurns: 1, MaxTotalTokens: 1},
 		WriteScope: []string{"w"}, Protect: []string{"p"}, Unprotect: []string{"u"}, RequiredReads: []string{"r"},
-		Env: []string{"E"}, DoneWhen: "all", OnStuck: events.OnStuckShelve, GoalFile: "goal.yaml",
+		Env: []string{"E"}, DoneWhen: "all", Include: []string{"i"}, Allow: []string{"a"}, GoalFile: "goal.yaml",
 		Isolated: true, Parallel: 2, Setup: "exit 7", Queue: "other",
 	}
 	for field, value := range reflect.ValueOf(other).Fields() {

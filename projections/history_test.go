@@ -2,7 +2,6 @@ package projections_test
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -201,11 +200,9 @@ func TestSpendRunsForwardThoughAClockWasAhead(t *testing.T) {
 	}
 }
 
-// observer returns one for a machine whose directories no other goal holds.
 func observer(s *store.Store) *projections.Observer {
 	return &projections.Observer{
 		Store:    s,
 		Provider: func(host events.Host) string { return string(host.Kind) },
-		Occupant: func(context.Context, string, events.Runner) (*aggregates.Assessment, error) { return nil, nil },
 	}
 }

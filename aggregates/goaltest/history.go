@@ -35,7 +35,7 @@ type History struct {
 	guard uint64
 }
 
-// Settings returns those of an in-place goal whose budget no test will use up.
+// Settings returns those of a default goal whose budget no test will use up.
 func Settings() events.Settings {
 	settings := aggregates.DefaultSettings()
 	settings.Runner.Project = "/project"
@@ -81,16 +81,20 @@ func (h *History) Try(commands ...aggregates.Command) error {
 // Forge adds a well-formed, correctly chained event that no command made. Each edit may change it first.
 func (h *History) Forge(turnID string, data events.Data, edits ...func(*events.Event)) {
 	g := h.Goal.Clone()
-	e := events.Event{Data: data, Header: events.Header{
-		ID: store.NewID(), GoalID: g.ID, Version: g.Version + 1, Type: events.TypeOf(data), Time: h.Now,
-		Actor: "forger", TurnID: turnID, CausationID: g.LastEvent, SchemaVersion: events.Schema,
-		Queue: aggregates.Queue(g.Settings),
-	}}
+	e := events.Event{Data: data, Header: nextHeader(g, store.NewID(), data, h.Now)}
+	e.TurnID = turnID
 	for _, edit := range edits {
 		edit(&e)
 	}
 	_ = g.Apply(e) // breaking a rule is the point
 	h.seal(g, []events.Event{e})
+}
+
+func nextHeader(g *state.Goal, id string, data events.Data, now events.Time) events.Header {
+	return events.Header{
+		ID: id, GoalID: g.ID, Version: g.Version + 1, Type: events.TypeOf(data), Time: now, Actor: "forger",
+		CausationID: g.LastEvent, SchemaVersion: events.Schema, Queue: aggregates.Queue(g.Settings),
+	}
 }
 
 func (h *History) seal(after *state.Goal, decision []events.Event) {

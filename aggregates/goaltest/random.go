@@ -4,7 +4,7 @@ import "strings"
 
 // In a template, {a|b} stands for a or b.
 const (
-	anyGoal = "create {|on-stuck=shelve|isolated parallel=3} slots={2|5} window=1 max-turns={8|200} " +
+	anyGoal = "create {|parallel=3|isolated parallel=3|released} slots={2|5} window=1 max-turns={8|200} " +
 		"max-tokens={100|9999} {||plan}"
 	anyTodo   = "{a|b|c|d|p|q}"
 	anyTurn   = "{||on=1|on=2|on=3|on=4|on=5|on=6}"
@@ -12,8 +12,9 @@ const (
 		"iteration_failed|rate_limited|host_crashed|lease_lost|auth_failed|time_limit|interrupted} " +
 		"{changed|changed||violation} {complete|} tokens={0|40} {decides=x|||} " +
 		"todos={|p|p,q<p|q<a} supersede={|||a|b|decision-1}"
-	anyVerdict = "verdict={passed|passed|passed|failed|inconclusive|unavailable} accept={passed|failed}"
-	anyClock   = "{||||||||||||||ahead |behind }"
+	anyVerdict = "verdict={passed|passed|passed|failed|inconclusive|unavailable} accept={passed|failed} " +
+		"{|||||||tampers}"
+	anyClock = "{||||||||||||||ahead |behind }"
 )
 
 var anyLine = []string{
@@ -25,6 +26,8 @@ var anyLine = []string{
 	"{drop|reopen|check} " + anyTodo, "declare {a|a b<a|b c<b}", "replan supersede={|a|b|p} todos={|x|x,y}",
 	"answer {1|2|3|4} {|accept-changes}", "{pause|resume|resume|decide d1}", "sleep {1s|1m|1h}",
 	"set slots={1|2|5} {|done-when=all}",
+	"turn {user_action_required|progress} violation {complete|}", "answer {1|2} accept-changes",
+	"{modify|modify conflict|git busy|git idle|run|sync}", "{undo|undo|redo} {1|2|3}", "{upgrade|shelve a}",
 }
 
 // Chooser is a source of randomness: it returns one of the choices.
@@ -47,9 +50,5 @@ func (s *Stage) RandomLine(choose Chooser) string {
 	case len(s.Goal.Todos) == 0:
 		return "todo a"
 	}
-	line := choose.fill(choose(anyLine))
-	if s.Goal.Settings.Isolated && line == "decide d1" {
-		line = "sync"
-	}
-	return choose.fill(anyClock) + line
+	return choose.fill(anyClock + choose(anyLine))
 }

@@ -26,11 +26,16 @@ type Stage struct {
 	// Log holds the events so far, and Messages the same as a bus takes them.
 	Log      []events.Event
 	Messages []bus.Message
+	// Directory is the person's, as it is now.
+	Directory events.Tree
 
 	hash events.Digest
 	ids  int
-	// tree is the project as the last host left it.
-	tree events.Tree
+	// edits counts the person's own.
+	edits   int
+	gitBusy bool
+	// released is set from "create released" to "upgrade". Turns then work in the directory, as in schema 1.
+	released bool
 }
 
 // NewStage returns the stage of a goal that has yet to be created.
@@ -40,7 +45,7 @@ func NewStage(goalID string) *Stage {
 	settings.Runner.Place = "here"
 	return &Stage{
 		Goal: &state.Goal{ID: goalID}, Now: events.At(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)),
-		Settings: settings, tree: events.Tree{ID: "origin"},
+		Settings: settings, Directory: events.Tree{ID: "origin"},
 		Words: func(a aggregates.Assessment) string { return string(a.Reason) },
 	}
 }
@@ -59,14 +64,18 @@ func (s *Stage) Do(command aggregates.Command) error {
 	if err := d.Decide(command); err != nil || len(d.Events) == 0 {
 		return err
 	}
-	messages, err := store.Seal(d.Events, s.hash)
+	return s.seal(d.Goal, d.Events)
+}
+
+func (s *Stage) seal(after *state.Goal, decision []events.Event) error {
+	messages, err := store.Seal(decision, s.hash)
 	if err != nil {
 		return err
 	}
-	s.Goal = d.Goal
-	s.Log = append(s.Log, d.Events...)
+	s.Goal = after
+	s.Log = append(s.Log, decision...)
 	s.Messages = append(s.Messages, messages...)
-	s.hash = d.Events[len(d.Events)-1].Hash
+	s.hash = decision[len(decision)-1].Hash
 	return nil
 }
 
@@ -86,6 +95,28 @@ func (s *Stage) Play(line string) error {
 		pause, err := time.ParseDuration(a.first())
 		s.Now = s.Now.Add(pause)
 		return err
+	case "create":
+		return s.create(a)
+	case "modify":
+		s.modify(a)
+		return nil
+	case "git":
+		s.gitBusy = a.has("busy")
+		return nil
+	case "run":
+		return s.exchange()
+	case "upgrade":
+		return s.upgrade()
+	case "sync":
+		return s.sync()
+	case "undo", "redo":
+		return s.undo(a, verb == "redo")
+	case "shelve":
+		return s.shelve(a.first())
+	case "check":
+		return s.check(a.first())
+	case "settle":
+		return s.land()
 	case "start":
 		return s.start(a)
 	case "turn":
@@ -93,6 +124,16 @@ func (s *Stage) Play(line string) error {
 	default:
 		return s.playOnTurn(verb, a)
 	}
+}
+
+func (s *Stage) create(a arguments) error {
+	created := events.GoalCreated{Objective: "objective", Settings: a.settings(s.Settings)}
+	if created.Settings.Isolated {
+		created.Head = s.Directory
+	}
+	s.released = a.has("released") && !created.Settings.Isolated
+	s.Directory.Snapshot = s.released
+	return s.Do(aggregates.CreateGoal{GoalCreated: created, Plan: a.has("plan")})
 }
 
 func (s *Stage) playOff(by time.Duration, line string) error {
@@ -104,12 +145,6 @@ func (s *Stage) playOff(by time.Duration, line string) error {
 // commandOf returns the command of a line that is just one, or nil.
 func (s *Stage) commandOf(verb string, a arguments) aggregates.Command {
 	switch verb {
-	case "create":
-		created := events.GoalCreated{Objective: "objective", Settings: a.settings(s.Settings)}
-		if created.Settings.Isolated {
-			created.Head = s.tree
-		}
-		return aggregates.CreateGoal{GoalCreated: created, Plan: a.has("plan")}
 	case "set":
 		return aggregates.ConfigureGoal{Objective: s.Goal.Objective, Settings: a.settings(s.Goal.Settings)}
 	case "todo":
@@ -138,14 +173,6 @@ func (s *Stage) commandOf(verb string, a arguments) aggregates.Command {
 		return aggregates.CancelGoal{}
 	case "hand-over":
 		return aggregates.StartGoal{}
-	case "check":
-		return aggregates.StartCheck{Purpose: events.CheckTodo, TodoID: a.first()}
-	case "sync":
-		incoming := events.Span{From: s.Goal.Origin, To: events.Tree{ID: "theirs"}}
-		sync := &events.Sync{Commit: "c0ffee", Incoming: incoming}
-		return aggregates.StartCheck{Purpose: events.CheckSync, Sync: sync}
-	case "settle":
-		return aggregates.Land{}
 	default:
 		return nil
 	}

@@ -36,37 +36,79 @@ func (s *Stage) playOnTurn(verb string, a arguments) error {
 	}
 }
 
+func (s *Stage) check(todoID string) error {
+	if err := s.exchange(); err != nil {
+		return err
+	}
+	return s.Do(aggregates.StartCheck{Purpose: events.CheckTodo, TodoID: todoID})
+}
+
+func (s *Stage) land() error {
+	if err := s.Do(aggregates.Land{}); err != nil {
+		return err
+	}
+	return s.writeBack()
+}
+
 func (s *Stage) start(a arguments) error {
+	if err := s.exchange(); err != nil {
+		return err
+	}
 	request := aggregates.Request{InstanceID: a.get("key")}
 	return s.Do(aggregates.StartTurn{Request: request, Words: s.Words(s.Assess())})
 }
 
 // claim sits out the wait before a retry, as a worker does.
 func (s *Stage) claim(turn *state.Turn) error {
-	base := cmp.Or(turn.Work.Base, s.tree)
-	if s.Goal.Settings.Isolated {
-		base = cmp.Or(turn.Work.Base, s.Goal.Head)
-	}
 	if turn.Work.Delay.Holds(s.Now) {
 		s.Now = min(turn.Work.Delay.Until, s.Now.Add(turn.Work.Delay.Until.Sub(turn.Work.Delay.Since)))
 	}
-	claim := events.TurnClaimed{Attempt: turn.Work.Attempt + 1, Base: base}
+	claim := events.TurnClaimed{Attempt: turn.Work.Attempt + 1, Base: turn.Work.Base, Onto: turn.Work.Onto}
+	if turn.Work.Attempt == 0 {
+		claim.Base = s.ground()
+		if kept := s.Goal.KeptWork(turn.TodoID); kept != nil {
+			claim.Onto = claim.Base
+			claim.Base = merge(claim.Onto, kept.Span)
+		}
+	}
 	return s.Do(aggregates.ClaimWork{TurnID: turn.ID, TurnClaimed: claim})
 }
+
+// ground returns the tree that work begins from, and is judged on.
+func (s *Stage) ground() events.Tree {
+	if s.Goal.InPlace() {
+		return s.Directory
+	}
+	return s.Goal.Head
+}
+
+// changeOf returns what a host did. A copy drops what breaks a boundary; the directory could not.
+func (s *Stage) changeOf(turn *state.Turn, a arguments) events.Change {
+	name := "turn" + strings.TrimPrefix(turn.ID, s.Goal.ID+"-turn-")
+	change := events.Change{Tree: turn.Work.Base}
+	if a.has("changed") || a.has("violation") {
+		change = events.Change{Tree: with(change.Tree, name), FileCount: 1, Files: []events.FileChange{{Path: "file"}}}
+	}
+	if !a.has("violation") {
+		return change
+	}
+	change.Violations = protectedPath
+	if whole := with(change.Tree, name+"Makefile"); s.released {
+		change.Tree = whole
+	} else {
+		change.Whole = whole
+	}
+	return change
+}
+
+var protectedPath = []events.Violation{{Path: "Makefile", Rule: events.RuleProtected}}
 
 // report takes a result kind or a failure kind as its first word.
 func (s *Stage) report(turn *state.Turn, a arguments) error {
 	report := aggregates.ReportWork{TurnID: turn.ID, Report: events.Report{
-		Attempt: a.number("attempt", turn.Work.Attempt), Change: events.Change{Tree: turn.Work.Base},
+		Attempt: a.number("attempt", turn.Work.Attempt), Change: s.changeOf(turn, a),
 		Usage: events.Usage{InputTokens: int64(a.number("tokens", 0)), Unknown: a.has("unmetered")},
 	}}
-	if a.has("changed") || a.has("violation") {
-		s.tree = events.Tree{ID: "tree" + s.id()}
-		report.Change = events.Change{Tree: s.tree, FileCount: 1, Files: []events.FileChange{{Path: "file"}}}
-	}
-	if a.has("violation") {
-		report.Change.Violations = []events.Violation{{Path: "Makefile", Rule: events.RuleProtected}}
-	}
 	kind := events.ResultKind(strings.Replace(a.first(), "progress", string(events.ValidatedProgress), 1))
 	if slices.Contains(events.ResultKinds, kind) {
 		report.Result = resultOf(kind, turn.Purpose, a)
@@ -74,7 +116,13 @@ func (s *Stage) report(turn *state.Turn, a arguments) error {
 		retryAfter := events.Seconds(a.number("retry-after", 0))
 		report.Failure = &events.Failure{Kind: events.FailureKind(kind), RetryAfter: retryAfter}
 	}
-	return s.Do(report)
+	if err := s.Do(report); err != nil {
+		return err
+	}
+	if s.released {
+		s.Directory = merge(s.Directory, s.Goal.Turn(turn.ID).Span())
+	}
+	return nil
 }
 
 func resultOf(kind events.ResultKind, purpose events.Purpose, a arguments) *events.Result {
@@ -98,15 +146,34 @@ func (s *Stage) take(turn *state.Turn) error {
 	return s.Do(aggregates.ClaimCheck{TurnID: turn.ID, ValidationClaimed: claim})
 }
 
-// judge passes, unless verdict= or accept= says otherwise or a plan is bad.
+// candidate returns the turn's work merged onto the head.
+func (s *Stage) candidate(turn *state.Turn) events.Tree {
+	if turn.Held == nil {
+		return merge(s.ground(), turn.Span())
+	}
+	kept := cmp.Or(s.Goal.KeptWork(turn.TodoID), &state.Edits{})
+	return merge(merge(s.ground(), kept.Span), turn.Held.Dropped)
+}
+
+// judge passes, unless verdict=, accept= or tampers says otherwise or a plan is bad.
+// It claims a check that nobody has claimed, unless lease= names a claim.
 func (s *Stage) judge(turn *state.Turn, a arguments) error {
+	if turn.Check.Attempt == 0 && a.get("lease") == "" && !s.released {
+		if err := s.take(turn); err != nil {
+			return err
+		}
+		turn = s.Goal.Turn(turn.ID)
+	}
 	status := a.status("verdict")
 	verdict := events.Verdict{
-		Status: status, Attempt: a.number("lease", turn.Check.Attempt), Tree: cmp.Or(turn.Span().To, s.tree),
+		Status: status, Attempt: a.number("lease", turn.Check.Attempt), Tree: s.candidate(turn),
 		Run: &events.Run{Status: status, Command: turn.Command()},
 	}
-	if s.Goal.Settings.Isolated {
+	if !s.released {
 		verdict.Head = s.Goal.Head
+	}
+	if a.has("tampers") {
+		verdict.Violations = protectedPath
 	}
 	if status != events.Passed {
 		verdict.Reason = "the check " + string(status)
@@ -149,9 +216,7 @@ func (s *Stage) advance(turn *state.Turn, a arguments) error {
 	case due == events.StepWork:
 		return s.claim(turn)
 	case due == events.StepLand:
-		return s.Do(aggregates.Land{})
-	case s.Goal.Settings.Isolated && turn.Check.Attempt == 0:
-		return s.take(turn)
+		return s.land()
 	default:
 		return s.judge(turn, a)
 	}

@@ -1,6 +1,7 @@
 package goaltest
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -15,13 +16,18 @@ func (h *History) AddTodo(id string, after ...string) {
 
 // Start starts the next turn and has a worker claim it. It returns "" if the quota gate refuses.
 func (h *History) Start() (turnID string) {
+	if h.Goal.InPlace() {
+		directory := events.Directory{Project: h.Goal.Settings.Runner.Project, Tree: tree(0)}
+		taken := events.EditsTaken{Directory: directory, Head: tree(0), Baseline: tree(0)}
+		h.Do(aggregates.TakeEdits{EditsTaken: taken, Onto: h.Goal.Head})
+	}
 	turnID = h.Goal.NextTurnID(events.Work)
 	envelope := h.Blob(`{"turn_id":%q,"brief":%q}`, turnID, strings.Repeat("Do the next step. ", 100))
 	h.Do(aggregates.StartTurn{Envelope: envelope})
 	if h.Goal.Turn(turnID) == nil {
 		return ""
 	}
-	claim := events.TurnClaimed{Attempt: 1, Worker: "worker", Base: tree(h.Goal.Counts.Turns - 1)}
+	claim := events.TurnClaimed{Attempt: 1, Worker: "worker", Base: cmp.Or(h.Goal.Head, tree(0))}
 	h.Do(aggregates.ClaimWork{TurnID: turnID, TurnClaimed: claim})
 	return turnID
 }
@@ -41,17 +47,29 @@ func (h *History) Report(turnID string, result events.Result) {
 	}})
 }
 
-// Judge records the verdict on a turn of an in-place goal.
+// Judge claims a turn's check, and records the verdict.
 func (h *History) Judge(turnID string, status events.Status) {
+	claim := events.ValidationClaimed{Attempt: h.Goal.Turn(turnID).Check.Attempt + 1, Validator: "validator"}
+	h.Do(aggregates.ClaimCheck{TurnID: turnID, ValidationClaimed: claim})
 	turn := h.Goal.Turn(turnID)
 	output := h.Blob("%s: %s\n", turnID, status)
 	run := &events.Run{Command: turn.Command(), Status: status, Duration: 0.5, Output: output}
-	verdict := events.Verdict{Status: status, Tree: turn.Work.Change.Tree, Run: run}
+	verdict := events.Verdict{
+		Status: status, Attempt: claim.Attempt, Tree: turn.Work.Change.Tree, Head: h.Goal.Head, Run: run,
+	}
 	if status != events.Passed {
 		run.ExitCode = 1
 		verdict.Reason = "`make test` exited with 1"
 	}
 	h.Do(aggregates.RecordVerdict{TurnID: turnID, Verdict: verdict})
+}
+
+// Land ends the turns that wait for nothing else, and writes their work back.
+func (h *History) Land() {
+	h.Do(aggregates.Land{})
+	if h.Goal.Undelivered() {
+		h.Do(aggregates.RecordWriteBack{Tree: h.Goal.Head})
+	}
 }
 
 // Turn runs the next turn from start to end, if the quota gate allows one.
@@ -64,7 +82,7 @@ func (h *History) Turn(result events.Result, status events.Status) (turnID strin
 	if result.Kind.Material() {
 		h.Judge(turnID, status)
 	}
-	h.Do(aggregates.Land{})
+	h.Land()
 	return turnID
 }
 
