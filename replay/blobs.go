@@ -59,62 +59,47 @@ func blobsOf(e events.Event) (named []Blob) {
 			}
 		}
 	}
-	var (
-		change  events.Change
-		verdict events.Verdict
-		sync    *events.Sync
-	)
 	switch data := e.Data.(type) {
-	case *events.GoalCreated:
-		add(Tree, data.Head.Pack)
 	case *events.TurnStarted:
 		add(Envelope, data.Envelope)
-		sync = data.Sync
-	case *events.TurnClaimed:
-		add(Tree, data.Base.Pack, data.Onto.Pack)
-	case *events.HeadMoved:
-		add(Tree, data.Tree.Pack)
 	case *events.ResultParsed:
-		change = data.Change
+		add(Diff, data.Change.Diff)
 	case *events.TurnFailed:
-		change = data.Change
-	case *events.TodoAdded:
-		sync = data.Sync
+		add(Diff, data.Change.Diff)
 	}
-	if judged := verdictOf(e); judged != nil {
-		verdict = *judged
+	for _, tree := range events.TreesOf(e.Data) {
+		add(Tree, tree.Pack)
 	}
-	add(Diff, change.Diff)
-	add(Tree, change.Tree.Pack, verdict.Tree.Pack, verdict.Head.Pack, verdict.Left.Pack)
-	for _, run := range []*events.Run{verdict.Run, verdict.Accept} {
-		if run != nil {
-			add(Output, run.Output)
+	if verdict := verdictOf(e); verdict != nil {
+		for _, run := range []*events.Run{verdict.Run, verdict.Accept} {
+			if run != nil {
+				add(Output, run.Output)
+			}
 		}
-	}
-	if sync != nil {
-		add(Tree, sync.Incoming.From.Pack, sync.Incoming.To.Pack)
 	}
 	return named
 }
 
 // packsInUse returns the trees that an isolated goal needs to go on: its head, kept work and open turns.
 func packsInUse(g *state.Goal) (packs []events.Digest) {
-	trees := []events.Tree{g.Origin, g.Head}
-	for i := range g.Todos {
-		if edits := g.Todos[i].Edits; edits != nil {
-			trees = append(trees, edits.From, edits.To)
-		}
-	}
-	for _, turn := range g.Turns {
-		judged := cmp.Or(turn.Check.Verdict, &events.Verdict{}).Tree
-		trees = append(trees, turn.Work.Base, turn.Span().From, turn.Span().To, judged)
-	}
-	for _, tree := range trees {
+	for _, tree := range g.Trees() {
 		if tree.Pack != "" {
 			packs = append(packs, tree.Pack)
 		}
 	}
 	return packs
+}
+
+// movesHead reports whether the trees that an event names have been the head.
+func movesHead(e events.Event) bool {
+	switch data := e.Data.(type) {
+	case *events.HeadMoved:
+		return true
+	case *events.TurnUndone:
+		return data.OnHead
+	default:
+		return false
+	}
 }
 
 // forest notes the trees that a log names.
@@ -128,7 +113,6 @@ func newForest() forest { return forest{map[events.Digest]Blob{}, map[events.Dig
 
 // sift notes an event's trees, and returns its other blobs.
 func (f forest) sift(e events.Event) (texts []Blob) {
-	_, moved := e.Data.(*events.HeadMoved)
 	return slices.DeleteFunc(blobsOf(e), func(blob Blob) bool {
 		if blob.Kind != Tree {
 			return false
@@ -136,7 +120,7 @@ func (f forest) sift(e events.Event) (texts []Blob) {
 		if _, seen := f.named[blob.Digest]; !seen {
 			f.named[blob.Digest] = blob
 		}
-		if moved {
+		if movesHead(e) {
 			f.accepted[blob.Digest] = true
 		}
 		return true

@@ -164,11 +164,9 @@ func stateAt(ctx context.Context, s *store.Store, head *store.Head, at replay.Po
 	return replay.Walk(ctx, s.Bus, head, at, func(replay.Step) error { return nil })
 }
 
-// observer returns one for a machine whose directories no other goal holds.
 func observer(s *store.Store) *projections.Observer {
 	return &projections.Observer{
 		Store:    s,
 		Provider: func(host events.Host) string { return string(host.Kind) },
-		Occupant: func(context.Context, string, events.Runner) (*aggregates.Assessment, error) { return nil, nil },
 	}
 }

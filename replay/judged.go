@@ -66,6 +66,8 @@ type Judgement struct {
 	// Goal holds only the id, and the settings of that moment.
 	Goal *state.Goal
 	Turn *state.Turn
+	// Runner is the goal's latest, which says where its project is now.
+	Runner events.Runner
 	// Imported is set if the goal ever came by an import, so that its commands may be someone else's.
 	Imported bool
 }
@@ -74,7 +76,7 @@ type Judgement struct {
 func JudgementOf(log store.Log, goalID, turnID string) (found Judgement, err error) {
 	start := store.Start(goalID)
 	turnID = start.FullID("turn", turnID)
-	_, err = start.Fold(log, store.ToEnd, func(step Step) error {
+	end, err := start.Fold(log, store.ToEnd, func(step Step) error {
 		for _, e := range step.Events {
 			if _, imported := e.Data.(*events.GoalImported); imported {
 				found.Imported = true
@@ -99,6 +101,7 @@ func JudgementOf(log store.Log, goalID, turnID string) (found Judgement, err err
 		return found, fmt.Errorf("no command was run on %s, so there is nothing to recheck: %s",
 			turnID, cmp.Or(found.Turn.Check.Verdict.Reason, "a plan is judged by its structure"))
 	default:
+		found.Runner = end.Settings.Runner
 		return found, nil
 	}
 }

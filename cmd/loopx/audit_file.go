@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"loopx/aggregates/store"
+	"loopx/cmd/loopx/operator"
 	"loopx/cmd/loopx/render"
 	"loopx/projections/words"
 	"loopx/replay"
@@ -38,7 +39,10 @@ file also holds the trees that it needs to go on. Anyone can check it with verif
 }
 
 func (c *auditExport) run(ctx context.Context, head *store.Head) error {
+	var warnings []string
+	warn := func(text string) { warnings = append(warnings, text) }
 	options := replay.ExportOptions{
+		Copy:      operator.Exporter{Home: c.conn.machine.Home, GoalID: head.ID, Warn: warn}.Copy,
 		WithTrees: c.withTrees,
 		ParentOf:  workspace.PackParent,
 		Progress:  c.out.stderr.Counter("writing events"),
@@ -47,6 +51,7 @@ func (c *auditExport) run(ctx context.Context, head *store.Head) error {
 	if err != nil {
 		return err
 	}
+	exported.Warnings = append(exported.Warnings, warnings...)
 	return c.out.print(exported, func() {
 		c.out.Linef("%s: wrote version %d to %s (%s)",
 			c.out.In(render.Strong, head.ID), exported.Version, exported.File, humanize.Bytes(uint64(exported.Bytes)))
@@ -140,7 +145,7 @@ func (c *auditImport) show(imported replay.Imported, head *store.Head) {
 		c.out.Next(words.Command(head.ID, "run") + "  # or, for a fleet: " + words.Command(head.ID, "goal start"))
 	case runner.Place != c.conn.machine.Place(runner.Project):
 		c.out.Next(words.Command(head.ID, "goal set") +
-			" --project DIR  # it works in place, so bring its directory here first")
+			" --project DIR  # it works on a directory, so bring that here first")
 	default:
 		c.out.Next(words.Command(head.ID, "run"))
 	}

@@ -24,7 +24,7 @@ func newAuditRecheck(s services) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "recheck [TURN]",
 		Short: "Run a turn's validator again on its recorded tree, and compare the verdicts",
-		Long: "Run a turn's recorded commands again on the tree that was judged, in a scratch folder. " +
+		Long: "Run a turn's recorded commands again on the tree that was judged, in a copy of the project. " +
 			"It exits with 1 if the\nverdict differs. Without TURN it takes the last verdict. " +
 			"For a file or an imported goal it shows the commands and asks first.",
 		Example: `  loopx audit recheck 3
@@ -67,7 +67,7 @@ func (c *auditRecheck) onBus(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	return c.recheck(cmd, c.conn.node, judged, operator.Trees{Blob: c.conn.bus.Blob, Copies: copies})
+	return c.recheck(cmd, c.conn.node, judged, operator.Record{BlobReader: c.conn.bus, Copies: copies})
 }
 
 func (c *auditRecheck) inFile(cmd *cobra.Command, args []string) error {
@@ -93,33 +93,35 @@ func (c *auditRecheck) inFile(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	judged.Imported = true
-	trees := operator.Trees{Copies: archive.Copies}
-	return c.recheck(cmd, workers.NewNode(nil, machine), judged, trees)
+	record := operator.Record{BlobReader: archive, Copies: archive.Copies}
+	return c.recheck(cmd, workers.NewNode(nil, machine), judged, record)
 }
 
 func (c *auditRecheck) recheck(
-	cmd *cobra.Command, node *workers.Node, judged replay.Judgement, trees operator.Trees,
+	cmd *cobra.Command, node *workers.Node, judged replay.Judgement, record operator.Record,
 ) error {
 	ctx := cmd.Context()
 	settings := &judged.Turn.Settings
-	if cmd.Flags().Changed("setup") { // it may be empty, to run none
+	rechecker := operator.Rechecker{Node: node}
+	if cmd.Flags().Changed("setup") {
 		settings.Setup = c.setup
+		rechecker.NoSetup = c.setup == ""
 	}
 	if judged.Imported {
-		c.out.stderr.RecheckCommands(judged)
+		c.out.stderr.RecheckCommands(judged, !rechecker.NoSetup)
 		trusted := c.yes || c.out.confirm(ctx, "They came from an export. Run them?")
 		if !trusted {
 			return errors.New("nothing was run: these commands and files came from an export, " +
 				"so give --yes if you trust them")
 		}
 	}
-	result, err := operator.Rechecker{Node: node}.Recheck(ctx, judged, trees)
+	result, err := rechecker.Recheck(ctx, judged, record)
 	if err != nil {
 		return err
 	}
 	return c.out.conclude(result.Same, exitFailed, result, func() {
 		c.out.Rechecked(result)
-		if !result.Same && !settings.Isolated && settings.Setup == "" {
+		if !result.Same && settings.Setup == "" {
 			c.out.Wrapped("  ", "  ",
 				"Ignored folders, such as node_modules, are no part of a tree: --setup CMD can make them.")
 		}

@@ -9,8 +9,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/vmihailenco/msgpack/v5"
 
 	"loopx/events"
 	"loopx/workers/workspace/gitstore"
@@ -145,6 +148,39 @@ func TestExportCarriesTheVeryTreeAndNamesItsSecrets(t *testing.T) {
 		t.Fatalf("got %v, proof %q, %v; told %q", exported, proof, err, told)
 	}
 	travelMust(0, travelUse(t, travelMachine(t, blobs), exported))
+}
+
+func TestAProofTiesNoOtherTreeToASnapshot(t *testing.T) {
+	t.Parallel()
+	r := travelMachine(t, nil)
+	view := travelMust(msgpack.Marshal(storedView{Tracked: []string{".env"}}))
+	viewNode := gitstore.Node{Mode: gitstore.File, ID: travelMust(r.store.Write(gitstore.Blob, view))}
+	blobs := newTravelBlobs()
+	export := func(names ...string) (snapshot, exported events.Tree, proof []byte) {
+		root := gitstore.Entries{"view": viewNode, "files": gitstore.Folder(travelFiles(r, events.Tree{}, names...))}
+		snapshot = events.Tree{ID: travelMust(r.store.WriteTree(root)).String(), Snapshot: true}
+		exported, proof, err := r.Export(t.Context(), snapshot, events.Tree{}, blobs)
+		travelMust(0, err)
+		return snapshot, exported, proof
+	}
+	_, _, emptyProof := export(".env")
+	snapshot, red, redProof := export(".env", "state")
+	_, green, greenProof := export(".env", "state")
+	// This proof leads from the green tree to the red snapshot, truthfully.
+	_, bridge, err := r.prove(snapshot, travelMust(gitstore.ParseID(green.ID)))
+	travelMust(0, err)
+
+	elsewhere := travelMachine(t, blobs)
+	leftOut, err := elsewhere.Confirm(t.Context(), snapshot, red, redProof)
+	if err != nil || !slices.Equal(leftOut, []string{".env"}) {
+		t.Errorf("the true copy lacks %q: %v", leftOut, err)
+	}
+	for _, proof := range [][]byte{redProof, greenProof, emptyProof, bridge} {
+		_, err := elsewhere.Confirm(t.Context(), snapshot, green, proof)
+		if err == nil || !strings.Contains(err.Error(), "is not a copy") {
+			t.Errorf("another tree: %v", err)
+		}
+	}
 }
 
 // BenchmarkTravel works on a tree of 10,000 files of 1 kB.

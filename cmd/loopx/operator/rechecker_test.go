@@ -1,10 +1,11 @@
 package operator_test
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -20,68 +21,58 @@ import (
 
 type copiedBlobs map[events.Digest][]byte
 
-func (c copiedBlobs) PutBlob(_ context.Context, content []byte) (events.Digest, error) {
-	c[events.DigestOf(content)] = content
-	return events.DigestOf(content), nil
+func (c copiedBlobs) PutBlobFrom(_ context.Context, content *io.SectionReader) (events.Digest, error) {
+	whole, err := io.ReadAll(content)
+	c[events.DigestOf(whole)] = whole
+	return events.DigestOf(whole), err
 }
 
-func (c copiedBlobs) Blob(_ context.Context, digest events.Digest) ([]byte, error) {
+func (c copiedBlobs) ReadBlob(_ context.Context, digest events.Digest, read func(io.Reader, int64) error) error {
 	if content, found := c[digest]; found {
-		return content, nil
+		return read(bytes.NewReader(content), int64(len(content)))
 	}
-	return nil, bus.ErrNoBlob
+	return bus.ErrNoBlob
 }
 
-func TestRecheckTakesNoOtherTreeForASnapshot(t *testing.T) {
+func TestRecheckTakesNoOtherTreeForTheJudgedOne(t *testing.T) {
 	t.Parallel()
 	ok := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
 	machine := &workers.Machine{Home: t.TempDir(), Environ: []string{"PATH=" + os.Getenv("PATH")}}
-	rechecker := operator.Rechecker{Node: workers.NewNode(nil, machine)}
 	g := &state.Goal{ID: "g", Settings: aggregates.DefaultSettings()}
 	runner := &g.Settings.Runner
 	ok(machine.Locate(runner, t.TempDir()))
-	directory, err := workspace.OpenDirectory(machine.Home, runner.Project)
-	ok(err)
-	var snapshots []replay.Snapshot
-	for _, file := range [][2]string{{".env", "A=1"}, {"state", "red"}, {"state", "green"}} {
-		ok(os.WriteFile(filepath.Join(runner.Project, file[0]), []byte(file[1]), 0o600))
-		tree, err := directory.Snapshot(t.Context(), workspace.Rules{})
+	trees := workspace.Open(workspace.Source{Home: machine.Home, GoalID: g.ID, Project: runner.Project})
+	var judged []replay.LocalTree
+	for _, colour := range []string{"red", "green"} {
+		ok(os.WriteFile(filepath.Join(runner.Project, "state"), []byte(colour), 0o600))
+		look, err := trees.Look(t.Context(), events.Tree{}, nil)
 		ok(err)
-		snapshots = append(snapshots, replay.Snapshot{Tree: tree, Runner: runner})
+		judged = append(judged, replay.LocalTree{Tree: look.Tree, Runner: runner})
 	}
 	blobs := copiedBlobs{}
-	copies, err := rechecker.CopySnapshots(t.Context(), g, snapshots, blobs)
+	copies, err := operator.Exporter{Home: machine.Home, GoalID: g.ID}.Copy(t.Context(), judged, blobs)
 	ok(err)
-	empty, red, green := copies[0], copies[1], copies[2]
-	// This proof leads from the green tree to the red snapshot, truthfully.
-	bridge, err := directory.Prove(snapshots[1].Tree, green.Tree)
-	ok(err)
-	bridged, _ := blobs.PutBlob(t.Context(), bridge)
+	red, green := copies[0].Tree, copies[1].Tree
 
 	run := &events.Run{Command: events.Command{Shell: "grep -q green state"}, Status: events.Passed}
 	turn := &state.Turn{ID: "g-turn-1", Spec: state.Spec{Settings: g.Settings}}
-	turn.Check.Verdict = &events.Verdict{Tree: snapshots[1].Tree, Run: run}
-	claimed := replay.Judgement{Goal: g, Turn: turn}
-	recheck := func(tree events.Tree, proof events.Digest) (operator.Rechecked, error) {
-		return rechecker.Recheck(
-			t.Context(),
-			claimed,
-			operator.Trees{Blob: blobs.Blob, Copies: replay.Copies{{Snapshot: red.Snapshot, Tree: tree, Proof: proof}}},
-		)
+	turn.Check.Verdict = &events.Verdict{Tree: judged[0].Tree, Run: run}
+	rechecker := operator.Rechecker{Node: workers.NewNode(nil, machine)}
+	recheck := func(tree events.Tree) (operator.Rechecked, error) {
+		record := operator.Record{BlobReader: blobs, Copies: replay.Copies{{Of: red.ID, Tree: tree}}}
+		return rechecker.Recheck(t.Context(), replay.Judgement{Goal: g, Turn: turn}, record)
 	}
-	if result, err := recheck(
-		red.Tree,
-		red.Proof,
-	); err != nil || result.Same ||
-		!slices.Equal(result.LeftOut, []string{".env"}) {
-		t.Errorf("the true copy: %+v, %v", result, err)
+	result, err := recheck(red)
+	if err != nil || result.Same || result.Checks[0].Now.Status != events.NotPassed {
+		t.Errorf("the true tree: %+v, %v", result, err)
 	}
-	for _, proof := range []events.Digest{red.Proof, green.Proof, empty.Proof, bridged} {
-		if result, err := recheck(green.Tree, proof); err == nil || !strings.Contains(err.Error(), "is not a copy") {
+	for want, tree := range map[string]events.Tree{"is not a copy": green, "holds tree": {ID: red.ID, Pack: green.Pack}} {
+		if result, err := recheck(tree); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("another tree: %+v, %v", result, err)
 		}
 	}

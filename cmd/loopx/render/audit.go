@@ -131,11 +131,13 @@ func describeBlob(blob replay.Blob) string {
 }
 
 // RecheckCommands prints all that a recheck would run, uncut.
-func (t *Terminal) RecheckCommands(judged replay.Judgement) {
+func (t *Terminal) RecheckCommands(judged replay.Judgement, setUp bool) {
 	settings := judged.Turn.Settings
-	t.Linef("To recheck %s, these run on its files, with your rights:", t.In(Strong, judged.Turn.ID))
+	t.Linef("To recheck %s, these run on its files, with the rights of a check:", t.In(Strong, judged.Turn.ID))
 	if settings.Setup != "" {
 		t.Block("  $ ", settings.Setup)
+	} else if setUp {
+		t.Linef("  the install that its manifests call for, if any, such as npm ci")
 	}
 	for _, run := range operator.RecordedRuns(judged.Turn) {
 		t.Block("  $ ", run.Command.String())

@@ -221,18 +221,21 @@ func TestKeptWorkTravels(t *testing.T) {
 	}
 }
 
-func TestAnInPlaceGoalMovesWithItsTrees(t *testing.T) {
+func TestADefaultModeGoalMovesWithItsTrees(t *testing.T) {
 	w := worked(t)
 	other := loopxtest.New(t)
 	other.Must("audit", "import", "--file", exportOf(w))
 	bare, withTrees := exportOf(w), exportOf(w, "--with-trees")
 	other.Write("count.txt", w.Read("count.txt"))
+	if strings.Contains(w.Read(bare), "loopx-pack-1") || strings.Contains(w.Read(withTrees), "copies.json") {
+		t.Error("the bare export holds a tree, or the other holds proofs")
+	}
 
 	says(other, 1, "audit recheck g-turn-1 --yes", "without --with-trees")
 	says(other, 1, "audit recheck --yes --file "+bare, "without --with-trees")
 	says(other, 0, "audit import --file "+withTrees, "now has the rest")
 	says(other, 0, "audit import --file "+withTrees, "nothing was changed")
-	says(other, 0, "audit recheck g-turn-1 --yes", "same verdict", "then failed", "debug.log")
+	says(other, 0, "audit recheck g-turn-1 --yes", "same verdict", "then failed")
 
 	other.Must("goal", "set", "--goal-id", "g", "--project", ".")
 	other.Must("run", "--goal-id", "g")
@@ -247,6 +250,7 @@ func TestAnInPlaceGoalMovesWithItsTrees(t *testing.T) {
 func TestRecheckFindsAVerdictThatTheTreeDoesNotEarn(t *testing.T) {
 	t.Parallel()
 	w := loopxtest.New(t)
+	w.Write(".gitignore", "node_modules/\n")
 	w.Write("node_modules/dependency", "")
 	const validate = `grep -q "Added a line" && test -z "$DEPLOY_TOKEN" && test -f node_modules/dependency && touch ran`
 	w.Must(
@@ -255,8 +259,10 @@ func TestRecheckFindsAVerdictThatTheTreeDoesNotEarn(t *testing.T) {
 			w.Host(counter)...)...)
 	w.Must("todo", "add", "--text", "Count", "--accept", "test -f count.txt")
 	w.Must("run")
-	for _, name := range []string{"ran", "count.txt"} {
-		if err := os.Remove(w.Path(name)); err != nil {
+	says(w, 0, "audit recheck", "same verdict", "now passed")
+	says(w, 0, "audit recheck --yes --file "+exportOf(w, "--with-trees"), "same verdict", "now passed")
+	for _, name := range []string{"ran", "count.txt", "node_modules"} {
+		if err := os.RemoveAll(w.Path(name)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -277,13 +283,25 @@ func TestRecheckFindsAVerdictThatTheTreeDoesNotEarn(t *testing.T) {
 	}
 }
 
-func TestATreeThatHoldsASecretIsNotExported(t *testing.T) {
+func TestASecretThatATurnWroteIsNotExported(t *testing.T) {
 	t.Parallel()
 	w := loopxtest.New(t).With("DEPLOY_TOKEN=tok-0123456789abcdef")
-	w.Goal("g", append(w.Host(`echo "$DEPLOY_TOKEN" > leak.txt; `+counter), "--env", "DEPLOY_TOKEN")...)
+	const leaksOnce = `test -f count.txt || echo "$DEPLOY_TOKEN" > leak.txt; `
+	const clean = "! grep -rq tok-0 --exclude-dir=.git ."
+	w.Goal("g", append(w.Host(leaksOnce+counter), "--env", "DEPLOY_TOKEN", "--validate", clean)...)
 	w.Run("turn", "run-once", "--execute")
-	w.Must("gate", "answer", "g-gate-1", "--accept-changes")
-	w.Must("todo", "complete", "todo-1")
+	w.Must("turn", "run-once", "--execute")
+	file := exportOf(w, "--with-trees")
+	if strings.Contains(w.Read(file), "tok-0123456789abcdef") {
+		t.Error("the export holds the secret")
+	}
+	// The packs are compressed, so the validator looks in them.
+	says(loopxtest.New(t), 0, "audit recheck --yes --file "+file, "same verdict", "now passed")
+}
+
+func TestTreesAfterAPurgedDiffAreNotExported(t *testing.T) {
+	w := worked(t)
+	w.Must("audit", "purge", loopxtest.Payloads[*events.ResultParsed](w, "g")[0].Change.Diff.Short())
 	file := filepath.Join(w.Dir, "goal.tar")
 	says(w, 0, "audit export --with-trees --output "+file, "may hold a secret")
 	if strings.Contains(w.Read(file), "loopx-pack-1") {
