@@ -14,21 +14,21 @@ import (
 func (r userRepo) require(ctx context.Context, commit string) error {
 	id, err := r.commit(ctx, commit)
 	if err == nil && id != commit {
-		return fmt.Errorf("%s does not have the goal's commit %q: fetch it, or use the clone that the goal was made in", r.Top, commit)
+		return fmt.Errorf("%s does not have the goal's commit %q: fetch it, or use the clone that the goal was made in",
+			r.Top, commit)
 	}
 	return err
 }
 
 // copyTrees puts a commit's trees, without their files' content, in the store.
 // It returns the top one and the project's. The commit "" has none.
-func (r userRepo) copyTrees(ctx context.Context, store gitstore.Store, commit, prefix string) (top, project gitstore.ID, err error) {
+func copyTrees(
+	ctx context.Context, from gitstore.Git, store gitstore.Store, commit, prefix string,
+) (top, project gitstore.ID, err error) {
 	if commit == "" {
 		return top, project, nil
 	}
-	if err := r.require(ctx, commit); err != nil {
-		return top, project, err
-	}
-	out, err := r.git().Run(ctx, nil, "ls-tree", "-r", "-z", "--full-tree", commit)
+	out, err := from.Run(ctx, nil, "ls-tree", "-r", "-z", "--full-tree", commit)
 	if err != nil {
 		return top, project, err
 	}
@@ -46,7 +46,8 @@ func (r userRepo) copyTrees(ctx context.Context, store gitstore.Store, commit, p
 		}
 		files = append(files, gitstore.Edit{Path: file, To: gitstore.Node{Mode: gitstore.Mode(mode), ID: id}})
 	}
-	if top, err = store.Apply(gitstore.ID{}, files); err != nil || prefix == "" {
+	top, err = store.Apply(gitstore.ID{}, files)
+	if err != nil || prefix == "" {
 		return top, top, err
 	}
 	node, err := store.Lookup(top, path.Clean(prefix))
@@ -56,26 +57,58 @@ func (r userRepo) copyTrees(ctx context.Context, store gitstore.Store, commit, p
 	return top, project, err
 }
 
+// changesBetween returns what differs in the folder prefix between two commits. It copies no file's content.
+func changesBetween(
+	ctx context.Context, from gitstore.Git, store gitstore.Store, base, commit, prefix string,
+) ([]gitstore.Edit, error) {
+	_, before, err := copyTrees(ctx, from, store, base, prefix)
+	if err != nil {
+		return nil, err
+	}
+	_, after, err := copyTrees(ctx, from, store, commit, prefix)
+	if err != nil {
+		return nil, err
+	}
+	return store.Diff(before, after)
+}
+
 // attributes are those of a path's git attributes that alter its bytes. "" means unspecified.
 type attributes struct{ text, eol, filter string }
 
-// attributes asks about paths from the top of the repository. It runs no filter.
-func (r userRepo) attributes(ctx context.Context, files []string) (map[string]attributes, error) {
+// attributes asks about paths in the folder prefix. It runs no filter.
+func (r userRepo) attributes(ctx context.Context, prefix string, files []string) (map[string]attributes, error) {
 	if len(files) == 0 {
 		return nil, nil
 	}
-	out, err := r.reporter().Run(ctx, []byte(strings.Join(files, "\x00")+"\x00"), "check-attr", "-z", "--stdin", "text", "eol", "filter")
+	asked := prefix + strings.Join(files, "\x00"+prefix) + "\x00"
+	out, err := r.reporter().Run(ctx, []byte(asked), "check-attr", "-z", "--stdin", "text", "eol", "filter")
 	found := map[string]attributes{}
 	// Each file has three answers of three fields: path, attribute, value.
 	for fields := gitstore.Fields(out); len(fields) >= 9; fields = fields[9:] {
 		value := func(i int) string { return strings.TrimSuffix(fields[3*i+2], "unspecified") }
-		found[fields[0]] = attributes{value(0), value(1), strings.TrimSuffix(value(2), "unset")}
+		file := strings.TrimPrefix(fields[0], prefix)
+		found[file] = attributes{value(0), value(1), strings.TrimSuffix(value(2), "unset")}
 	}
 	return found, err
 }
 
+func (r userRepo) attributesOf(
+	ctx context.Context, prefix string, edits []gitstore.Edit,
+) (map[string]attributes, error) {
+	files := make([]string, len(edits))
+	for i, edit := range edits {
+		files[i] = edit.Path
+	}
+	return r.attributes(ctx, prefix, files)
+}
+
+func (a attributes) lfs() bool { return a.filter == "lfs" }
+
+func (a attributes) encrypted() bool { return strings.Contains(a.filter, "crypt") }
+
 // enabled reports whether a setting is anything but false.
 func (r userRepo) enabled(ctx context.Context, key string, byDefault bool) (bool, error) {
-	value, err := r.reporter().Line(ctx, "config", "--type=bool-or-str", "--default="+strconv.FormatBool(byDefault), "--get", key)
+	fallback := "--default=" + strconv.FormatBool(byDefault)
+	value, err := r.reporter().Line(ctx, "config", "--type=bool-or-str", fallback, "--get", key)
 	return err == nil && value != "false", err
 }

@@ -37,7 +37,7 @@ func (r *Trees) Pull(ctx context.Context, branch Branch) (Pulled, error) {
 	if err != nil {
 		return Pulled{}, err
 	}
-	h := &history{store: r.store, user: user, prefix: prefix, theirs: gitstore.Set{}}
+	h := &history{committer: committer{store: r.store, user: user, prefix: prefix}, theirs: gitstore.Set{}}
 	if err := h.build(ctx, branch, trees); err != nil {
 		return Pulled{}, err
 	}
@@ -90,22 +90,23 @@ func (r *Trees) branchTrees(ctx context.Context, branch Branch) ([]gitstore.ID, 
 
 // all returns the start as a commit, then the others.
 func (b Branch) all() []Commit {
-	return append([]Commit{{Tree: b.Start, Message: startMessage, Time: b.StartTime}}, b.Commits...)
+	start := Commit{Tree: b.Start, Theirs: true, Message: startMessage, Time: b.StartTime}
+	return append([]Commit{start}, b.Commits...)
 }
 
 // history is a branch's commits as they are built.
 type history struct {
-	store  gitstore.Store
-	user   userRepo
-	prefix string
+	committer
 
 	// theirs holds the objects that the user's repository has, or will be sent.
 	theirs  gitstore.Set
 	objects []gitstore.ID
 	commits []gitstore.ID
 	head    gitstore.ID
-	// top supplies what lies outside the project: the latest of the user's commits that the goal has taken in.
-	top gitstore.ID
+	// latest is the last of the user's commits that the goal has taken in. Its tree top supplies what lies outside
+	// the project.
+	latest string
+	top    gitstore.ID
 }
 
 func (h *history) build(ctx context.Context, branch Branch, trees []gitstore.ID) error {
@@ -114,18 +115,12 @@ func (h *history) build(ctx context.Context, branch Branch, trees []gitstore.ID)
 		return err
 	}
 	h.head = parent
-	c, err := newCommitter(ctx, h.store, h.user, h.prefix, original)
-	if err != nil {
+	if err := h.begin(ctx, original); err != nil {
 		return err
 	}
 	for i, commit := range branch.all() {
-		if err := c.advance(ctx, trees[i], i == 0); err != nil {
+		if err := h.add(ctx, commit, trees[i]); err != nil {
 			return err
-		}
-		if i > 0 || c.committed != original {
-			if err := h.add(ctx, c, commit); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
@@ -136,7 +131,12 @@ func (h *history) takeIn(ctx context.Context, commit string) (id, project gitsto
 	if commit == "" {
 		return id, project, nil
 	}
-	if h.top, project, err = h.user.copyTrees(ctx, h.store, commit, h.prefix); err != nil {
+	if err := h.user.require(ctx, commit); err != nil {
+		return id, project, err
+	}
+	h.latest = commit
+	h.top, project, err = copyTrees(ctx, h.user.git(), h.store, commit, h.prefix)
+	if err != nil {
 		return id, project, err
 	}
 	// The trees are sent again if they are used: git may have stored them with older modes, under other ids.
@@ -144,34 +144,68 @@ func (h *history) takeIn(ctx context.Context, commit string) (id, project gitsto
 		h.theirs[node.ID] = h.theirs[node.ID] || node.Mode != gitstore.Dir
 		return true, nil
 	})
-	if err == nil {
-		id, err = gitstore.ParseID(commit)
+	if err != nil {
+		return id, project, err
 	}
+	id, err = gitstore.ParseID(commit)
 	return id, project, err
 }
 
-func (h *history) add(ctx context.Context, c *committer, commit Commit) error {
+// mergedChanges returns what the user changed from where a commit parted from since.
+func (h *history) mergedChanges(ctx context.Context, since, commit string) ([]gitstore.Edit, error) {
+	if commit == "" {
+		return nil, nil
+	}
+	base, _, err := h.user.newCommits(ctx, since, commit)
+	if errors.Is(err, ErrUpToDate) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return changesBetween(ctx, h.user.git(), h.store, base, commit, h.prefix)
+}
+
+func (h *history) add(ctx context.Context, commit Commit, raw gitstore.ID) error {
+	since := h.latest
 	merged, _, err := h.takeIn(ctx, commit.Merged)
 	if err != nil {
 		return err
 	}
-	tree, err := c.within(h.top)
-	if err == nil {
-		tree, err = h.store.Root(tree)
-	}
+	changes, err := h.mergedChanges(ctx, since, commit.Merged)
 	if err != nil {
 		return err
 	}
-	if h.head, err = h.store.WriteCommit(tree, []gitstore.ID{h.head, merged}, commit.Time.Std(), commit.Message); err != nil {
+	before := h.committed
+	if err := h.advance(ctx, commit, raw, changes); err != nil {
+		return err
+	}
+	if h.committed == before && !commit.keptIfEmpty() {
+		return nil
+	}
+	tree, err := h.within(h.top)
+	if err != nil {
+		return err
+	}
+	h.head, err = h.store.WriteCommit(tree, []gitstore.ID{h.head, merged}, commit.Time.Std(), commit.Message)
+	if err != nil {
 		return err
 	}
 	fresh, err := h.store.Reach(tree, h.theirs)
-	h.commits, h.objects = append(h.commits, h.head), append(append(h.objects, fresh...), h.head)
+	h.commits = append(h.commits, h.head)
+	h.objects = append(h.objects, h.head)
+	h.objects = append(h.objects, fresh...)
 	return err
 }
 
+// keptIfEmpty holds for a merge, and for any turn that a log of schema 1 can name: its branch may have been pulled.
+func (c Commit) keptIfEmpty() bool {
+	return c.Merged != "" || !c.Theirs && (c.Tree.Snapshot || c.Tree.Pack != "")
+}
+
 func (h *history) deliver(ctx context.Context, name string) (Pulled, error) {
-	git, ref := h.user.git(), "refs/heads/"+name
+	git := h.user.git()
+	ref := "refs/heads/" + name
 	pulled := Pulled{Branch: name, Head: h.head.String()}
 	old, err := h.user.commit(ctx, ref)
 	if err != nil || old == pulled.Head {
@@ -181,23 +215,29 @@ func (h *history) deliver(ctx context.Context, name string) (Pulled, error) {
 		return Pulled{}, err
 	}
 	if old != "" {
-		switch base, err := git.Line(ctx, "merge-base", old, pulled.Head); {
+		base, err := git.Line(ctx, "merge-base", old, pulled.Head)
+		switch {
 		case err != nil && !gitstore.Refused(err):
 			return Pulled{}, err
 		case base == pulled.Head: // the user has built on it
 			return Pulled{Branch: name, Head: old}, nil
 		case base != old:
-			return Pulled{}, fmt.Errorf("branch %s has commits that the goal does not: keep them with `git branch -m %s NEW-NAME`, and pull again", name, name)
+			return Pulled{}, fmt.Errorf("branch %[1]s has commits that the goal does not: "+
+				"keep them with `git branch -m %[1]s NEW-NAME`, and pull again", name)
 		}
 	}
-	if where, err := git.Line(ctx, "for-each-ref", "--format=%(worktreepath)", ref); err != nil {
+	where, err := git.Line(ctx, "for-each-ref", "--format=%(worktreepath)", ref)
+	if err != nil {
 		return Pulled{}, err
-	} else if where = strings.TrimSpace(where); where != "" {
-		return Pulled{}, fmt.Errorf("branch %s is checked out in %s: switch to another branch there, and pull again", name, where)
+	}
+	if where := strings.TrimSpace(where); where != "" {
+		return Pulled{}, fmt.Errorf(
+			"branch %s is checked out in %s: switch to another branch there, and pull again", name, where)
 	}
 	if _, err := git.Run(ctx, nil, "update-ref", "-m", "loopx goal pull", ref, pulled.Head, old); err != nil {
 		return Pulled{}, err
 	}
-	pulled.Added = len(h.commits) - 1 - slices.IndexFunc(h.commits, func(id gitstore.ID) bool { return id.String() == old })
+	had := slices.IndexFunc(h.commits, func(id gitstore.ID) bool { return id.String() == old })
+	pulled.Added = len(h.commits) - 1 - had
 	return pulled, nil
 }

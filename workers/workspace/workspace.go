@@ -1,7 +1,5 @@
-// Package workspace finds out what a turn really did to a project, and takes it back or carries it elsewhere.
-//
-// A [Directory] is the user's own folder, with snapshots that stay on this machine. A [Repository]
-// holds an isolated goal's trees, which travel as blobs and are worked on in a [Checkout].
+// Package workspace keeps a project's content as git trees, gives each turn a copy to work in, finds out what the
+// turn did there, and brings accepted work to the person's directory or repository. [Trees] is the way in.
 package workspace
 
 import (
@@ -26,8 +24,10 @@ const (
 )
 
 var (
-	// ErrNoSnapshot means that a snapshot was collected, or was made on another machine.
+	// ErrNoSnapshot means that a tree was collected, or was made on another machine.
 	ErrNoSnapshot = gitstore.ErrMissing
+	// ErrBadRef means that a ref names no commit.
+	ErrBadRef = errors.New("no branch, tag or commit")
 	// ErrUpToDate means that a ref has no commit that the goal lacks.
 	ErrUpToDate = errors.New("the goal already has these commits")
 )
@@ -85,11 +85,14 @@ type Branch struct {
 	Commits   []Commit
 }
 
-// Commit is one accepted turn, or an undo of one.
+// Commit is one accepted turn, an undo of one, or the person's edits that were taken in.
 type Commit struct {
 	Tree events.Tree
 	// Undone is set for an undo of a snapshot: the directory before it. Only what leads from there to Tree is committed.
 	Undone events.Tree
+	// Theirs marks the person's own edits. What git would not take from here, such as a file in a submodule, is left
+	// out of those; in the goal's work it is an error.
+	Theirs bool
 	// Message includes the trailers.
 	Message string
 	Time    events.Time

@@ -21,6 +21,8 @@ type Git struct {
 	WorkTree string
 	// UserConfig lets git read the user's own settings. It is for commands that only report them.
 	UserConfig bool
+	// Online gives git the user's settings, environment and network, so that a partial clone can get what it lacks.
+	Online bool
 }
 
 // Git runs git on the store.
@@ -71,9 +73,12 @@ func (g Git) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args
 
 func (g Git) options() []string {
 	options := []string{
-		"--git-dir", g.Dir, "-c", "core.fsmonitor=false", "-c", "protocol.allow=never",
+		"--git-dir", g.Dir, "-c", "core.fsmonitor=false",
 		// With these git streams a large file, and maps only a part of a large pack.
 		"-c", "core.bigFileThreshold=8m", "-c", "core.packedGitWindowSize=16m", "-c", "core.packedGitLimit=64m",
+	}
+	if !g.Online {
+		options = append(options, "-c", "protocol.allow=never")
 	}
 	if !g.UserConfig {
 		options = append(options, "-c", "core.hooksPath="+os.DevNull)
@@ -85,6 +90,9 @@ func (g Git) options() []string {
 }
 
 func (g Git) environment() []string {
+	if g.Online {
+		return append(os.Environ(), "LC_ALL=C", "GIT_NO_REPLACE_OBJECTS=1")
+	}
 	env := []string{
 		"LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_LITERAL_PATHSPECS=1",
 		"GIT_ALLOW_PROTOCOL=", "GIT_COMMITTER_NAME=loopx", "GIT_COMMITTER_EMAIL=loopx@localhost",
