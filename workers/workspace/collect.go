@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -61,7 +62,12 @@ func (r *Trees) Collect(ctx context.Context, needs Needs, remove bool) (int64, e
 		wait, cancel := context.WithTimeoutCause(ctx, collectWait, ErrInUse)
 		defer cancel()
 		if _, err := lock.TryLockContext(wait, lockPoll); err != nil {
-			return 0, errors.Join(context.Cause(wait), err)
+			return 0, cmp.Or(context.Cause(wait), err)
+		}
+	}
+	if remove {
+		for _, goalID := range needs.Finished {
+			os.Remove(r.progressFile(goalID))
 		}
 	}
 	roots, err := r.pinned(needs.Finished, remove)
@@ -69,7 +75,8 @@ func (r *Trees) Collect(ctx context.Context, needs Needs, remove bool) (int64, e
 		return 0, err
 	}
 	for _, tree := range needs.Trees {
-		if id, err := gitstore.ParseID(tree.ID); err == nil {
+		// What is not whole here can be fetched again if it has a pack.
+		if id, err := gitstore.ParseID(tree.ID); err == nil && (tree.Pack == "" || r.store.Sound(id)) {
 			roots = append(roots, id)
 		}
 	}

@@ -82,3 +82,7 @@ func (s sieve) folder(snap *snapshot, tree gitstore.ID, dir string) (gitstore.ID
 func canonical(node gitstore.Node) gitstore.Node {
 	return gitstore.Node{Mode: node.Mode.Canonical(), ID: node.ID}
 }
+
+func reversed(edit gitstore.Edit) gitstore.Edit {
+	return gitstore.Edit{Path: edit.Path, From: edit.To, To: edit.From}
+}

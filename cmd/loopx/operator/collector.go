@@ -2,15 +2,19 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 
 	"loopx/aggregates"
 	"loopx/aggregates/store"
+	"loopx/events"
 	"loopx/projections"
 	"loopx/workers"
 	"loopx/workers/host/dsh"
+	"loopx/workers/workspace"
 )
 
 // Collector frees what finished goals have left on this machine.
@@ -21,9 +25,11 @@ type Collector struct {
 
 // Garbage is what finished goals have left on this machine for one project.
 type Garbage struct {
-	Project         string   `json:"project"`
-	Goals           []string `json:"goals"`
-	SnapshotBytes   int64    `json:"snapshot_bytes"`
+	Project       string   `json:"project"`
+	Goals         []string `json:"goals"`
+	SnapshotBytes int64    `json:"snapshot_bytes"`
+	// InUse says that the trees stay for now, since a running goal has their store open.
+	InUse           bool     `json:"in_use,omitempty"`
 	Transcripts     []string `json:"transcripts"`
 	TranscriptBytes int64    `json:"transcript_bytes"`
 }
@@ -48,7 +54,7 @@ func (c Collector) Collect(ctx context.Context, free bool) ([]Garbage, error) {
 		if err != nil {
 			return nil, err
 		}
-		if garbage.SnapshotBytes > 0 || len(garbage.Transcripts) > 0 {
+		if garbage.SnapshotBytes > 0 || garbage.InUse || len(garbage.Transcripts) > 0 {
 			found = append(found, garbage)
 		}
 	}
@@ -85,14 +91,106 @@ func (c Collector) collectProject(ctx context.Context, heads []*store.Head, free
 		garbage.Transcripts = append(garbage.Transcripts, transcripts...)
 	}
 	for _, file := range garbage.Transcripts {
-		info, err := os.Lstat(file)
-		if err == nil && free {
-			err = os.Remove(file)
-		}
+		size, err := collectFile(file, free)
 		if err != nil {
 			return garbage, err
 		}
-		garbage.TranscriptBytes += info.Size()
+		garbage.TranscriptBytes += size
+	}
+	for _, project := range placesOf(heads) {
+		size, err := c.collectTrees(ctx, project, free)
+		if errors.Is(err, workspace.ErrInUse) {
+			garbage.InUse = true
+		} else if err != nil {
+			return garbage, err
+		}
+		garbage.SnapshotBytes += size
 	}
 	return garbage, nil
+}
+
+func collectFile(file string, free bool) (size int64, err error) {
+	info, err := os.Lstat(file)
+	if err != nil {
+		return 0, err
+	}
+	if !free {
+		return info.Size(), nil
+	}
+	return info.Size(), os.Remove(file)
+}
+
+// placesOf returns where the goals' project is, and where they worked on it if that was elsewhere.
+func placesOf(heads []*store.Head) []string {
+	places := map[string]bool{}
+	for _, head := range heads {
+		places[head.Settings.Runner.Project] = true
+		places[head.Directory.Project] = true
+	}
+	delete(places, "")
+	return slices.Sorted(maps.Keys(places))
+}
+
+func (c Collector) collectTrees(ctx context.Context, project string, free bool) (int64, error) {
+	source := workspace.Source{Home: c.Node.Machine.Home, Project: project, BusID: c.Node.Store.Bus.ID()}
+	trees := workspace.Open(source)
+	if free {
+		// No finished goal can take the directory in between the look at the log and the sweep.
+		lock, err := trees.Lock(ctx)
+		if err != nil {
+			return 0, err
+		}
+		defer lock.Close()
+	}
+	needs, err := c.needs(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return trees.Collect(ctx, needs, free)
+}
+
+// needs returns what the goals of every project need, since a project that moved shares trees with its old place.
+func (c Collector) needs(ctx context.Context) (needs workspace.Needs, err error) {
+	heads, err := c.goalsWhere(ctx, func(*store.Head) bool { return true })
+	if err != nil {
+		return needs, err
+	}
+	for _, head := range heads {
+		if aggregates.Collectable(head.Goal) {
+			needs.Finished = append(needs.Finished, head.ID)
+			continue
+		}
+		needs.Trees = append(needs.Trees, head.Trees()...)
+		if head.Settings.Isolated {
+			continue // the bus has its past
+		}
+		for e, err := range c.Node.Store.Events(ctx, head, store.Mark{}) {
+			if err != nil {
+				return needs, err
+			}
+			needs.Trees = append(needs.Trees, treesIn(reflect.ValueOf(e.Data))...)
+		}
+	}
+	return needs, nil
+}
+
+// treesIn returns every tree that an event names. It goes by type, so that no field can be forgotten.
+func treesIn(value reflect.Value) (trees []events.Tree) {
+	switch value.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		return treesIn(value.Elem())
+	case reflect.Slice:
+		for i := range value.Len() {
+			trees = append(trees, treesIn(value.Index(i))...)
+		}
+	case reflect.Struct:
+		if value.Type() == reflect.TypeFor[events.Tree]() && value.CanInterface() {
+			return []events.Tree{value.Interface().(events.Tree)}
+		}
+		for i := range value.NumField() {
+			trees = append(trees, treesIn(value.Field(i))...)
+		}
+	default:
+	}
+	return trees
 }

@@ -66,7 +66,8 @@ func (d Delivery) commits(ctx context.Context, head *store.Head) (commits []work
 		case *events.EditsTaken:
 			if data.Head.ID != head.Origin.ID || len(commits) > 0 {
 				message := commitMessage(e, "Take in the edits that were made in the directory")
-				commits = append(commits, workspace.Commit{Tree: data.Head, Message: message, Time: e.Time})
+				edits := workspace.Commit{Tree: data.Head, Theirs: true, Message: message, Time: e.Time}
+				commits = append(commits, edits)
 			}
 		}
 	}
