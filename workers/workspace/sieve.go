@@ -61,7 +61,7 @@ func (s sieve) folder(snap *snapshot, tree gitstore.ID, dir string) (gitstore.ID
 	}
 	for name, node := range entries {
 		switch file := dir + name; {
-		case isGitDir(name):
+		case isGitDir(name), node.Mode == gitstore.Opaque:
 			delete(entries, name)
 		case node.Mode == gitstore.Dir:
 			id, err := s.folder(snap, node.ID, file+"/")

@@ -178,6 +178,7 @@ func (r *Trees) keep(ctx context.Context, id gitstore.ID, parent events.Tree) (e
 	if err := r.pin(id); err != nil {
 		return events.Tree{}, err
 	}
+	r.forgetProgress(id)
 	if !r.Travel {
 		return events.Tree{ID: id.String()}, nil
 	}

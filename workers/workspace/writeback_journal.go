@@ -53,10 +53,10 @@ func (r *Trees) progressOf(goalID string, from gitstore.ID) progress {
 	return stored
 }
 
-// sawDirectory is told each tree that the directory is found to hold. If that is the base of the last write-back,
-// nothing of it is left there.
-func (r *Trees) sawDirectory(tree gitstore.ID) {
-	if len(r.progressOf(r.GoalID, tree).Reached) > 0 {
+// forgetProgress is told of each tree that is kept. Once the base of the last write-back is made anew, as when the
+// person reverts the work, a later write-back from that base is not the same one carried on.
+func (r *Trees) forgetProgress(tree gitstore.ID) {
+	if r.state != "" && len(r.progressOf(r.GoalID, tree).Reached) > 0 {
 		os.Remove(r.progressFile(r.GoalID))
 	}
 }
