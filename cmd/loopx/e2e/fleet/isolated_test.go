@@ -142,12 +142,12 @@ esac`, "--env", "DEPLOY_TOKEN")
 	}))
 }
 
-func TestANewGoalIsInertAndAnInPlaceGoalIsNeverTaken(t *testing.T) {
+func TestANewGoalIsInertAndADefaultGoalIsNeverTaken(t *testing.T) {
 	f := onLaptop(t).staff()
 	f.create("inert", "a", `echo >a`)
 	f.Goal("here", f.host(`echo >here`)...)
 	refusal := f.Run("goal", "start", "--goal-id", "here")
-	f.holds(refusal.Stderr, "works in place", "--isolated")
+	f.holds(refusal.Stderr, "writes back to your directory", "--isolated")
 	f.Must("run", "--goal-id", "here")
 
 	// Wake-ups come in the log's order, so the fleet has seen both goals by the time it finishes this one.
@@ -157,7 +157,7 @@ func TestANewGoalIsInertAndAnInPlaceGoalIsNeverTaken(t *testing.T) {
 	for _, member := range f.status().Fleet.Members {
 		for _, e := range f.log("here") {
 			if e.Actor == string(member.Role)+":"+member.ID {
-				t.Errorf("the fleet's %s appended %s in place", member.Role, e.Type)
+				t.Errorf("the fleet's %s appended %s to a default goal", member.Role, e.Type)
 			}
 		}
 	}

@@ -90,17 +90,9 @@ func TestTamperingSurvivesNoCrash(t *testing.T) {
 	alive.AwaitLine()
 	command.Stop(syscall.SIGKILL)
 
-	w.Must("goal", "create", "--goal-id", "other", "--objective", "x", "--validate", "true")
-	w.Must("todo", "add", "--goal-id", "other", "--text", "x")
-	if other := w.Must("quota", "should-run", "--goal-id", "other"); !strings.Contains(other, "g-turn-1 has not ended") {
-		t.Errorf("another goal in the directory is told:\n%s", other)
+	if turn := runOnce(w); turn.OK || !strings.Contains(turn.Error, "check.sh") {
+		t.Errorf("%+v", turn)
 	}
-	for range 2 {
-		if turn := runOnce(w); turn.OK || !strings.Contains(turn.Error, "check.sh") {
-			t.Errorf("%+v", turn)
-		}
-	}
-	w.Must("turn", "undo", "--goal-id", "g")
 	if script := w.Read("check.sh"); script != "exit 1\n" {
 		t.Errorf("the script reads %q", script)
 	}
@@ -189,14 +181,14 @@ func TestAFreshKeyStillTellsOfTheTurnThatItFinished(t *testing.T) {
 	}
 }
 
-func TestADeletedProjectComesBack(t *testing.T) {
+func TestAHostThatDeletesItsFolderLeavesTheProject(t *testing.T) {
 	t.Parallel()
 	w := loopxtest.New(t)
 	w.Goal("g", w.Host(`rm -rf "$PWD"; result validated_completion`)...)
 	if turn := runOnce(w); turn.OK {
 		t.Errorf("%+v", turn)
 	}
-	if w.Must("turn", "undo", "g-turn-1"); w.Read("README") == "" {
-		t.Error("the files are still gone")
+	if w.Read("README") == "" {
+		t.Error("the files are gone")
 	}
 }

@@ -1,6 +1,7 @@
 package turns_test
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"syscall"
@@ -22,17 +23,19 @@ func TestAFullDiskLeavesTheGoalUsable(t *testing.T) {
 		loopxtest.StopBus(w.Home)
 		_ = syscall.Unmount(w.Home, syscall.MNT_DETACH)
 	})
-	fill := `cat /dev/zero > "$WORLD/loopx-home/filler" 2>/dev/null; `
-	w.Goal("g", w.Host(`if mkdir "$WORLD/once"; then `+fill+`fi; `+countingHost)...)
+	began, goOn := w.Pipe("began"), w.Pipe("go")
+	w.Goal("g", w.Host(`if mkdir "$WORLD/once"; then echo > "$WORLD/began"; cat "$WORLD/go"; fi; `+countingHost)...)
 
 	// The disk fills during the first turn, and is full from the start of the second command.
-	for range 2 {
-		if result := w.Run(
-			"turn",
-			"run-once",
-			"--execute",
-		); result.Code != 1 ||
-			!strings.Contains(result.Stderr, "no space left") && !strings.Contains(result.Stderr, "disk is full") {
+	first := w.Start("turn", "run-once", "--execute")
+	began.AwaitLine()
+	if err := os.WriteFile(w.Home+"/filler", make([]byte, 96<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("the disk is not full: %v", err)
+	}
+	goOn.Release()
+	for _, result := range []loopxtest.Result{first.Wait(), w.Run("turn", "run-once", "--execute")} {
+		saysSo := strings.Contains(result.Stderr, "no space left") || strings.Contains(result.Stderr, "disk is full")
+		if result.Code != 1 || !saysSo {
 			t.Errorf("%+v", result)
 		}
 	}

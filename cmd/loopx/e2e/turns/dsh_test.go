@@ -60,7 +60,8 @@ func TestRealDshEditsAFile(t *testing.T) {
 	for _, e := range w.Events("g")[2:] {
 		types = append(types, string(e.Type))
 	}
-	want := "QuotaChecked TurnStarted TurnClaimed ResultParsed Validated HeadMoved TodoCompleted QuotaDebited TurnEnded GoalCompleted"
+	want := "EditsTaken QuotaChecked TurnStarted TurnClaimed ResultParsed ValidationClaimed Validated HeadMoved " +
+		"TodoCompleted QuotaDebited TurnEnded GoalCompleted WrittenBack"
 	if got := strings.Join(types, " "); got != want {
 		t.Errorf("the log reads\n%s, not\n%s", got, want)
 	}

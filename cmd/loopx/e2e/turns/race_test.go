@@ -24,11 +24,11 @@ func together(w *loopxtest.World, count int, flags ...string) (turns []execution
 
 func hostRuns(w *loopxtest.World) int { return strings.Count(w.Read(w.Dir+"/hosts"), "ran") }
 
-// A command that comes while isolated turns still run finds their slots reserved, and a later one spent.
+// A command that comes while other turns still run finds their slots reserved, and a later one spent.
 var outOfSlots = regexp.MustCompile("all 3 slots|reserved the rest of the slots")
 
 func TestTwentyCommandsShareThreeSlots(t *testing.T) {
-	for name, flags := range map[string][]string{"in place": nil, "isolated": {"--isolated", "--parallel", "20"}} {
+	for name, flags := range map[string][]string{"default": nil, "isolated": {"--isolated", "--parallel", "20"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := loopxtest.New(t)
@@ -53,7 +53,7 @@ func TestTwentyCommandsShareThreeSlots(t *testing.T) {
 }
 
 func TestAKeyRunsOnce(t *testing.T) {
-	for name, flags := range map[string][]string{"in place": nil, "isolated": {"--isolated"}} {
+	for name, flags := range map[string][]string{"default": nil, "isolated": {"--isolated"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := loopxtest.New(t)
