@@ -36,9 +36,11 @@ func TestRandomCommands(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := goaltest.NewStage("g")
 		choose := func(choices []string) string { return rapid.SampledFrom(choices).Draw(t, "choice") }
+		inPlace := false
 		for range rapid.IntRange(3, 82).Draw(t, "length") {
 			line := s.RandomLine(choose)
 			t.Log(line)
+			inPlace = inPlace || strings.Contains(line, "released")
 			before := s.Goal
 			was := asJSON(t, before)
 			if err := s.Play(line); errors.Is(err, state.ErrRule) {
@@ -52,6 +54,10 @@ func TestRandomCommands(t *testing.T) {
 		checkRebuilt(t, s)
 		checkThaws(t, s)
 		checkCanFinish(t, s)
+		checkHead(t, s.Log)
+		if !inPlace {
+			checkNothingSlipped(t, s)
+		}
 	})
 }
 
@@ -127,6 +133,49 @@ func checkLog(t *rapid.T, log []events.Event) {
 	}
 }
 
+// checkHead shows that only a pass, a take-in or an undo moves the head, and that nothing else is written back.
+func checkHead(t *rapid.T, log []events.Event) {
+	g := &state.Goal{ID: "g"}
+	passed := map[string]events.Tree{}
+	for _, e := range log {
+		want := g.Head
+		switch data := e.Data.(type) {
+		case *events.GoalCreated:
+			want = data.Head
+		case *events.Validated:
+			if data.Status == events.Passed && len(data.Violations) == 0 {
+				passed[e.TurnID] = data.Tree
+			}
+		case *events.HeadMoved:
+			want = passed[e.TurnID]
+		case *events.EditsTaken:
+			want = data.Head
+		case *events.TurnUndone:
+			if data.OnHead {
+				want = data.Span.To
+			}
+		case *events.WrittenBack:
+			if data.Tree != g.Head {
+				t.Fatalf("%s was written back, and the head is %s", data.Tree.ID, g.Head.ID)
+			}
+		}
+		if err := g.Apply(e); err != nil || g.Head != want {
+			t.Fatalf("after event %d (%s) the head is %q, not %q (%v)", e.Version, e.Type, g.Head.ID, want.ID, err)
+		}
+	}
+}
+
+// checkNothingSlipped shows that no path that broke a boundary is on the head without a person's leave.
+func checkNothingSlipped(t *rapid.T, s *goaltest.Stage) {
+	allows := func(e events.Event) bool {
+		answer, is := e.Data.(*events.GateAnswered)
+		return is && answer.AcceptChanges
+	}
+	if strings.Contains(s.Goal.Head.ID, "Makefile") && !slices.ContainsFunc(s.Log, allows) {
+		t.Fatalf("the head is %s", s.Goal.Head.ID)
+	}
+}
+
 // checkRebuilt folds the stored form of the log, through a snapshot at a random point.
 func checkRebuilt(t *rapid.T, s *goaltest.Stage) {
 	rebuilt, snapshotAt := &state.Goal{ID: "g"}, rapid.IntRange(0, len(s.Log)).Draw(t, "snapshot")
@@ -154,19 +203,23 @@ func checkRebuilt(t *rapid.T, s *goaltest.Stage) {
 	}
 }
 
-// checkCanFinish shows that no state is a trap: with budget, answers and a good host, the goal gets done.
+// checkCanFinish shows that no state is a trap: with budget, answers and a good host, the goal gets done,
+// and its work reaches the directory.
 func checkCanFinish(t *rapid.T, s *goaltest.Stage) {
 	must := func(line string) {
 		if err := s.Play(line); err != nil {
 			t.Fatalf("%s: %v", line, err)
 		}
 	}
-	for _, line := range []string{"resume", "set slots=999 max-turns=999 max-tokens=999999999", "todo last"} {
+	const plenty = "set slots=999 max-turns=999 max-tokens=999999999"
+	for _, line := range []string{"resume", plenty, "todo last", "git idle", "upgrade"} {
 		must(line)
 	}
 	for n := range 200 {
 		good := "progress changed complete todos=n" + strconv.Itoa(n)
 		switch next := s.Assess(); {
+		case next.Reason == aggregates.Undelivered:
+			must("sync")
 		case next.State == events.Done:
 			return
 		case len(s.Goal.Turns) > 0:

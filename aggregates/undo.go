@@ -46,7 +46,8 @@ func (c UndoTurn) Reversal(g *state.Goal, work events.Span) (Reversal, error) {
 	if last != nil {
 		work = last.Span
 	}
-	if c.Redo && last != nil && !last.OnHead && g.Todo(c.TodoID).Live() {
+	wasKept := c.Redo && last != nil && !last.OnHead && !last.InPlace
+	if wasKept {
 		reversal.OnHead = false
 	}
 	if kept != nil && !reversal.OnHead {
@@ -61,6 +62,9 @@ func (c UndoTurn) Reversal(g *state.Goal, work events.Span) (Reversal, error) {
 		return reversal, refuse(g, CodeUndone, "%s is undone already", id).about(id)
 	case !undone && c.Redo:
 		return reversal, refuse(g, CodeNothingToUndo, "%s is not undone, so there is nothing to redo", id)
+	case wasKept && !g.Todo(c.TodoID).Live():
+		const why = "no check passed the work of %s, and %s is closed: reopen it first"
+		return reversal, refuse(g, CodeNothingToUndo, why, id, TodoName(c.TodoID))
 	case work.From.IsZero() || work.To.IsZero() || work.From.ID == work.To.ID:
 		return reversal, refuse(g, CodeNothingToUndo, "%s changed nothing, so there is nothing to undo", id)
 	default:

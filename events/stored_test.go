@@ -127,6 +127,8 @@ func fieldsOf(text []byte) (fields map[string]any) {
 // liftByHand makes the only changes that reading may make to a pinned event of schema 1.
 func liftByHand(e map[string]any) {
 	switch e["type"] {
+	case "GoalCreated", "GoalConfigured":
+		delete(e["data"].(map[string]any)["settings"].(map[string]any), "on_stuck")
 	case "TurnStarted", "CheckStarted":
 		e["type"] = "TurnStarted"
 		e["data"].(map[string]any)["steps"] = []any{"work", "check", "land"} // the pinned purpose is no check's
@@ -134,6 +136,37 @@ func liftByHand(e map[string]any) {
 		e["type"] = "Validated"
 	case "CheckEnded":
 		e["type"] = "TurnEnded"
+	}
+}
+
+func TestOnlyATreeOfSchema1WithNoPackReadsAsASnapshot(t *testing.T) {
+	for _, c := range []struct {
+		schema int
+		tree   events.Tree
+		want   bool
+	}{
+		{1, events.Tree{ID: "a"}, true},
+		{1, events.Tree{ID: "a", Pack: events.DigestOf(nil)}, false},
+		{1, events.Tree{}, false},
+		{2, events.Tree{ID: "a"}, false},
+	} {
+		e := events.Event{Data: &events.HeadMoved{Tree: c.tree}}
+		e.Type = events.TypeOf(e.Data)
+		e.SchemaVersion = c.schema
+		read := must(events.Decode(must(events.Encode(&e))))
+		if got := read.Data.(*events.HeadMoved).Tree.Snapshot; got != c.want {
+			t.Errorf("%+v in schema %d: Snapshot is %t", c.tree, c.schema, got)
+		}
+	}
+}
+
+func TestTreesOfFindsEveryTree(t *testing.T) {
+	for _, kind := range events.TypesOf(events.All...) {
+		e := eventOf(kind, fill)
+		want := strings.Count(string(must(json.Marshal(e))), `"snapshot":true`)
+		if got := len(events.TreesOf(e.Data)); got != want {
+			t.Errorf("%s has %d trees, and TreesOf finds %d", kind, want, got)
+		}
 	}
 }
 

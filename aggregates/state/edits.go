@@ -23,6 +23,8 @@ type Edits struct {
 type Undo struct {
 	TurnID string
 	events.TurnUndone
+	// InPlace is set if it changed the directory of a goal that was.
+	InPlace bool
 }
 
 // LastUndo returns the last undo or redo of a turn, or nil.
@@ -123,7 +125,8 @@ func (g *Goal) undo(turnID string, data *events.TurnUndone) error {
 	if g.InPlace() {
 		g.Latest = data.Span.To
 	}
-	g.Undos = append(without(g.Undos, func(undo Undo) bool { return undo.TurnID == turnID }), Undo{turnID, *data})
+	others := without(g.Undos, func(undo Undo) bool { return undo.TurnID == turnID })
+	g.Undos = append(others, Undo{TurnID: turnID, TurnUndone: *data, InPlace: g.InPlace()})
 	todo := g.Todo(data.TodoID)
 	switch {
 	case !todo.Live():
@@ -134,6 +137,7 @@ func (g *Goal) undo(turnID string, data *events.TurnUndone) error {
 	case todo.Edits == nil:
 		todo.Worked = false
 	case !todo.Edits.Shelved || !g.InPlace():
+		todo.withdrawClaim()
 		edits := *todo.Edits
 		edits.To = data.Span.To
 		edits.Turns = without(edits.Turns, func(id string) bool { return id == turnID })

@@ -16,9 +16,12 @@ type forged struct {
 	data events.Data
 }
 
-// scene returns the goal that a stage's lines, parted by semicolons, lead to.
-func scene(t *testing.T, lines string) *state.Goal {
+// scene returns the goal that a stage's lines, parted by semicolons, lead to in a schema.
+func scene(t *testing.T, lines string, schema int) *state.Goal {
 	t.Helper()
+	if schema == 1 {
+		lines = strings.Replace(lines, "create", "create released", 1)
+	}
 	s := goaltest.NewStage("g")
 	for line := range strings.SplitSeq(lines, "; ") {
 		if line == "" {
@@ -68,6 +71,7 @@ const (
 	started  = ready + "; start"
 	claimed  = started + "; claim"
 	reported = claimed + "; report progress changed"
+	taken    = reported + "; take"
 	passed   = reported + "; judge"
 	refused  = reported + "; judge verdict=failed"
 )

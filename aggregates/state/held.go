@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	"loopx/events"
@@ -20,7 +21,7 @@ type Held struct {
 // hold keeps what a turn broke a boundary with, for as long as the agent may be asking for it.
 func (t *Todo) hold(turn *Turn) {
 	change, result := turn.Work.Change, turn.Work.Result
-	complete := result != nil && result.TodoComplete
+	complete := result != nil && result.TodoComplete && t.SameTask(turn.TodoSpec)
 	switch {
 	case !change.Whole.IsZero():
 		dropped := events.Span{From: change.Tree, To: change.Whole}
@@ -32,6 +33,14 @@ func (t *Todo) hold(turn *Turn) {
 	case t.Held != nil && complete:
 		t.Held = new(*t.Held)
 		t.Held.Complete = true
+	}
+}
+
+// withdrawClaim forgets that held work completes the todo, once either is not what the agent spoke of.
+func (t *Todo) withdrawClaim() {
+	if t.Held != nil {
+		t.Held = new(*t.Held)
+		t.Held.Complete = false
 	}
 }
 
@@ -52,7 +61,8 @@ func (t *Todo) release(turn *Turn, outcome events.Outcome) {
 	case events.Refused, events.Violated:
 		t.Held = nil
 		if !verdict.Tree.IsZero() {
-			t.Edits = &Edits{Span: events.Span{From: verdict.Head, To: verdict.Tree}, Turns: []string{turn.ID}}
+			t.Edits = new(*cmp.Or(t.Edits, &Edits{}))
+			t.Edits.Span = events.Span{From: verdict.Head, To: verdict.Tree}
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"go/parser"
 	"go/token"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -58,7 +59,19 @@ const (
 	retrying = claimed + "; report host_crashed"
 )
 
-var first = events.Report{Attempt: 1}
+var (
+	first     = events.Report{Attempt: 1}
+	origin    = events.Tree{ID: "origin"}
+	checkHeld = forged{"check-1", &events.TurnStarted{Purpose: events.CheckHeld, TodoID: "a", Steps: events.Steps[1:]}}
+)
+
+func takeIn(tree events.Tree) forged {
+	return forged{"", &events.EditsTaken{Directory: events.Directory{Tree: tree}, Head: tree}}
+}
+
+func undo(from, to events.Tree) forged {
+	return forged{"turn-1", &events.TurnUndone{Span: events.Span{From: from, To: to}, OnHead: true}}
+}
 
 var goalRefusals = []refusal{
 	row("an event before the goal", "apply", state.CreatedFirst, "", forged{"", &events.GoalPaused{}}),
@@ -108,6 +121,9 @@ var turnRefusals = []refusal{
 	row("work on no todo", "startTurn", state.TurnSubject, ready, allowed, start("turn-1", "x", 1)),
 	row("a sync of nothing", "startTurn", state.TurnSubject, ready,
 		forged{"check-1", &events.TurnStarted{Purpose: events.CheckSync, Steps: events.Steps[1:]}}),
+	row("a check of no held work", "startTurn", state.TurnSubject, ready, checkHeld).from(2),
+	row("a check of held work that nobody accepted", "startTurn", state.TurnSubject,
+		ready+"; turn user_action_required violation; answer 1 text=no", checkHeld).from(2),
 	row("steps out of order", "startTurn", state.TurnSubject, ready, forged{"check-1", &events.TurnStarted{
 		Purpose: events.CheckTodo, TodoID: "a", Steps: []events.Step{events.StepLand, events.StepCheck},
 	}}).from(2),
@@ -145,16 +161,18 @@ var turnRefusals = []refusal{
 	row("a second verdict", "recordVerdict", state.CheckHolds, refused,
 		verdict(events.Verdict{Status: events.Passed, Run: run("check", 0)})),
 	row("a verdict with no lease", "recordVerdict", state.CheckHolds, isolated, verdict(events.Verdict{})),
+	row("a verdict with no lease in a copy", "recordVerdict", state.CheckHolds, reported,
+		verdict(events.Verdict{})).from(2),
 	row("a verdict on a lost lease", "recordVerdict", state.CheckHolds, isolated+"; take; take",
 		verdict(events.Verdict{Attempt: 1})),
-	row("a pass with no run", "recordVerdict", state.PassProved, reported,
-		verdict(events.Verdict{Status: events.Passed})),
-	row("a pass that exited with 1", "recordVerdict", state.PassProved, reported,
-		verdict(events.Verdict{Status: events.Passed, Run: run("check", 1)})),
-	row("a pass by another command", "recordVerdict", state.PassProved, reported,
-		verdict(events.Verdict{Status: events.Passed, Run: run("true", 0)})),
-	row("a todo's own check by another command", "recordVerdict", state.PassProved, ownCheck,
-		verdict(events.Verdict{Status: events.Passed, Run: run("check", 0), Accept: run("true", 0)})),
+	row("a pass with no run", "recordVerdict", state.PassProved, taken,
+		verdict(events.Verdict{Attempt: 1, Status: events.Passed})),
+	row("a pass that exited with 1", "recordVerdict", state.PassProved, taken,
+		verdict(events.Verdict{Attempt: 1, Status: events.Passed, Run: run("check", 1)})),
+	row("a pass by another command", "recordVerdict", state.PassProved, taken,
+		verdict(events.Verdict{Attempt: 1, Status: events.Passed, Run: run("true", 0)})),
+	row("a todo's own check by another command", "recordVerdict", state.PassProved, ownCheck+"; take",
+		verdict(events.Verdict{Attempt: 1, Status: events.Passed, Run: run("check", 0), Accept: run("true", 0)})),
 
 	row("a head that did not pass", "moveHead", state.HeadPassed, refused, forged{"turn-1", &events.HeadMoved{}}),
 	row("a head that was not judged", "moveHead", state.HeadPassed, passed,
@@ -175,6 +193,9 @@ var turnRefusals = []refusal{
 	row("a debit for a pass on another head", "debit", state.DebitPassed, isolated+"; take",
 		verdict(events.Verdict{Status: events.Passed, Attempt: 1, Run: run("check", 0), Head: events.Tree{ID: "old"}}),
 		debit),
+	row("a debit for a pass from before the person's edits", "debit", state.DebitPassed,
+		reported+"; modify; run; take",
+		verdict(events.Verdict{Status: events.Passed, Attempt: 1, Run: run("check", 0), Head: origin}), debit).from(2),
 	row("a second debit", "debit", state.DebitOnce, passed, debit, debit),
 	row("a debit of two slots", "debit", state.DebitOnce, passed, forged{"turn-1", &events.QuotaDebited{Slots: 2}}),
 	row("a debit of a check", "debit", state.DebitOnce, ready+"; check a; judge", forged{"check-1", debit.data}),
@@ -184,7 +205,22 @@ var turnRefusals = []refusal{
 	row("a debit with no acceptance", "endTurn", state.AcceptedPassed, passed, debit, end("turn-1", events.Refused)),
 }
 
-var refusals = append(goalRefusals, turnRefusals...)
+var directoryRefusals = []refusal{
+	row("a take-in by an isolated goal", "takeEdits", state.EditsBetween, isolated, takeIn(origin)).from(2),
+	row("a take-in of no directory", "takeEdits", state.EditsBetween, ready, takeIn(events.Tree{})).from(2),
+	row("a take-in during a check", "takeEdits", state.EditsBetween, taken, takeIn(origin)).from(2),
+	row("a take-in after a verdict in place", "takeEdits", state.EditsBetween,
+		"create released; todo a; start; claim; report progress changed; judge", takeIn(origin)).from(2),
+	row("a write-back before a take-in", "writeBack", state.DirectoryKnown, ready,
+		forged{"", &events.WrittenBack{Tree: origin}}).from(2),
+	row("a write-back by an isolated goal", "writeBack", state.DirectoryKnown, isolated,
+		forged{"", &events.WrittenBack{Tree: origin}}).from(2),
+	row("an undo from another head", "undo", state.EditsBetween, passed+"; settle", undo(origin, origin)).from(2),
+	row("an undo to no tree", "undo", state.EditsBetween, started, undo(origin, events.Tree{})).from(2),
+	row("an undo during a check", "undo", state.EditsBetween, taken, undo(origin, events.Tree{ID: "other"})).from(2),
+}
+
+var refusals = slices.Concat(goalRefusals, turnRefusals, directoryRefusals)
 
 func asJSON(t *testing.T, g *state.Goal) string {
 	t.Helper()
@@ -199,7 +235,7 @@ func TestAVoidEventTakesItsVersionAndNothingElse(t *testing.T) {
 	for _, r := range refusals {
 		t.Run(r.name, func(t *testing.T) {
 			for schema := r.since; schema <= events.Schema; schema++ {
-				g, last := scene(t, r.scene), len(r.log)-1
+				g, last := scene(t, r.scene, schema), len(r.log)-1
 				load(t, g, schema, r.log[:last]...)
 				void := r.log[last].next(t, g, schema)
 				expected := g.Clone()

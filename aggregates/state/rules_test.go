@@ -85,7 +85,7 @@ func TestALogDecidedUnderOtherRulesLoadsWhole(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			for schema := 1; schema <= events.Schema; schema++ {
-				g := scene(t, c.scene)
+				g := scene(t, c.scene, schema)
 				load(t, g, schema, c.log...)
 				if got := facts(g); got != c.want {
 					t.Errorf("in schema %d: %s", schema, got)

@@ -125,6 +125,9 @@ func (g *Goal) editTodo(data *events.TodoEdited) error {
 	if !g.ordered(data.TodoSpec) {
 		return TodosOrdered
 	}
+	if !todo.SameTask(data.TodoSpec) {
+		todo.withdrawClaim()
+	}
 	todo.TodoSpec = data.TodoSpec
 	if data.FromFile {
 		todo.Declared = &data.TodoSpec

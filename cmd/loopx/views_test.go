@@ -135,6 +135,7 @@ func TestEveryViewGivesOneAnswer(t *testing.T) {
 	for _, reason := range []events.Reason{
 		aggregates.TodoReady, aggregates.Interrupted, aggregates.UnderWay, aggregates.CoolingDown, aggregates.AtGate,
 		aggregates.SlotsSpent, aggregates.GoalPaused, aggregates.GoalDone, aggregates.GoalCancelled,
+		aggregates.HeldWorkDue, aggregates.Undelivered,
 	} {
 		if _, found := compared.Load(reason); !found {
 			t.Errorf("no goal stood at %s", reason)

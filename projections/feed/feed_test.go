@@ -152,22 +152,22 @@ func TestWhatAGoalDidNotApplyIsReportedAndWithheld(t *testing.T) {
 
 func TestADecisionIsDeliveredOnlyOnceItIsWhole(t *testing.T) {
 	l, g := newLog(t), goal(t, "g", 1)
-	g.Start() // QuotaChecked and TurnStarted are one decision.
-	l.append(g.Messages[:3]...)
+	g.Start() // QuotaChecked and TurnStarted are one decision, after EditsTaken.
+	l.append(g.Messages[:4]...)
 	r := l.reader(feed.Selection{}, 0)
 	deliver := r.Deliver
 	r.Deliver = func(ctx context.Context, e events.Event) error {
-		if e.Version == 2 { // The store has by now seen half of the decision.
-			l.append(g.Messages[3])
+		if e.Version == 3 { // The store has by now seen half of the decision.
+			l.append(g.Messages[4])
 		}
 		return deliver(ctx, e)
 	}
-	expect(t, r.read(t)+" "+r.read(t), "g1 g2 g3 g4")
+	expect(t, r.read(t)+" "+r.read(t), "g1 g2 g3 g4 g5")
 
 	h := goal(t, "h", 1)
 	h.Start()
-	l.append(h.Messages[:3]...)
-	expect(t, l.reader(feed.Selection{GoalID: "h"}, 0).read(t), "h1 h2")
+	l.append(h.Messages[:4]...)
+	expect(t, l.reader(feed.Selection{GoalID: "h"}, 0).read(t), "h1 h2 h3")
 	if len(r.reported) > 0 {
 		t.Errorf("reported %q", r.reported)
 	}

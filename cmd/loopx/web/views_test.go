@@ -123,7 +123,7 @@ func TestThePageAgreesWithReplayAtEveryVersion(t *testing.T) {
 func TestLongGoalComesInBoundedPages(t *testing.T) {
 	t.Parallel()
 	s := serve(t, bustest.Connect(t))
-	goaltest.Long(t, "long", 2_500).Save(s.bus)
+	goaltest.Long(t, "long", 3_200).Save(s.bus)
 	page := get[web.GoalPage](s, "/api/goals/long?todo=todo-2&turns=12")
 	if turns := page.Turns; turns.Total != 100 || len(turns.Items) != 12 || turns.Items[0].TurnID != "long-turn-188" {
 		t.Errorf("%d of %d turns, from %s", len(turns.Items), turns.Total, turns.Items[0].TurnID)
