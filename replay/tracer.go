@@ -45,11 +45,22 @@ func (t tracer) note(e events.Event, g *state.Goal) {
 		t.noteGoal(e, reason)
 		t.noteTodo(e, reason)
 	}
-	if claim, is := e.Data.(*events.TurnClaimed); is && claim.Attempt == 1 && cause != nil {
-		reason = cause // that a worker took the turn explains nothing
+	if isFirstClaim(e) && cause != nil {
+		reason = cause // that a worker or a validator took the turn explains nothing
 	}
 	if byID := t.inTurn[e.TurnID]; byID != nil {
 		byID[e.ID] = reason
+	}
+}
+
+func isFirstClaim(e events.Event) bool {
+	switch claim := e.Data.(type) {
+	case *events.TurnClaimed:
+		return claim.Attempt == 1
+	case *events.ValidationClaimed:
+		return claim.Attempt == 1
+	default:
+		return false
 	}
 }
 

@@ -84,14 +84,14 @@ func TestReplayAndWhy(t *testing.T) {
 		"validation failed",
 		"g-turn-2",
 		"QuotaDebited",
-		"State at version 18 of 18",
+		"State at version 22 of 22",
 		"1/2 todos",
 	)
 	now := loopxtest.JSON[replayed](w, "replay")
 	if status := loopxtest.JSON[projections.Status](
 		w,
 		"status",
-	); !now.OK || len(now.Timeline) != 18 ||
+	); !now.OK || len(now.Timeline) != 22 ||
 		!reflect.DeepEqual(now.State, status) {
 		t.Errorf("replay gives %+v\nand status %+v", now, status)
 	}
@@ -99,14 +99,14 @@ func TestReplayAndWhy(t *testing.T) {
 		w,
 		"replay",
 		"--at",
-		"16",
+		"19",
 		"--no-timeline",
-	); then.State.Version != 14 || then.State.TodosDone != 0 ||
+	); then.State.Version != 17 || then.State.TodosDone != 0 ||
 		then.State.Quota.ReservedSlots != 1 {
 		t.Errorf("inside the last decision: %+v", then)
 	}
-	says(w, 0, "replay --at 16", "so this is version 14")
-	says(w, 1, "replay --at 19", "its last is 18")
+	says(w, 0, "replay --at 19", "so this is version 17")
+	says(w, 1, "replay --at 23", "its last is 22")
 	says(w, 1, "replay --at 2001-01-01 --format json", `"ok": false`, "did not exist yet")
 	says(w, 2, "replay --at soon", "neither a version nor a time")
 
@@ -125,8 +125,8 @@ func TestReplayAndWhy(t *testing.T) {
 	says(
 		w,
 		0,
-		"why --todo-id todo-2 --at 12",
-		"At version 12",
+		"why --todo-id todo-2 --at 14",
+		"At version 14",
 		"was blocked: it comes after todo-1",
 		"todo-1 is running",
 		"repair of todo-1",
@@ -286,10 +286,10 @@ func TestRecheckFindsAVerdictThatTheTreeDoesNotEarn(t *testing.T) {
 func TestASecretThatATurnWroteIsNotExported(t *testing.T) {
 	t.Parallel()
 	w := loopxtest.New(t).With("DEPLOY_TOKEN=tok-0123456789abcdef")
-	const leaksOnce = `test -f count.txt || echo "$DEPLOY_TOKEN" > leak.txt; `
+	const leaksOnce = `test -z "$LEAK" || echo "$DEPLOY_TOKEN" > leak.txt; `
 	const clean = "! grep -rq tok-0 --exclude-dir=.git ."
 	w.Goal("g", append(w.Host(leaksOnce+counter), "--env", "DEPLOY_TOKEN", "--validate", clean)...)
-	w.Run("turn", "run-once", "--execute")
+	w.With("LEAK=1").Run("turn", "run-once", "--execute")
 	w.Must("turn", "run-once", "--execute")
 	file := exportOf(w, "--with-trees")
 	if strings.Contains(w.Read(file), "tok-0123456789abcdef") {
