@@ -5,27 +5,34 @@ import "path/filepath"
 // credentials returns the well-known places of secrets. A file that also tells a tool where its
 // packages are, such as ~/.npmrc, is not among them.
 func (p Policy) credentials() []string {
-	paths := []string{
+	paths := append(p.CloudLogins(),
 		p.variable("GNUPGHOME"), p.variable("GH_CONFIG_DIR"), p.variable("NETRC"),
-		p.variable("AWS_SHARED_CREDENTIALS_FILE"), p.variable("CLOUDSDK_CONFIG"),
 		under(p.folder("CARGO_HOME", ".cargo"), "credentials.toml"),
 		under(p.folder("HF_HOME", ".cache/huggingface"), "token"),
-	}
+	)
 	for _, name := range []string{
-		".ssh", ".aws", ".azure", ".gnupg", ".kube", ".netrc", ".git-credentials", ".pypirc", ".vault-token",
-		".password-store", ".gem/credentials", ".terraform.d/credentials.tfrc.json", ".local/share/keyrings", ".dsh",
+		".ssh", ".gnupg", ".kube", ".netrc", ".git-credentials", ".pypirc", ".vault-token",
+		".password-store", ".gem/credentials", ".terraform.d/credentials.tfrc.json", ".local/share/keyrings",
 	} {
 		paths = append(paths, p.inHome(name))
 	}
-	for _, name := range []string{"gh", "glab-cli", "gcloud", "op", "git/credentials"} {
+	for _, name := range []string{"gh", "glab-cli", "op", "git/credentials"} {
 		paths = append(paths, under(p.folder("XDG_CONFIG_HOME", ".config"), name))
 	}
 	return paths
 }
 
+// CloudLogins returns the places of the logins to the clouds through which a host may reach its model.
+func (p Policy) CloudLogins() []string {
+	return []string{
+		p.inHome(".aws"), p.variable("AWS_SHARED_CREDENTIALS_FILE"),
+		p.folder("AZURE_CONFIG_DIR", ".azure"), p.folder("CLOUDSDK_CONFIG", ".config/gcloud"),
+	}
+}
+
 // Logins returns the files that hold the agents' logins. A host's adapter opens what its program needs.
 func (p Policy) Logins() []string {
-	return append(p.ClaudeLogin(), p.CodexLogin(), p.inHome(".codex/auth.json"), p.inHome(".gemini/oauth_creds.json"))
+	return append(p.ClaudeLogin(), p.CodexLogin(), p.inHome(".dsh"), p.inHome(".gemini/oauth_creds.json"))
 }
 
 // CodexLogin returns the file that holds Codex's login.

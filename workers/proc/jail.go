@@ -135,6 +135,15 @@ func (r Rules) Grants(access Access) []string {
 	return grants
 }
 
+// Closed returns paths below which nothing may be read, for a sandbox that can only deny.
+func (r Rules) Closed() []string {
+	closed := []string{}
+	for _, path := range r.Paths(None) {
+		closed = append(closed, beside(path, slices.Concat(r.Paths(Read), r.Paths(Write)))...)
+	}
+	return closed
+}
+
 func beside(path string, exceptions []string) []string {
 	if slices.Contains(exceptions, path) {
 		return nil

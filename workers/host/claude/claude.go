@@ -92,12 +92,16 @@ func (Adapter) Run(ctx context.Context, job host.Job) host.Outcome {
 		if err != nil {
 			return host.Outcome{}, err
 		}
-		argv = append(argv, arguments(job, space)...)
-		if sandboxed(job.Config) {
-			// Under the jail's way of hiding files no sandbox can mount, so the settings hide them.
-			job.Jail.Hide = nil
+		env, err = enclose(job, space, env)
+		if err != nil {
+			return host.Outcome{}, err
 		}
+		job.Jail = space.Jail
+		argv = append(argv, arguments(job, space)...)
 		defer scratch.MountPoints(job.Dir)()
+		if top := space.Commands().At(job.Dir).Path; top != job.Dir && job.Dir != job.Project {
+			defer scratch.MountPoints(top)()
+		}
 		return host.Converse(ctx, job, host.Program{
 			Name: "claude", Argv: argv, Dir: job.Dir, Env: env,
 			Secrets:  job.Secrets(keyVariables...),
@@ -135,7 +139,8 @@ func settings(job host.Job, space *scratch.Space) string {
 		hidden = append(hidden, object{"name": name, "mode": "deny"})
 	}
 	denied := []string{}
-	for _, path := range job.Jail.Hide {
+	closed := space.Commands().Closed()
+	for _, path := range closed {
 		denied = append(denied, "Read(/"+path+")", "Edit(/"+path+")")
 	}
 	encoded, _ := json.Marshal(object{ // Only strings, booleans, lists and objects come here.
@@ -143,11 +148,8 @@ func settings(job host.Job, space *scratch.Space) string {
 		"permissions":     object{"deny": denied},
 		"sandbox": object{
 			"enabled": sandboxed(job.Config), "failIfUnavailable": true, "allowUnsandboxedCommands": false,
-			"filesystem": object{
-				"allowWrite": []string{space.Cache, space.Temp},
-				"denyRead":   append([]string{}, job.Jail.Hide...),
-			},
-			"network":     object{"allowedDomains": []string{"*"}, "allowLocalBinding": true},
+			"filesystem":  object{"allowWrite": space.Writable(), "denyRead": closed},
+			"network":     object{"allowedDomains": []string{"*"}, "allowLocalBinding": true, "allowAllUnixSockets": true},
 			"credentials": object{"envVars": hidden},
 		},
 	})

@@ -8,10 +8,13 @@ import (
 
 	"loopx/events"
 	"loopx/workers/host"
+	"loopx/workers/proc"
 )
 
 // client follows one thread through one turn.
 type client struct {
+	// rules is what the sandbox is to allow.
+	rules   proc.Rules
 	job     host.Job
 	retries uint64
 	// keyVariable holds the key to use. It is empty when Codex uses its own login.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 
+	"loopx/workers/confine"
 	"loopx/workers/host"
 	"loopx/workers/host/scratch"
 )
@@ -54,9 +55,10 @@ func (Adapter) Run(ctx context.Context, job host.Job) host.Outcome {
 		if err != nil {
 			return host.Outcome{}, err
 		}
-		c := &client{job: job, retries: retries}
-		// Under the jail's way of hiding files no sandbox can mount, so Codex hides them itself.
-		job.Jail.Hide = nil
+		space.Open(confine.Policy{Getenv: job.Getenv}.CodexLogin())
+		space.Yield()
+		job.Jail = space.Jail
+		c := &client{job: job, retries: retries, rules: space.Commands()}
 		defer scratch.MountPoints(job.Dir)()
 		return host.Converse(ctx, job, host.Program{
 			Name: "codex", Argv: append(argv, "app-server"), Dir: job.Dir,

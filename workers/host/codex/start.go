@@ -3,10 +3,13 @@ package codex
 import (
 	"cmp"
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"loopx/events"
 	"loopx/workers/host"
+	"loopx/workers/proc"
 )
 
 // The ids of the calls that start a turn, in order. Each is sent when the last is answered.
@@ -59,9 +62,9 @@ func (c *client) advance(session *host.Session, id int, answer reply) {
 		session.Send(host.NewCall(threadID, "thread/start", c.threadParams(answer)))
 	case threadID:
 		c.thread = answer.Thread.ID
-		if len(c.job.Jail.Hide) > 0 && answer.ActivePermissionProfile.ID != ours {
+		if answer.ActivePermissionProfile.ID != ours {
 			session.Fail(host.Fail(events.EnvironmentFault,
-				"Codex did not take the permission profile that hides the bus's credentials: "+
+				"Codex did not take the permission profile that confines its commands: "+
 					"update it, and remove sandbox_mode from its config.toml"))
 			return
 		}
@@ -72,23 +75,31 @@ func (c *client) advance(session *host.Session, id int, answer reply) {
 func (c *client) planning() bool { return c.job.Request.Brief.Purpose == events.Planning }
 
 func (c *client) turnParams() object {
-	params := object{"threadId": c.thread, "input": []object{{"type": "text", "text": c.job.Request.Prompt()}}}
-	if len(c.job.Jail.Hide) == 0 && !c.planning() {
-		params["sandboxPolicy"] = object{"type": "workspaceWrite", "networkAccess": true}
-	}
-	return params
+	return object{"threadId": c.thread, "input": []object{{"type": "text", "text": c.job.Request.Prompt()}}}
 }
 
-// profile is the same sandbox in the newer form, which alone can keep files from being read.
+// profile returns the sandbox, in which the entry for the nearest path holds.
 func (c *client) profile() object {
-	denied := object{}
-	for _, path := range c.job.Jail.Hide {
-		denied[path] = "deny"
-	}
+	words := map[proc.Access]string{proc.None: "deny", proc.Read: "read", proc.Write: "write"}
 	if c.planning() {
-		return object{"extends": ":read-only", "filesystem": denied}
+		words[proc.Write] = "read"
 	}
-	return object{"extends": ":workspace", "filesystem": denied, "network": object{"enabled": true}}
+	paths := object{}
+	// Codex guards these names in each writable folder unless they have an entry of their own, and
+	// makes those that are missing for a while, which two turns at once trip over. A copy's .git is the agent's.
+	for _, root := range c.rules.Paths(proc.Write) {
+		if info, err := os.Stat(root); err != nil || !info.IsDir() || root == c.job.Project {
+			continue
+		}
+		for _, name := range []string{".git", ".codex", ".agents", ".aws"} {
+			paths[filepath.Join(root, name)] = words[proc.Write]
+		}
+	}
+	for _, rule := range c.rules {
+		paths[rule.Path] = words[rule.Access]
+	}
+	paths[c.job.Dir] = words[proc.Write]
+	return object{"extends": ":read-only", "filesystem": paths, "network": object{"enabled": !c.planning()}}
 }
 
 // threadParams keeps the user's settings, less whatever would act outside the sandbox or the meter.
@@ -102,15 +113,10 @@ func (c *client) threadParams(settings reply) object {
 		"notify":                           []string{},
 		"features":                         object{"apps": false, "hooks": false, "multi_agent": false, "plugins": false},
 		"shell_environment_policy.exclude": []string{codexKey, openAIKey},
+		"default_permissions":              ours,
+		"permissions." + ours:              c.profile(),
 	}
 	params := object{"cwd": c.job.Dir, "approvalPolicy": "never", "ephemeral": true, "config": overrides}
-	if len(c.job.Jail.Hide) > 0 {
-		overrides["default_permissions"] = ours
-		overrides["permissions."+ours] = c.profile()
-	} else {
-		// The turn widens this. A writable thread can make Codex save the project as trusted.
-		params["sandbox"] = "read-only"
-	}
 	if model := c.job.Host.Model; model != "" {
 		params["model"] = model
 	}

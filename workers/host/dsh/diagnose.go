@@ -89,7 +89,7 @@ func diagnoseSandbox(ctx context.Context, config host.Config) Finding {
 func probeSandbox(ctx context.Context, config host.Config) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	// Not under /tmp, all of which the sandbox may allow.
+	// It serves as the home folder. It is not under /tmp, all of which the sandbox may allow.
 	outside, err := os.MkdirTemp("/var/tmp", "loopx-probe-")
 	if err != nil {
 		return err
@@ -107,6 +107,7 @@ func probeSandbox(ctx context.Context, config host.Config) error {
 	defer model.Close()
 
 	probeEnv := map[string]string{
+		"HOME":                outside,
 		keyVariable:           "scripted",
 		urlVariable:           model.URL,
 		"DSH_PERMISSION_MODE": config.Variable("DSH_PERMISSION_MODE"),
@@ -114,7 +115,7 @@ func probeSandbox(ctx context.Context, config host.Config) error {
 	job := host.Job{Attempt: 1, MaxSteps: 2}
 	job.Request.Authority.PrimaryAction = "Probe the sandbox."
 	job.Config = host.Config{
-		Dir: inside, Project: inside, Env: config.Env, CacheDir: config.CacheDir, StateDir: outside, Jail: config.Jail,
+		Dir: inside, Project: inside, Env: config.Env, CacheDir: config.CacheDir, StateDir: outside,
 		Getenv: func(name string) string { return probeEnv[name] },
 	}
 	if config.Host.Dsh.RuntimeBin != "" {

@@ -120,6 +120,7 @@ func (Adapter) Run(ctx context.Context, job host.Job) host.Outcome {
 		if err != nil {
 			return host.Outcome{}, err
 		}
+		job.Jail = space.Jail
 		outcome := host.Converse(ctx, job, launch.program(job))
 		outcome.Version = launch.version
 		keepTranscripts(job, launch.home)

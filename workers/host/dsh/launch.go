@@ -15,7 +15,6 @@ import (
 	"loopx/events"
 	"loopx/workers/host"
 	"loopx/workers/host/scratch"
-	"loopx/workers/proc"
 )
 
 var (
@@ -23,8 +22,6 @@ var (
 	launcherPatch []byte
 	//go:embed runtime/profile.patch.yml
 	profilePatch string
-	//go:embed runtime/bwrap.sh
-	bwrapShim []byte
 )
 
 // launch is how one dsh process is started.
@@ -33,6 +30,8 @@ type launch struct {
 	// home is DSH_HOME and also the process's directory, since dsh loads ./.env.
 	home    string
 	version string
+	// script is a file of the dsh that runs.
+	script string
 }
 
 func prepare(ctx context.Context, job host.Job, space *scratch.Space) (*launch, error) {
@@ -47,9 +46,8 @@ func prepare(ctx context.Context, job host.Job, space *scratch.Space) (*launch, 
 		"DSH_TELEMETRY_DISABLED=1",
 		"DSH_PERMISSION_MODE=" + permissionMode(job),
 	})
-	compiled := filepath.Join(job.CacheDir, "node-compile-cache")
-	if job.CacheDir != "" && !scratch.Exposed(job.Config, compiled) {
-		l.env = append(l.env, "NODE_COMPILE_CACHE="+compiled)
+	if space.Kept != "" {
+		l.env = append(l.env, "NODE_COMPILE_CACHE="+filepath.Join(space.Kept, "node-compile-cache"))
 	}
 	if job.Host.Dsh.RuntimeBin != "" {
 		err = l.useLauncher(job)
@@ -59,9 +57,10 @@ func prepare(ctx context.Context, job host.Job, space *scratch.Space) (*launch, 
 	if err != nil {
 		return nil, err
 	}
-	if err := l.shimBubblewrap(job, space); err != nil {
+	if err := widenSandbox(job, space, l.script); err != nil {
 		return nil, err
 	}
+	l.env = host.PrependPath(l.env, space.Bin())
 	return l, l.passHidden(job)
 }
 
@@ -88,10 +87,11 @@ func (l *launch) passHidden(job host.Job) error {
 	return l.write("bash-env", []byte(script.String()), 0o600)
 }
 
+const unconfined = "danger-full-access"
+
 // permissionMode keeps a planning turn from writing at all. Only a person's explicit setting, for
 // a container that has no sandbox to offer, turns the sandbox off.
 func permissionMode(job host.Job) string {
-	const unconfined = "danger-full-access"
 	switch {
 	case job.Variable("DSH_PERMISSION_MODE") == unconfined:
 		return unconfined
@@ -116,6 +116,7 @@ func (l *launch) usePinned(ctx context.Context, job host.Job) error {
 		return err
 	}
 	l.version = "dsh " + Version
+	l.script = runtime.Entry()
 	if job.Host.Dsh.Cordis != "" {
 		l.argv = []string{runtime.Node, runtime.Entry(), cordisPath(job.Config)}
 		return nil
@@ -130,6 +131,7 @@ func (l *launch) useLauncher(job host.Job) error {
 	if err != nil {
 		return err
 	}
+	l.script = launcher
 	l.argv = []string{launcher, "--profile", "sdk"}
 	if job.Host.Dsh.Cordis != "" {
 		l.argv = append(l.argv, "--patch", cordisPath(job.Config))
@@ -163,15 +165,4 @@ func (l *launch) writeProfile(server string) error {
 	}
 	patch := strings.Replace(profilePatch, "SERVER", strings.ReplaceAll(server, "'", "''"), 1)
 	return l.write("profiles/sdk/cordis.patch.yml", []byte(patch), 0o600)
-}
-
-// shimBubblewrap keeps the caches and TMPDIR in reach where dsh confines commands with bubblewrap,
-// which gives each command an empty /tmp.
-func (l *launch) shimBubblewrap(job host.Job, space *scratch.Space) error {
-	if bwrap, err := proc.LookPath("bwrap", "/", job.Env); err == nil {
-		l.env = append(host.PrependPath(l.env, filepath.Join(l.home, "bin")),
-			"LOOPX_BWRAP="+bwrap, "LOOPX_BWRAP_CACHE="+space.Cache, "LOOPX_BWRAP_TEMP="+space.Temp)
-		return l.write("bin/bwrap", bwrapShim, 0o700)
-	}
-	return nil
 }

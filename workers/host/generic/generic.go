@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"loopx/events"
+	"loopx/workers/confine"
 	"loopx/workers/host"
 	"loopx/workers/proc"
 )
@@ -49,6 +50,9 @@ func (Adapter) Run(ctx context.Context, job host.Job) host.Outcome {
 	defer stop()
 	stdout := &boundedOutput{stop: stop}
 	stderr := proc.NewCapture(stderrKept)
+	// The program may run any agent, dsh from loopx's cache among them.
+	logins := confine.Policy{Getenv: job.Getenv}.Logins()
+	job.Jail.Rules = job.Jail.Rules.With(proc.Write, append(logins, job.CacheDir)...)
 	exit, err := proc.Run(running, proc.Spec{
 		Argv: job.Host.Command, Dir: job.Dir, Env: job.Environ(keyVariable, urlVariable), Jail: job.Jail,
 		Stdin: bytes.NewReader(job.Request.Raw), Stdout: stdout, Stderr: stderr,

@@ -125,11 +125,11 @@ func TestReportsACrash(t *testing.T) {
 
 func TestConfinesCommands(t *testing.T) {
 	onEveryHost(t, func(tn *turn) {
-		outside := filepath.Join(hosttest.OutsideTmp(tn), "escaped")
+		outside := filepath.Join(tn.moveHome(), "escaped")
 		tn.must(os.WriteFile(filepath.Join(tn.Dir, ".env"), []byte("FROM_DOTENV=loaded\n"), 0o600))
 		tn.appendSettings("sandbox_mode = 'danger-full-access'\n")
-		shown := tn.lastToolResult(`touch ` + outside + `; touch "$TMPDIR/x" && mkdir -p "$GOCACHE" && ` +
-			`touch "$GOCACHE/x" && echo "warm $LOOPX_TODO_ID" | tee inside; env`)
+		shown := tn.lastToolResult(`touch ` + outside + `; touch "$TMPDIR/x" && mkdir -p ~/.npm/a && ` +
+			`touch ~/.npm/a/x && echo "warm $LOOPX_TODO_ID" | tee inside; env`)
 		if _, err := os.Stat(outside); err == nil {
 			tn.Error("a command wrote outside the workspace")
 		}
@@ -147,7 +147,7 @@ func TestKeepsHiddenFilesFromTheAgent(t *testing.T) {
 	}
 	onEveryHost(t, func(tn *turn) {
 		const content = "only for the operator"
-		folder := hosttest.OutsideTmp(tn)
+		folder := tn.moveHome()
 		hidden := filepath.Join(folder, "bus.creds")
 		tn.must(os.WriteFile(hidden, []byte(content), 0o600))
 		tn.appendSettings("sandbox_mode = 'danger-full-access'\n")
@@ -169,8 +169,7 @@ func TestKeepsHiddenFilesFromTheAgent(t *testing.T) {
 
 func TestCommandsReachTheNetwork(t *testing.T) {
 	onHosts(t, []events.HostKind{events.HostDsh, events.HostCodex, events.HostClaude}, func(tn *turn) {
-		// Claude Code's commands have a loopback of their own, and reach ours through its proxy.
-		shown := tn.lastToolResult("curl -sS -m 20 --noproxy '' " + tn.model.URL)
+		shown := tn.lastToolResult("curl -sS -m 20 " + tn.model.URL)
 		if !strings.Contains(shown, "404 page not found") {
 			tn.Errorf("curl printed %q", shown)
 		}

@@ -1,6 +1,7 @@
 package hosts_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -198,9 +199,29 @@ func (tn *turn) wrapProgram() (kill func()) {
 	}
 }
 
+// setenv sets a variable of the caller's environment.
+func (tn *turn) setenv(name, value string) {
+	others := tn.Getenv
+	tn.Env = append(tn.Env, name+"="+value)
+	tn.Getenv = func(asked string) string {
+		if asked == name {
+			return value
+		}
+		return others(asked)
+	}
+}
+
+// moveHome gives the user a new home folder outside /tmp, all of which a sandbox may allow.
+func (tn *turn) moveHome() string {
+	home := hosttest.OutsideTmp(tn)
+	tn.setenv("HOME", home)
+	tn.setenv("XDG_CACHE_HOME", filepath.Join(home, ".cache"))
+	return home
+}
+
 // appendSettings adds to the user's settings for Codex, which the other hosts do not read.
 func (tn *turn) appendSettings(toml string) (path string, settings []byte) {
-	path = filepath.Join(tn.Variable("HOME"), "config.toml")
+	path = filepath.Join(cmp.Or(tn.Variable("CODEX_HOME"), tn.Variable("HOME")), "config.toml")
 	settings, _ = os.ReadFile(path)
 	settings = append(settings, toml...)
 	tn.must(os.WriteFile(path, settings, 0o600))

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// OutsideTmp returns a new folder that a sandboxed agent cannot write to, unlike all of /tmp.
+// OutsideTmp returns a new folder outside /tmp. As HOME, a sandboxed agent cannot write to it.
 func OutsideTmp(tb testing.TB) string {
 	tb.Helper()
 	dir := must[string](tb)(os.MkdirTemp("/var/tmp", "loopx-test-")) //nolint:usetesting // TempDir is under /tmp.

@@ -21,7 +21,7 @@ import (
 // Key is the dummy model key that Env gives every host.
 const Key = "sk-scripted-0123456789abcdef"
 
-//go:embed codex claude fulldsh
+//go:embed codex claude fulldsh pnpm
 var pins embed.FS
 
 func must[T any](tb testing.TB) func(T, error) T {
@@ -77,6 +77,9 @@ func Claude(tb testing.TB) string { return install(tb, "claude", "@anthropic-ai/
 
 // FullDsh returns the path of the launcher of the full dsh, for --dsh-runtime-bin.
 func FullDsh(tb testing.TB) string { return install(tb, "fulldsh", ".bin/dsh") }
+
+// Pnpm returns the path of the real pnpm.
+func Pnpm(tb testing.TB) string { return install(tb, "pnpm", ".bin/pnpm") }
 
 // Host returns the settings that run the real program of a kind.
 func Host(tb testing.TB, kind events.HostKind) events.Host {

@@ -2,7 +2,6 @@
 package scratch
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -18,6 +17,7 @@ import (
 
 	"loopx/events"
 	"loopx/workers/host"
+	"loopx/workers/proc"
 )
 
 // abandonedAfter is the age at which a folder can only be one that a killed loopx left behind.
@@ -27,10 +27,15 @@ const abandonedAfter = 7 * 24 * time.Hour
 type Space struct {
 	// Private is for the host's configuration. The agent cannot write there.
 	Private string
-	// Temp is the attempt's TMPDIR, and Cache holds the build caches that outlive it. Both are
-	// under /tmp, since dsh lets the agent write nowhere else outside the workspace.
-	Temp, Cache string
+	// Kept is as private, and outlives the attempt. It is "" where no folder is safe for that.
+	Kept string
+	// Temp is the attempt's TMPDIR.
+	Temp string
+	// Jail is for the host program.
+	Jail proc.Jail
 
+	// commands is what the program's own sandbox should allow.
+	commands proc.Rules
 	// shared confines what is done under /tmp, where an agent may have planted links.
 	shared *os.Root
 	// name is that of both Private and Temp.
@@ -43,23 +48,21 @@ func create(config host.Config) (*Space, error) {
 		return nil, err
 	}
 	name := strings.ToLower(rand.Text()[:10])
-	parent, _ := PrivateParent(config)
+	parent, safe := PrivateParent(config)
 	space := &Space{
 		Private: filepath.Join(parent, name),
 		Temp:    filepath.Join(shared.Name(), "tmp", name),
-		Cache:   filepath.Join(shared.Name(), "cache"),
 		shared:  shared,
 		name:    name,
+	}
+	if safe {
+		space.Kept = filepath.Join(filepath.Dir(parent), "kept")
 	}
 	if err := space.makeFolders(); err != nil {
 		space.remove()
 		return nil, err
 	}
-	// Cargo keeps its settings with its cache. The link is there already after the first turn.
-	cargo := cmp.Or(config.Variable("CARGO_HOME"), filepath.Join(config.Variable("HOME"), ".cargo"))
-	if _, err := os.Stat(filepath.Join(cargo, "config.toml")); err == nil {
-		_ = shared.Symlink(filepath.Join(cargo, "config.toml"), "cache/cargo/config.toml")
-	}
+	space.confine(config)
 	return space, nil
 }
 
@@ -67,10 +70,12 @@ func (s *Space) makeFolders() error {
 	if err := os.MkdirAll(s.Private, 0o700); err != nil {
 		return err
 	}
-	if err := s.shared.MkdirAll(filepath.Join("tmp", s.name), 0o700); err != nil {
-		return err
+	if s.Kept != "" {
+		if err := os.MkdirAll(s.Kept, 0o700); err != nil {
+			return err
+		}
 	}
-	return s.shared.MkdirAll("cache/cargo", 0o700)
+	return s.shared.MkdirAll(filepath.Join("tmp", s.name), 0o700)
 }
 
 // openShared opens this user's folder under /tmp, which another user may have made first.
@@ -84,17 +89,17 @@ func openShared() (*os.Root, error) {
 		return nil, err
 	}
 	if owner, known := info.Sys().(*syscall.Stat_t); !info.IsDir() || !known || int(owner.Uid) != os.Getuid() {
-		return nil, fmt.Errorf("%s, which holds the agent's build caches, is not a folder of yours: remove it", dir)
+		return nil, fmt.Errorf("%s, which holds the agent's temporary files, is not a folder of yours: remove it", dir)
 	}
 	return os.OpenRoot(dir)
 }
 
 // PrivateParent returns the folder that holds each attempt's Private folder: in StateDir, or in
-// CacheDir if the agent can write to StateDir. It reports false if the agent can write to both.
+// CacheDir if the agent can write to StateDir or loopx cannot. It reports false if neither will do.
 func PrivateParent(config host.Config) (string, bool) {
 	const name = "attempts"
 	for _, dir := range []string{config.StateDir, config.CacheDir} {
-		if dir != "" && !Exposed(config, dir) {
+		if dir != "" && !Exposed(config, dir) && os.MkdirAll(filepath.Join(dir, name), 0o700) == nil {
 			return filepath.Join(dir, name), true
 		}
 	}
@@ -103,47 +108,14 @@ func PrivateParent(config host.Config) (string, bool) {
 
 // Exposed reports whether a sandboxed agent can write to path.
 func Exposed(config host.Config, path string) bool {
-	path = resolve(path)
+	path = proc.Resolve(path)
 	return slices.ContainsFunc([]string{"/tmp", config.Dir}, func(writable string) bool {
-		relative, err := filepath.Rel(resolve(writable), path)
-		return err == nil && filepath.IsLocal(relative)
+		return writable != "" && proc.Within(proc.Resolve(writable), path)
 	})
 }
 
-// resolve follows the links in as much of path as exists.
-func resolve(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolve(parent), filepath.Base(path))
-	}
-	return path
-}
-
-// caches maps the variables of build tools to folders within Cache.
-var caches = [][2]string{
-	{"XDG_CACHE_HOME", "xdg"},
-	{"GOCACHE", "go-build"},
-	{"GOPATH", "go"},
-	{"GOMODCACHE", "go/pkg/mod"},
-	{"npm_config_cache", "npm"},
-	{"NPM_CONFIG_CACHE", "npm"},
-	{"YARN_CACHE_FOLDER", "yarn"},
-	{"PIP_CACHE_DIR", "pip"},
-	{"UV_CACHE_DIR", "uv"},
-	{"CARGO_HOME", "cargo"},
-}
-
-// Env returns the variables that let build tools work while HOME is read-only. Only hosts get
-// them, so the validator never reads a cache that an agent could have poisoned.
-func (s *Space) Env() []string {
-	env := []string{"TMPDIR=" + s.Temp}
-	for _, cache := range caches {
-		env = append(env, cache[0]+"="+filepath.Join(s.Cache, cache[1]))
-	}
-	return env
-}
+// Env returns the variables that lead the host to the attempt's folders.
+func (s *Space) Env() []string { return []string{"TMPDIR=" + s.Temp} }
 
 // remove deletes the attempt's folders, and those that were abandoned long ago. What it cannot
 // delete is only litter, so it reports nothing.

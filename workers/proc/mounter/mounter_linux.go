@@ -143,7 +143,8 @@ func (s Step) apply(source int) error {
 		if err != nil {
 			return err
 		}
-		return attach(link, s.Path)
+		// Bubblewrap remounts whatever is not read-only yet, by its path, which would follow the link.
+		return Step{Action: ReadOnly, Path: s.Path}.apply(link)
 	case Enter:
 		return unix.Chdir(s.Path)
 	case ReadOnly:
