@@ -64,12 +64,26 @@ func (m *Machine) Locate(runner *events.Runner, dir string) (err error) {
 }
 
 // Place returns the queue of a directory on this machine.
-func (m *Machine) Place(project string) string { return events.Place(machineID(), project) }
+func (m *Machine) Place(project string) string { return events.Place(machineIDs()[0], project) }
+
+// Places returns Place, and any other queue by which a stored goal may know the directory.
+func (m *Machine) Places(project string) []string {
+	var places []string
+	for _, id := range machineIDs() {
+		places = append(places, events.Place(id, project))
+	}
+	return places
+}
+
+// Owns reports whether a runner's project is a directory of this machine, even one that is gone.
+func (m *Machine) Owns(runner events.Runner) bool {
+	return slices.Contains(m.Places(runner.Project), runner.Place)
+}
 
 // IsHere is false for a project that is on another machine, or is gone.
 func (m *Machine) IsHere(runner events.Runner) bool {
 	info, err := os.Stat(runner.Project)
-	return err == nil && info.IsDir() && runner.Place == m.Place(runner.Project)
+	return err == nil && info.IsDir() && m.Owns(runner)
 }
 
 // CheckHere is IsHere with an error for a person.
@@ -108,7 +122,7 @@ func (m *Machine) dshHome(goalID string) string {
 
 // project returns the user's directory if it is at hand, or "".
 func (m *Machine) project(runner events.Runner) string {
-	if m.Fleet || runner.Place != m.Place(runner.Project) {
+	if m.Fleet || !m.Owns(runner) {
 		return ""
 	}
 	return runner.Project

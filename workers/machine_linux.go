@@ -6,11 +6,12 @@ import (
 	"sync"
 )
 
-// machineID outlasts a change of host name. Containers often have no id, and go by their name.
-var machineID = sync.OnceValue(func() string {
+// machineIDs holds one id, which outlasts a change of host name.
+// Containers often have no id, and go by their name.
+var machineIDs = sync.OnceValue(func() []string {
 	if id, _ := os.ReadFile("/etc/machine-id"); len(bytes.TrimSpace(id)) > 0 {
-		return string(bytes.TrimSpace(id))
+		return []string{string(bytes.TrimSpace(id))}
 	}
 	name, _ := os.Hostname()
-	return name
+	return []string{name}
 })

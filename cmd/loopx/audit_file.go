@@ -143,7 +143,7 @@ func (c *auditImport) show(imported replay.Imported, head *store.Head) {
 	switch {
 	case head.Settings.Isolated:
 		c.out.Next(words.Command(head.ID, "run") + "  # or, for a fleet: " + words.Command(head.ID, "goal start"))
-	case runner.Place != c.conn.machine.Place(runner.Project):
+	case !c.conn.machine.Owns(runner):
 		c.out.Next(words.Command(head.ID, "goal set") +
 			" --project DIR  # it works on a directory, so bring that here first")
 	default:

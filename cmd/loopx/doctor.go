@@ -16,6 +16,7 @@ import (
 	"loopx/cmd/loopx/goalspec"
 	"loopx/cmd/loopx/render"
 	"loopx/events"
+	"loopx/workers/confine"
 	"loopx/workers/host"
 	"loopx/workers/host/dsh"
 )
@@ -89,13 +90,16 @@ func (c *doctorCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	findings = append(findings, findBus(ctx, c.conn))
 	healthy := !slices.ContainsFunc(findings, func(f finding) bool { return !f.OK })
+	// loopx works without any guard, so none decides the exit status.
+	guards := confine.Guards()
 	result := struct {
-		Checks []finding `json:"checks"`
-	}{findings}
-	return c.out.conclude(healthy, exitFailed, result, func() { c.show(findings) })
+		Checks []finding       `json:"checks"`
+		Guards []confine.Guard `json:"guards"`
+	}{findings, guards}
+	return c.out.conclude(healthy, exitFailed, result, func() { c.show(findings, guards) })
 }
 
-func (c *doctorCommand) show(findings []finding) {
+func (c *doctorCommand) show(findings []finding, guards []confine.Guard) {
 	for _, f := range findings {
 		mark := c.out.In(render.Good, "ok     ")
 		if !f.OK {
@@ -103,6 +107,13 @@ func (c *doctorCommand) show(findings []finding) {
 		}
 		c.out.Linef("%s  %-8s %s", mark, f.Name, f.Detail)
 		c.out.Block(strings.Repeat(" ", 18), f.Fix)
+	}
+	for _, guard := range guards {
+		mark := c.out.In(render.Good, "holds  ")
+		if !guard.Holds {
+			mark = c.out.In(render.Bad, "off    ")
+		}
+		c.out.Linef("%s  %-8s %s", mark, guard.Name, guard.Detail)
 	}
 }
 

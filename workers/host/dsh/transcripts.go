@@ -64,8 +64,8 @@ func homeOf(config host.Config) (base, path string) {
 	if config.DshHome == "" {
 		return config.Project, DefaultHome
 	}
-	if inside, err := filepath.Rel(config.Dir, config.DshHome); err == nil && filepath.IsLocal(inside) {
-		return config.Dir, inside
+	if inside, err := filepath.Rel(config.Project, config.DshHome); err == nil && filepath.IsLocal(inside) {
+		return config.Project, inside
 	}
 	return config.DshHome, "."
 }
