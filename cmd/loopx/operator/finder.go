@@ -28,7 +28,7 @@ func (f Finder) GoalsIn(ctx context.Context, dir string) ([]*store.Head, error) 
 		return nil, err
 	}
 	for dir := here.Project; ; dir = filepath.Dir(dir) {
-		heads, err := f.goalsAt(ctx, f.Node.Machine.Place(dir))
+		heads, err := f.goalsAt(ctx, f.Node.Machine.Places(dir))
 		if err != nil || len(heads) > 0 || dir == filepath.Dir(dir) {
 			return heads, err
 		}
@@ -76,7 +76,7 @@ func (f Finder) Task(ctx context.Context, goalID, dir, task string) (*store.Head
 	if err := f.Node.Machine.Locate(&here, dir); err != nil {
 		return nil, err
 	}
-	heads, err := f.goalsAt(ctx, here.Place)
+	heads, err := f.goalsAt(ctx, f.Node.Machine.Places(here.Project))
 	for _, head := range heads {
 		if head.Objective == task && !settled(head) {
 			return head, nil
@@ -89,17 +89,22 @@ func (f Finder) Task(ctx context.Context, goalID, dir, task string) (*store.Head
 func settled(head *store.Head) bool { return head.Cancelled || head.Done && !head.Undelivered() }
 
 // goalsAt leaves out the goals that have moved on: the bus lists all that were ever at a place.
-func (f Finder) goalsAt(ctx context.Context, place string) (heads []*store.Head, err error) {
-	ids, err := f.Node.Store.Bus.Goals(ctx, place)
-	if err != nil {
-		return nil, err
+func (f Finder) goalsAt(ctx context.Context, places []string) (heads []*store.Head, err error) {
+	var ids []string
+	for _, place := range places {
+		known, err := f.Node.Store.Bus.Goals(ctx, place)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, known...)
 	}
-	for _, id := range ids {
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
 		head, err := f.load(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		if head != nil && head.Settings.Runner.Place == place {
+		if head != nil && slices.Contains(places, head.Settings.Runner.Place) {
 			heads = append(heads, head)
 		}
 	}
