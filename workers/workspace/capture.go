@@ -4,97 +4,79 @@ import (
 	"context"
 	"path"
 	"slices"
-	"strings"
 
 	"loopx/events"
 	"loopx/workers/workspace/gitstore"
 )
 
-// edits lists the turn's work as changes to the tree checked out. What may not travel counts as ignored.
-func (c *Copy) edits(ctx context.Context, rules Rules) ([]fileEdit, error) {
-	c.view.skip(c.Dir, c.repo.Skip)
-	now, err := c.scan(ctx, false)
-	if err != nil {
-		return nil, err
-	}
-	changed, err := c.repo.store.Diff(c.prepared, now)
-	if err != nil {
-		return nil, err
-	}
-	bySetup, err := c.repo.store.Diff(c.prepared, c.id)
-	if err != nil {
-		return nil, err
-	}
-	original := currentOf(bySetup)
-	judge := newView(rules)
-	judge.Ignores, judge.Tracked = c.view.Ignores, c.view.Tracked
-	var edits []fileEdit
-	for _, edit := range changed {
-		if canonical(edit.From) == canonical(edit.To) || c.view.skips(edit.Path) {
-			continue
+// Inspect checks what a check did to its copy against the rules.
+func (c *Copy) Inspect(ctx context.Context, rules Rules) (violations []events.Violation, err error) {
+	err = c.trees.with(ctx, []events.Tree{c.tree}, func([]gitstore.ID) error {
+		work, err := c.work(ctx, rules.Protected)
+		if err != nil {
+			return err
 		}
-		e := judge.classify(gitstore.Edit{Path: edit.Path, From: canonical(edit.From), To: canonical(edit.To)})
-		if !e.ignored && (e.private || slices.ContainsFunc(strings.Split(e.Path, "/"), isGitDir)) {
-			e.ignored, e.singledOut = true, true
-		}
-		if e.private = false; !e.ignored {
-			e.From = canonical(original(reversed(edit)))
-		}
-		if e.From != e.To {
-			edits = append(edits, e)
-		}
-	}
-	return edits, nil
-}
-
-// Inspect checks the folder against the rules.
-func (c *Copy) Inspect(ctx context.Context, rules Rules) ([]events.Violation, error) {
-	edits, err := c.edits(ctx, rules)
-	if err != nil {
-		return nil, err
-	}
-	violations, err := rules.violations(c.repo.store, c.id, edits)
+		violations, err = rules.violations(c.trees.store, c.id, work.edits)
+		return err
+	})
 	return gravest(violations), err
 }
 
-// Capture checks the turn's work and uploads it, less any path that breaks a rule.
-// If it holds a secret value, nothing is uploaded and Tree is zero.
-func (c *Copy) Capture(ctx context.Context, rules Rules) (Change, error) {
-	store := c.repo.store
-	if err := store.Init(); err != nil {
-		return Change{}, err
-	}
-	if _, err := c.repo.fetch(ctx, c.tree); err != nil {
-		return Change{}, err
-	}
-	edits, err := c.edits(ctx, rules)
+// Capture checks the turn's work and keeps it, less any path that breaks a rule.
+func (c *Copy) Capture(ctx context.Context, rules Rules) (change Change, err error) {
+	err = c.trees.with(ctx, []events.Tree{c.tree}, func([]gitstore.ID) error {
+		change, err = c.capture(ctx, rules)
+		return err
+	})
+	return change, err
+}
+
+func (c *Copy) capture(ctx context.Context, rules Rules) (Change, error) {
+	// What an agent does to an ignored file reaches nobody, so it breaks no protection.
+	work, err := c.work(ctx, nil)
 	if err != nil {
 		return Change{}, err
 	}
-	violations, err := rules.violations(store, c.id, edits)
+	violations, err := rules.violations(c.trees.store, c.id, work.edits)
 	if err != nil {
 		return Change{}, err
 	}
-	var tree events.Tree
-	if !slices.ContainsFunc(violations, func(v events.Violation) bool { return v.Rule == events.RuleSecretLeak }) {
-		id, err := store.Apply(c.id, allowed(edits, violations))
+	tree, err := c.keep(ctx, allowed(work.edits, violations))
+	if err != nil {
+		return Change{}, err
+	}
+	var whole events.Tree
+	if len(violations) > 0 {
+		leaked := slices.DeleteFunc(slices.Clone(violations), func(v events.Violation) bool {
+			return v.Rule != events.RuleSecretLeak
+		})
+		whole, err = c.keep(ctx, allowed(work.edits, leaked))
 		if err != nil {
 			return Change{}, err
 		}
-		if tree, err = c.repo.keep(ctx, id, c.tree); err != nil {
-			return Change{}, err
-		}
 	}
-	return describe(store, tree, edits, violations)
+	change, err := describe(c.trees.store, tree, work.edits, violations)
+	change.Whole = whole
+	change.Unkept = work.unkept[:min(len(work.unkept), events.MaxListed)]
+	return change, err
 }
 
-// allowed returns the edits that travel: not what is ignored, could not be read or breaks a rule, nor an
+func (c *Copy) keep(ctx context.Context, edits []gitstore.Edit) (events.Tree, error) {
+	if len(edits) == 0 && !c.tree.Snapshot && !c.tree.IsZero() {
+		return c.tree, nil
+	}
+	id, err := c.trees.store.Apply(c.id, edits)
+	if err != nil {
+		return events.Tree{}, err
+	}
+	return c.trees.keep(ctx, id, c.tree)
+}
+
+// allowed returns the edits that a tree takes: not what is unkept or breaks a rule, nor an
 // edit that would take such a path's place by making it a folder, or its folder a file.
 func allowed(edits []fileEdit, violations []events.Violation) []gitstore.Edit {
-	refused, above := map[string]bool{}, map[string]bool{}
-	for _, edit := range edits {
-		refused[edit.Path] = edit.To.Mode == gitstore.Opaque
-	}
+	refused := map[string]bool{}
+	above := map[string]bool{}
 	for _, violation := range violations {
 		refused[violation.Path] = true
 		for dir := path.Dir(violation.Path); dir != "."; dir = path.Dir(dir) {
@@ -103,7 +85,7 @@ func allowed(edits []fileEdit, violations []events.Violation) []gitstore.Edit {
 	}
 	var kept []gitstore.Edit
 	for _, edit := range edits {
-		held := edit.ignored || above[edit.Path]
+		held := edit.unkept || above[edit.Path]
 		for file := edit.Path; file != "." && !held; file = path.Dir(file) {
 			held = refused[file]
 		}
@@ -112,17 +94,4 @@ func allowed(edits []fileEdit, violations []events.Violation) []gitstore.Edit {
 		}
 	}
 	return kept
-}
-
-func currentOf(later []gitstore.Edit) func(gitstore.Edit) gitstore.Node {
-	nodes := map[string]gitstore.Node{}
-	for _, edit := range later {
-		nodes[edit.Path] = edit.To
-	}
-	return func(edit gitstore.Edit) gitstore.Node {
-		if node, ok := nodes[edit.Path]; ok {
-			return node
-		}
-		return edit.To
-	}
 }

@@ -1,8 +1,7 @@
 package workspace
 
 import (
-	"bytes"
-	"cmp"
+	"io"
 	"path"
 	"slices"
 	"strings"
@@ -12,20 +11,11 @@ import (
 	"loopx/workers/workspace/gitstore"
 )
 
-// fileEdit is a changed file, and what kind of file it is.
+// fileEdit is a changed file. A side whose content is not stored is Opaque.
 type fileEdit struct {
 	gitstore.Edit
-	// ignored files are not the project's: they are outside its scope, count and patch.
-	ignored bool
-	// singledOut is set for an ignored file that is protected all the same.
-	singledOut bool
-	// private files look like secrets and are not tracked, so git could not bring them back.
-	private bool
-}
-
-func (v *view) classify(edit gitstore.Edit) fileEdit {
-	ignored := v.ignored(edit.Path)
-	return fileEdit{edit, ignored, ignored && v.singlesOut(edit.Path), v.private(edit.Path)}
+	// unkept is set for a file that no tree takes. Only protection applies to it.
+	unkept bool
 }
 
 // violations returns every edit to base that breaks a rule, each under the gravest rule that it breaks.
@@ -43,67 +33,43 @@ func (r Rules) violations(store gitstore.Store, base gitstore.ID, edits []fileEd
 	if err != nil {
 		return nil, err
 	}
-	before := gitstore.Set{}
-	for _, edit := range edits {
-		before[edit.From.ID] = before[edit.From.ID] || !edit.ignored && !edit.private
+	leaking, err := leaks(store, base, changed, r.Secrets)
+	if err != nil {
+		return nil, err
 	}
 	var found []events.Violation
 	for _, edit := range edits {
-		rule, err := r.broken(store, edit, before[edit.To.ID])
+		rule, err := r.broken(store, edit)
 		if err != nil {
 			return nil, err
-		} else if rule != "" {
+		}
+		if leaking[edit.Path] && !edit.unkept {
+			rule = events.RuleSecretLeak
+		}
+		if rule != "" {
 			found = append(found, events.Violation{Path: edit.Path, Rule: rule})
 		}
 	}
 	return found, nil
 }
 
-// broken returns the rule that an edit breaks, if any. moved means that the project held its content before.
-func (r Rules) broken(store gitstore.Store, edit fileEdit, moved bool) (events.Rule, error) {
-	if edit.private && edit.From.Exists() && edit.From.ID != edit.To.ID {
-		return events.RuleSecretLost, nil
-	}
-	if edit.ignored && !edit.singledOut {
-		return "", nil
-	}
-	if !edit.ignored && !moved {
-		if name, err := r.leaked(store, edit.Edit); name != "" || err != nil {
-			return events.RuleSecretLeak, err
-		}
-	}
+// broken returns the boundary that an edit crosses, if any.
+func (r Rules) broken(store gitstore.Store, edit fileEdit) (events.Rule, error) {
 	if touched, err := r.touchesProtected(store, edit.Edit); touched || err != nil {
 		return events.RuleProtected, err
 	}
-	inScope := len(r.WriteScope) == 0 || slices.ContainsFunc(r.WriteScope, func(glob string) bool { return covers(glob, edit.Path) })
 	switch {
-	case edit.ignored:
+	case edit.unkept:
 	case r.ReadOnly:
 		return events.RuleReadOnly, nil
-	case !inScope:
+	case len(r.WriteScope) > 0 && !anyCovers(r.WriteScope, edit.Path):
 		return events.RuleOutOfScope, nil
 	}
 	return "", nil
 }
 
-// leaked returns the name of a secret that the edit newly writes, in the file or as its name, or "".
-func (r Rules) leaked(store gitstore.Store, edit gitstore.Edit) (string, error) {
-	if len(r.Secrets) == 0 || !edit.To.Exists() {
-		return "", nil
-	}
-	before, after, err := contents(store, edit)
-	for _, secret := range r.Secrets {
-		value := []byte(secret.Value)
-		inName := len(value) > 0 && !edit.From.Exists() && strings.Contains(edit.Path, secret.Value)
-		if inName || bytes.Contains(after, value) && !bytes.Contains(before, value) {
-			return cmp.Or(secret.Name, "a secret"), err
-		}
-	}
-	return "", err
-}
-
 func (r Rules) touchesProtected(store gitstore.Store, edit gitstore.Edit) (bool, error) {
-	if slices.ContainsFunc(r.Unprotected, func(glob string) bool { return covers(glob, edit.Path) }) {
+	if anyCovers(r.Unprotected, edit.Path) {
 		return false, nil
 	}
 	for _, entry := range r.Protected {
@@ -119,8 +85,8 @@ func (r Rules) touchesProtected(store gitstore.Store, edit gitstore.Edit) (bool,
 		if section == "" || !plain(edit.From) || !plain(edit.To) {
 			return true, nil
 		}
-		before, after, err := contents(store, edit)
-		if err != nil || sectionDiffers(edit.Path, section, before, after) {
+		before, after, whole, err := heads(store, edit, maxPatch)
+		if err != nil || !whole || sectionDiffers(edit.Path, section, before, after) {
 			return true, err
 		}
 	}
@@ -145,12 +111,36 @@ func contents(store gitstore.Store, edit gitstore.Edit) (before, after []byte, e
 	return before, after, err
 }
 
+// heads returns up to limit bytes of both sides of an edit, and whether that is all of them.
+func heads(store gitstore.Store, edit gitstore.Edit, limit int64) (before, after []byte, whole bool, err error) {
+	var sides [2][]byte
+	whole = true
+	for i, node := range []gitstore.Node{edit.From, edit.To} {
+		if !node.Exists() {
+			continue
+		}
+		content, size, err := store.Open(node.ID)
+		if err != nil {
+			return nil, nil, false, err
+		}
+		sides[i], err = io.ReadAll(io.LimitReader(content, limit))
+		content.Close()
+		if err != nil {
+			return nil, nil, false, err
+		}
+		whole = whole && size <= limit
+	}
+	return sides[0], sides[1], whole, nil
+}
+
 // describe sums edits up for an event.
-func describe(store gitstore.Store, tree events.Tree, edits []fileEdit, violations []events.Violation) (Change, error) {
+func describe(
+	store gitstore.Store, tree events.Tree, edits []fileEdit, violations []events.Violation,
+) (Change, error) {
 	var project []gitstore.Edit
 	var tests, others []events.FileChange
 	for _, edit := range edits {
-		if edit.ignored {
+		if edit.unkept {
 			continue
 		}
 		project = append(project, edit.Edit)
@@ -160,7 +150,8 @@ func describe(store gitstore.Store, tree events.Tree, edits []fileEdit, violatio
 		} else if !edit.To.Exists() {
 			file.Status = events.FileDeleted
 		}
-		if file.ExistingTest = edit.From.Exists() && looksLikeTest(edit.Path); file.ExistingTest {
+		file.ExistingTest = edit.From.Exists() && looksLikeTest(edit.Path)
+		if file.ExistingTest {
 			tests = append(tests, file)
 		} else {
 			others = append(others, file)
@@ -169,21 +160,28 @@ func describe(store gitstore.Store, tree events.Tree, edits []fileEdit, violatio
 	patch, err := writePatch(store, project)
 	files := slices.Concat(tests, others)
 	return Change{events.Change{
-		Tree: tree, Files: files[:min(len(files), events.MaxListed)], FileCount: len(files), Violations: gravest(violations),
+		Tree:       tree,
+		Files:      files[:min(len(files), events.MaxListed)],
+		FileCount:  len(files),
+		Violations: gravest(violations),
 	}, patch}, err
 }
 
 // gravest cuts violations down to what an event holds, so that a flood of stray files cannot hide a worse one.
 func gravest(violations []events.Violation) []events.Violation {
-	order := []events.Rule{events.RuleSecretLeak, events.RuleSecretLost, events.RuleRefLost, events.RuleProtected, events.RuleReadOnly, events.RuleOutOfScope}
-	slices.SortStableFunc(violations, func(a, b events.Violation) int { return slices.Index(order, a.Rule) - slices.Index(order, b.Rule) })
+	order := []events.Rule{events.RuleSecretLeak, events.RuleProtected, events.RuleReadOnly, events.RuleOutOfScope}
+	slices.SortStableFunc(violations, func(a, b events.Violation) int {
+		return slices.Index(order, a.Rule) - slices.Index(order, b.Rule)
+	})
 	return violations[:min(len(violations), events.MaxListed)]
 }
+
+var testFolders = []string{"test", "tests", "__tests__", "spec", "specs", "testdata", "__snapshots__", "e2e"}
 
 func looksLikeTest(file string) bool {
 	dir, name := path.Split(file)
 	for folder := range strings.SplitSeq(strings.ToLower(dir), "/") {
-		if slices.Contains([]string{"test", "tests", "__tests__", "spec", "specs", "testdata", "__snapshots__", "e2e"}, folder) {
+		if slices.Contains(testFolders, folder) {
 			return true
 		}
 	}

@@ -17,12 +17,14 @@ func (r Rules) throughLinks(store gitstore.Store, tree gitstore.ID) (Rules, erro
 		glob, _ := protect.Split(entry)
 		section := entry[len(glob):]
 		for range maxLinks {
-			var err error
-			if glob, err = followLink(store, tree, path.Clean(glob)); err != nil {
+			target, err := followLink(store, tree, path.Clean(glob))
+			if err != nil {
 				return r, err
-			} else if glob == "" {
+			}
+			if target == "" {
 				break
 			}
+			glob = target
 			protected = append(protected, glob+section)
 		}
 	}

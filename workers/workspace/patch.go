@@ -16,7 +16,8 @@ func writePatch(store gitstore.Store, edits []gitstore.Edit) ([]byte, error) {
 	var patch []byte
 	for i, edit := range edits {
 		parts := []gitstore.Edit{edit}
-		if edit.From.Exists() && edit.To.Exists() && (edit.From.Mode == gitstore.Symlink) != (edit.To.Mode == gitstore.Symlink) {
+		retyped := (edit.From.Mode == gitstore.Symlink) != (edit.To.Mode == gitstore.Symlink)
+		if edit.From.Exists() && edit.To.Exists() && retyped {
 			parts = []gitstore.Edit{{Path: edit.Path, From: edit.From}, {Path: edit.Path, To: edit.To}}
 		}
 		for _, part := range parts {
@@ -25,7 +26,8 @@ func writePatch(store gitstore.Store, edits []gitstore.Edit) ([]byte, error) {
 				return nil, err
 			}
 			if len(patch)+len(text) > maxPatch {
-				return fmt.Appendf(patch, "The patch is cut at %d MiB: %d more files are not shown.\n", maxPatch>>20, len(edits)-i), nil
+				const cut = "The patch is cut at %d MiB: %d more files are not shown.\n"
+				return fmt.Appendf(patch, cut, maxPatch>>20, len(edits)-i), nil
 			}
 			patch = append(patch, text...)
 		}
@@ -52,13 +54,13 @@ func filePatch(store gitstore.Store, edit gitstore.Edit) ([]byte, error) {
 	if privacy.SecretFile(edit.Path) {
 		return append(text, "Content not shown: the file looks like a secret.\n"...), nil
 	}
-	before, after, err := contents(store, edit)
+	before, after, whole, err := heads(store, edit, maxPatch/2)
 	switch {
 	case err != nil:
 		return nil, err
 	case binaryContent(before) || binaryContent(after):
 		return fmt.Appendf(text, "Binary files %s and %s differ\n", oldName, newName), nil
-	case max(len(before), len(after)) > maxPatch/2:
+	case !whole:
 		return append(text, "Content not shown: the file is too large.\n"...), nil
 	}
 	_, hunks, _ := bytes.Cut(diff.Diff(label(oldName), before, label(newName), after), []byte("\n"))

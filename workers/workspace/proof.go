@@ -131,7 +131,7 @@ func (r *Trees) Confirm(
 	for _, edit := range edits {
 		if !edit.From.Exists() {
 			leftOut = append(leftOut, edit.Path)
-		} else if edit.From != canonical(edit.To) {
+		} else if edit.From != (gitstore.Node{Mode: edit.To.Mode.Canonical(), ID: edit.To.ID}) {
 			return nil, fmt.Errorf("%w: %q differs", refusal, edit.Path)
 		}
 	}

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"crypto/sha256"
 	"errors"
 	"io"
 	"io/fs"
@@ -8,40 +9,78 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"loopx/workers/workspace/disk"
 	"loopx/workers/workspace/gitstore"
 )
 
-func readNode(path string, mode gitstore.Mode, size int64) ([]byte, error) {
+// errUnfit means that no tree can hold a file: it is too large, cannot be read, or is gone.
+var errUnfit = errors.New("the file is too large or cannot be read")
+
+// storeFile stores the content of a file or symlink.
+func storeFile(store gitstore.Store, path string, mode gitstore.Mode) (gitstore.ID, error) {
 	if mode == gitstore.Symlink {
 		target, err := os.Readlink(path)
-		return []byte(target), err
+		if err != nil {
+			return gitstore.ID{}, errUnfit
+		}
+		return store.Write(gitstore.Blob, []byte(target))
 	}
-	return readFile(path, unix.O_NOFOLLOW, size)
+	const tries = 5 // for a file that shrinks while it is read
+	for try := 1; ; try++ {
+		id, err := storeRegular(store, path)
+		if !errors.Is(err, gitstore.ErrSize) {
+			return id, err
+		}
+		if try == tries {
+			return id, &fs.PathError{Op: "read", Path: path, Err: err}
+		}
+	}
 }
 
-// readFile reads up to size bytes, and never waits on a pipe that has taken the file's place.
-func readFile(path string, flags int, size int64) ([]byte, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|flags, 0)
-	if err != nil {
-		return nil, err
+func storeRegular(store gitstore.Store, path string) (gitstore.ID, error) {
+	file, stamp, err := disk.Open(path)
+	if disk.Unreadable(err) {
+		return gitstore.ID{}, errUnfit
+	} else if err != nil {
+		return gitstore.ID{}, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	} else if !info.Mode().IsRegular() {
-		return nil, fs.ErrNotExist
+	if stamp.Size > maxFile {
+		return gitstore.ID{}, errUnfit
 	}
-	content := make([]byte, min(size, info.Size()))
-	n, err := io.ReadFull(file, content)
-	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return content[:n], err
+	return store.WriteFrom(stamp.Size, io.LimitReader(file, stamp.Size))
 }
 
-// readText returns one of git's small optional files, or "" if it cannot be read.
+// sameContent reports whether two regular files can be read and are alike.
+func sameContent(a, b string) bool {
+	var sums [2]string
+	for i, path := range []string{a, b} {
+		file, _, err := disk.Open(path)
+		if err != nil {
+			return false
+		}
+		sum := sha256.New()
+		_, err = io.Copy(sum, file)
+		file.Close()
+		if err != nil {
+			return false
+		}
+		sums[i] = string(sum.Sum(nil))
+	}
+	return sums[0] == sums[1]
+}
+
+// readText returns one of git's small optional files, or "" if it cannot be read. It never waits on a pipe.
 func readText(path string, flags int) string {
-	content, _ := readFile(path, flags, maxFile)
+	const most = 16 << 20
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|flags, 0)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	content, _ := io.ReadAll(io.LimitReader(file, most))
 	return string(content)
 }

@@ -1,102 +1,158 @@
 package workspace
 
 import (
+	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"loopx/workers/proc"
+	"loopx/workers/workspace/disk"
 	"loopx/workers/workspace/gitstore"
 )
 
-// Caches and checkouts are folders under home, each in use while the file beside it is locked.
+// Caches and pools are folders under home, each guarded by the lock file beside it.
 const (
-	cachesFolder    = "trees"
-	checkoutsFolder = "checkouts"
-	lockSuffix      = ".lock"
+	cachesFolder = "trees"
+	poolsFolder  = "copies"
+	lockSuffix   = ".lock"
 )
 
-// Bounds on the caches that are not in use.
+// Bounds on the caches and the copies that are not in use.
 const (
 	cacheBytes = 4 << 30
-	cacheAge   = 7 * 24 * time.Hour
-	trimEvery  = 10 * time.Minute
+	copyBytes  = 20 << 30
+	idleAge    = 7 * 24 * time.Hour
+	// restAge spares the copies of a goal that is between two steps.
+	restAge   = 15 * time.Minute
+	trimEvery = 10 * time.Minute
 )
 
-// ifUnused runs remove if no process holds the folder's lock.
-func ifUnused(dir string, remove func()) {
-	lock := flock.New(dir + lockSuffix)
-	defer lock.Close()
-	if free, _ := lock.TryLock(); free {
-		remove()
+// Garbage returns the size of the copies that are not in use, and with remove frees them.
+func Garbage(home string, remove bool) (bytes int64, err error) {
+	var failures []error
+	for _, idle := range idleCopies(home) {
+		bytes += sizeOf(idle.slot)
+		if remove {
+			failures = append(failures, idle.evict())
+		}
+	}
+	return bytes, errors.Join(failures...)
+}
+
+// trim evicts, now and then, what is old or lies past its budget, least recently used first.
+func trim(home string, now time.Time) {
+	marker := filepath.Join(home, poolsFolder, "trimmed")
+	if info, err := os.Stat(marker); err == nil && now.Sub(info.ModTime()) < trimEvery {
+		return
+	}
+	if gitstore.WriteFile(marker, nil) == nil {
+		trimCaches(home, cacheBytes, now)
+		trimCopies(home, copyBytes, now)
 	}
 }
 
-// claimCheckout makes a folder for a checkout, and removes those of processes that have died.
-func claimCheckout(home string) (string, *flock.Flock, error) {
-	parent := filepath.Join(home, checkoutsFolder)
-	if err := os.MkdirAll(parent, 0o700); err != nil {
-		return "", nil, err
+type idleCopy struct {
+	slot string
+	used time.Time
+}
+
+// idleCopies lists the latest first.
+func idleCopies(home string) []idleCopy {
+	var idle []idleCopy
+	for _, folder := range foldersIn(filepath.Join(home, poolsFolder)) {
+		p := pool(filepath.Join(home, poolsFolder, folder.Name()))
+		guard, err := p.lock(context.Background())
+		if err != nil {
+			continue
+		}
+		for _, slot := range p.slots() {
+			if !inUse(slot) {
+				idle = append(idle, idleCopy{slot, time.Unix(0, disk.StampAt(slot).Mtime)})
+			}
+		}
+		guard.Close()
 	}
-	// The guard covers the moment between making a folder and locking it.
-	guard := flock.New(parent + lockSuffix)
-	if err := guard.Lock(); err != nil {
-		return "", nil, err
+	slices.SortFunc(idle, func(a, b idleCopy) int { return b.used.Compare(a.used) })
+	return idle
+}
+
+func trimCopies(home string, budget int64, now time.Time) {
+	for _, idle := range idleCopies(home) {
+		budget -= sizeOf(idle.slot)
+		if age := now.Sub(idle.used); age > idleAge || budget < 0 && age > restAge {
+			_ = idle.evict() // tried again next time
+		}
+	}
+}
+
+// evict removes a copy unless it has been taken meanwhile, and the pool with its last copy.
+func (c idleCopy) evict() error {
+	p := pool(filepath.Dir(c.slot))
+	guard, err := p.lock(context.Background())
+	if err != nil {
+		return err
 	}
 	defer guard.Close()
-	entries, _ := os.ReadDir(parent)
-	for _, entry := range entries {
-		dir := filepath.Join(parent, strings.TrimSuffix(entry.Name(), lockSuffix))
-		ifUnused(dir, func() { _ = removeCheckout(dir) }) // tried again next time
+	if inUse(c.slot) {
+		return nil
 	}
-	dir, err := os.MkdirTemp(resolve("", parent), "")
-	if err != nil {
-		return "", nil, err
+	if err := proc.Sweep(filepath.Join(c.slot, ledgerFile)); err != nil {
+		return err
 	}
-	lock := flock.New(dir + lockSuffix)
-	return dir, lock, lock.Lock()
-}
-
-// removeCheckout also removes folders that tools made read-only.
-func removeCheckout(dir string) error {
-	if os.RemoveAll(dir) != nil {
-		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				_ = os.Chmod(path, 0o700)
-			}
-			return nil
-		})
-		if err := os.RemoveAll(dir); err != nil {
+	// The record goes first, so that it never vouches for half a copy.
+	for _, path := range []string{filepath.Join(c.slot, closedRecord), c.slot, c.slot + lockSuffix} {
+		if err := disk.Remove(path); err != nil {
 			return err
 		}
 	}
-	return os.RemoveAll(dir + lockSuffix)
+	if len(p.slots()) > 0 {
+		return nil
+	}
+	return disk.Remove(string(p))
 }
 
-// trimCaches evicts, now and then, the caches that are old or lie past the budget, least recently used first.
+func sizeOf(slot string) int64 {
+	if record := disk.Load(filepath.Join(slot, closedRecord)); record.Root != nil {
+		return record.Root.Bytes
+	}
+	listing, err := disk.Walker{}.Walk(context.Background(), slot, nil)
+	if err != nil {
+		return 0
+	}
+	return listing.Bytes
+}
+
 func trimCaches(home string, budget int64, now time.Time) {
-	parent := filepath.Join(home, cachesFolder)
-	marker := filepath.Join(parent, "trimmed")
-	if info, err := os.Stat(marker); err == nil && now.Sub(info.ModTime()) < trimEvery || gitstore.WriteFile(marker, nil) != nil {
-		return
-	}
-	entries, _ := os.ReadDir(parent)
-	var caches []fs.FileInfo
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && info.IsDir() {
-			caches = append(caches, info)
-		}
-	}
+	caches := foldersIn(filepath.Join(home, cachesFolder))
 	slices.SortFunc(caches, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for _, info := range caches {
-		store := gitstore.Store{Dir: filepath.Join(parent, info.Name())}
+		store := gitstore.Store{Dir: filepath.Join(home, cachesFolder, info.Name())}
 		size, _ := store.Sweep(nil, false)
-		if budget -= size; budget < 0 || now.Sub(info.ModTime()) > cacheAge {
-			ifUnused(store.Dir, func() { _ = os.RemoveAll(store.Dir) })
+		budget -= size
+		if budget >= 0 && now.Sub(info.ModTime()) <= idleAge {
+			continue
+		}
+		lock := flock.New(store.Dir + lockSuffix)
+		if free, _ := lock.TryLock(); free {
+			_ = os.RemoveAll(store.Dir) // tried again next time
+		}
+		lock.Close()
+	}
+}
+
+func foldersIn(parent string) []fs.FileInfo {
+	entries, _ := os.ReadDir(parent) // a folder that is not there has none
+	var folders []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.IsDir() {
+			folders = append(folders, info)
 		}
 	}
+	return folders
 }

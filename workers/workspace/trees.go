@@ -46,6 +46,7 @@ type Trees struct {
 	store     gitstore.Store
 	blobs     Blobs
 	snapshots *snapshots
+	surveys   surveys
 }
 
 // Open touches nothing until the trees are used.

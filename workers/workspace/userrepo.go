@@ -1,12 +1,13 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 
+	"loopx/workers/workspace/disk"
 	"loopx/workers/workspace/gitstore"
 )
 
@@ -58,7 +59,7 @@ func resolve(dir, name string) string {
 }
 
 func (r userRepo) exists() bool {
-	return stampAt(filepath.Join(r.GitDir, "HEAD")) != stamp{} && stampAt(filepath.Join(r.Common, "objects")) != stamp{}
+	return disk.StampAt(filepath.Join(r.GitDir, "HEAD")).Mode != 0 && disk.StampAt(r.Common+"/objects").Mode != 0
 }
 
 func (r userRepo) git() gitstore.Git { return gitstore.Git{Dir: r.GitDir, WorkTree: r.Top} }
@@ -72,78 +73,55 @@ func (r userRepo) configFiles() []string {
 	return []string{filepath.Join(r.Common, "config"), filepath.Join(r.GitDir, "config.worktree")}
 }
 
+func (r userRepo) index() string { return filepath.Join(r.GitDir, "index") }
+
+func (r userRepo) excludeFile() string { return filepath.Join(r.Common, "info", "exclude") }
+
 // ask runs git unless the files that decide its answer are unchanged. A repository that git refuses has no answers.
-func (r userRepo) ask(ctx context.Context, c *cache, git gitstore.Git, files []string, args ...string) ([]byte, error) {
-	return c.answer(r.GitDir+" "+args[0], append(files, r.configFiles()...), func() ([]byte, error) {
+func (r userRepo) ask(ctx context.Context, known answers, git gitstore.Git, files []string, args ...string) (
+	string, error,
+) {
+	question := r.GitDir + " " + strings.Join(args, " ")
+	return known.get(question, append(files, r.configFiles()...), func() ([]byte, error) {
 		out, err := git.Run(ctx, nil, args...)
-		if gitstore.Refused(err) {
+		if gitstore.Refused(err) && ctx.Err() == nil {
 			return nil, nil
 		}
 		return out, err
 	})
 }
 
-// tracked lists the tracked files under the folder strip, with the folder add in its place.
-func (r userRepo) tracked(ctx context.Context, c *cache, strip, add string) ([]string, error) {
-	out, err := r.ask(ctx, c, r.git(), []string{filepath.Join(r.GitDir, "index")}, "ls-files", "-z", "--", path.Clean(strip))
-	files := gitstore.Fields(out)
-	for i, file := range files {
-		files[i] = add + strings.TrimPrefix(file, strip)
-	}
-	return files, err
+// indexed lists the files that git tracks, in order.
+func (r userRepo) indexed(ctx context.Context, known answers) ([]string, error) {
+	out, err := r.ask(ctx, known, r.git(), []string{r.index()}, "ls-files", "-z")
+	return strings.Split(out, "\x00")[:strings.Count(out, "\x00")], err
 }
 
-// settings are the places, named by git's configuration, that matter to a snapshot.
-type settings struct{ excludesFile, hooksPath string }
-
-func (r userRepo) settings(ctx context.Context, c *cache) (settings, error) {
+// excludes returns the ignore rules that no .gitignore holds: the user's, and then the repository's.
+func (r userRepo) excludes(ctx context.Context, known answers) (string, error) {
 	home := os.Getenv("HOME")
-	xdg := os.Getenv("XDG_CONFIG_HOME")
-	if xdg == "" {
-		xdg = filepath.Join(home, ".config")
+	xdg := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config"))
+	files := []string{
+		filepath.Join(home, ".gitconfig"), filepath.Join(xdg, "git", "config"),
+		os.Getenv("GIT_CONFIG_GLOBAL"), "/etc/gitconfig",
 	}
-	files := []string{filepath.Join(home, ".gitconfig"), filepath.Join(xdg, "git", "config"), os.Getenv("GIT_CONFIG_GLOBAL"), "/etc/gitconfig"}
-	out, err := r.ask(ctx, c, r.reporter(), files, "config", "-z", "--type=path", "--get-regexp", `^core\.(excludesfile|hookspath)$`)
-	s := settings{excludesFile: filepath.Join(xdg, "git", "ignore")}
-	for _, field := range gitstore.Fields(out) {
-		switch key, value, _ := strings.Cut(field, "\n"); {
-		case value == "":
-		case key == "core.excludesfile":
-			s.excludesFile = resolve(r.Top, value)
-		default:
-			s.hooksPath = resolve(r.Top, value)
-		}
-	}
-	return s, err
+	out, err := r.ask(ctx, known, r.reporter(), files, "config", "-z", "--type=path", "--get", "core.excludesfile")
+	file := cmp.Or(strings.TrimSuffix(out, "\x00"), filepath.Join(xdg, "git", "ignore"))
+	return readText(resolve(r.Top, file), 0) + "\n" + readText(r.excludeFile(), 0), err
 }
 
-// inform adds what the repository knows to a view. The project is its folder above, or it is the project's folder below.
-func (r userRepo) inform(ctx context.Context, c *cache, v *view, above, below string) error {
-	tracked, err := r.tracked(ctx, c, above, below)
-	if err != nil {
-		return err
+// headCommit returns the commit that the repository is on, or "".
+func (r userRepo) headCommit(ctx context.Context, known answers) (string, error) {
+	head := filepath.Join(r.GitDir, "HEAD")
+	files := []string{
+		head, filepath.Join(r.Common, "packed-refs"),
+		filepath.Join(r.Common, "reftable", "tables.list"), filepath.Join(r.GitDir, "reftable", "tables.list"),
 	}
-	v.addTracked(tracked)
-	s, err := r.settings(ctx, c)
-	if err != nil {
-		return err
+	if ref, ok := strings.CutPrefix(readText(head, 0), "ref: "); ok {
+		files = append(files, filepath.Join(r.Common, strings.TrimSpace(ref)))
 	}
-	excludes := readText(s.excludesFile, 0) + "\n" + readText(filepath.Join(r.Common, "info", "exclude"), 0)
-	if below != "" {
-		v.addIgnores(v.Prefix+below, excludes)
-		return nil
-	}
-	v.addIgnores("", excludes)
-	for dir := ""; dir != above; dir = above[:len(dir)+strings.IndexByte(above[len(dir):], '/')+1] {
-		v.addIgnores(dir, readText(filepath.Join(r.Top, dir, ".gitignore"), 0))
-	}
-	// A project that the repository around it ignores, as one of dotfiles does, follows only its own rules.
-	if above != "" && v.matches(path.Clean(above)+"/file", false) {
-		v.Ignores, v.stacks = map[string]string{"": builtinIgnores}, nil
-	} else {
-		v.Prefix = above
-	}
-	return nil
+	out, err := r.ask(ctx, known, r.git(), files, "rev-parse", "--quiet", "--verify", "HEAD^{commit}")
+	return strings.TrimSpace(out), err
 }
 
 // commit resolves a revision to a commit's id, or to "".

@@ -1,15 +1,17 @@
 package workspace
 
 import (
+	"context"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/sys/unix"
 
 	"loopx/workers/privacy"
-	"loopx/workers/protect"
 	"loopx/workers/workspace/ignore"
 )
 
@@ -19,147 +21,182 @@ const transcripts = ".local/.dsh-sessions"
 // builtinIgnores are what tools leave behind even in a project with no ignore file. The user's rules override them.
 const builtinIgnores = "node_modules/\n__pycache__/\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\n.DS_Store\n"
 
-// view decides which paths are looked at, and which of them are the project's.
-// It is read when a turn begins and then frozen, so that the turn cannot hide its work.
-type view struct {
-	// Prefix is the project's folder within its repository: "" or ending in a slash.
-	Prefix string
-	// Ignores maps a folder, written like Prefix and from the same top, to the text of its ignore rules.
-	Ignores map[string]string
-	// Tracked is what git tracks, sorted. Like the rest it is relative to the project.
-	Tracked   []string
-	Protected []string
-	Skip      []string
-
-	mu     sync.Mutex
-	stacks map[string]*ignore.Stack
+// layout says where a project lies. Paths in its listings start from the top. A folder's is "" or ends in a slash.
+type layout struct {
+	// top is the folder that copies stand for: the repository's, or the project's. It is "" with no directory at hand.
+	top    string
+	prefix string
+	// skip holds the paths that are never looked at, and include the globs, from the project, that always count.
+	skip, include []string
+	answers       answers
 }
 
-func newView(rules Rules) *view {
-	v := &view{Ignores: map[string]string{"": builtinIgnores}, Skip: []string{transcripts}}
-	for _, entry := range rules.Protected {
-		glob, _ := protect.Split(entry)
-		v.Protected = append(v.Protected, path.Clean(glob))
+// layout finds the project's top. A project stands alone if the repository around it ignores it or holds the home
+// folder, as one of dotfiles does.
+func (r *Trees) layout(ctx context.Context) (layout, error) {
+	l := layout{top: r.Project, include: r.Include, answers: answers(filepath.Join(r.state, "answers"))}
+	if r.Project == "" {
+		l.skip = []string{transcripts}
+		return l, nil
 	}
-	return v
+	user, prefix, ok := repoAround(r.Project)
+	if ok && prefix != "" && user.Top != "/" && !within(user.Top, resolve("", os.Getenv("HOME"))) {
+		around := layout{top: user.Top, answers: l.answers}.view(ctx, user.Top)
+		inside := around.folder(prefix)
+		if !inside.ignores(prefix+"file", false) || inside.tracks(strings.TrimSuffix(prefix, "/")) {
+			l.top = user.Top
+			l.prefix = prefix
+		}
+		if err := around.err(); err != nil {
+			return l, err
+		}
+	}
+	l.skip = []string{l.prefix + transcripts}
+	for _, skip := range append([]string{r.Home}, r.Skip...) {
+		if inside, ok := strings.CutPrefix(resolve(r.Project, skip), l.top+"/"); ok {
+			l.skip = append(l.skip, inside)
+		}
+	}
+	return l, nil
 }
 
-// stack returns the rules in force in a folder, which is written like a key of Ignores.
-func (v *view) stack(dir string) *ignore.Stack {
+func (l layout) skips(file string) bool {
+	return slices.ContainsFunc(l.skip, func(skip string) bool { return within(skip, file) })
+}
+
+// view tells the project's files from the rest, in the directory or in a copy. It reads rules as they are needed.
+type view struct {
+	layout
+	// root is the folder whose ignore files count within the project.
+	root string
+	ctx  context.Context //nolint:containedctx // a view serves one call
+
+	mu      sync.Mutex
+	folders map[string]*folderRules
+	failed  sync.Once
+	failure error
+}
+
+func (l layout) view(ctx context.Context, root string) *view {
+	return &view{layout: l, root: root, ctx: ctx, folders: map[string]*folderRules{}}
+}
+
+// err returns why git could not be asked, in which case the view's answers are worthless.
+func (v *view) err() error { return v.failure }
+
+func (v *view) note(err error) {
+	if err != nil {
+		v.failed.Do(func() { v.failure = err })
+	}
+}
+
+// folderRules are the rules in force in one folder.
+type folderRules struct {
+	stack *ignore.Stack
+	// ignoredAt is the outermost ignored folder that this one lies in, or is. generated says that tools fill it.
+	ignoredAt string
+	generated bool
+	// repo is the top of the nearest repository, and tracked gives what that tracks.
+	repo    string
+	tracked func() []string
+}
+
+func (v *view) folder(dir string) *folderRules {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.stackLocked(dir)
+	return v.folderLocked(dir)
 }
 
-func (v *view) stackLocked(dir string) *ignore.Stack {
-	stack, ok := v.stacks[dir]
-	if ok {
-		return stack
+func (v *view) folderLocked(dir string) *folderRules {
+	if rules, ok := v.folders[dir]; ok {
+		return rules
 	}
+	rules := folderRules{stack: (*ignore.Stack)(nil).Push("", builtinIgnores), tracked: func() []string { return nil }}
 	if dir != "" {
-		parent, _ := path.Split(dir[:len(dir)-1])
-		stack = v.stackLocked(parent)
+		parent, name := path.Split(dir[:len(dir)-1])
+		rules = *v.folderLocked(parent)
+		// The rules around a project never ignore all of it.
+		if rules.ignoredAt == "" && len(dir) > len(v.prefix) && rules.stack.Match(parent+name, true) {
+			rules.ignoredAt = dir
+		}
+		named := slices.Contains(dependencyFolders, name) || slices.Contains(outputFolders, name)
+		rules.generated = rules.generated || rules.ignoredAt != "" && named
 	}
-	if v.stacks == nil {
-		v.stacks = map[string]*ignore.Stack{}
+	v.enterRepo(dir, &rules)
+	if rules.ignoredAt == "" {
+		root := v.root
+		if !strings.HasPrefix(dir, v.prefix) {
+			root = v.top
+		}
+		rules.stack = rules.stack.Push(dir, readText(root+"/"+dir+".gitignore", unix.O_NOFOLLOW))
 	}
-	v.stacks[dir] = stack.Push(dir, v.Ignores[dir])
-	return v.stacks[dir]
+	v.folders[dir] = &rules
+	return &rules
 }
 
-// addIgnores appends rules to a folder's.
-func (v *view) addIgnores(dir, text string) {
-	if text == "" {
+// enterRepo starts the rules afresh where the person has a repository. An ignored one counts too, unless it is a
+// dependency or another worktree of some repository.
+func (v *view) enterRepo(dir string, rules *folderRules) {
+	if v.top == "" {
 		return
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.Ignores[dir] += "\n" + text
-	if _, built := v.stacks[dir]; built {
-		v.stacks = nil
+	top := filepath.Join(v.top, dir)
+	if _, err := os.Lstat(top + "/.git"); err != nil {
+		return
 	}
-}
-
-func (v *view) addTracked(paths []string) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.Tracked = append(v.Tracked, paths...); !slices.IsSorted(v.Tracked) {
-		slices.Sort(v.Tracked)
+	user, ok := repoAt(top)
+	if !ok {
+		return
 	}
-}
-
-// tracks reports whether git tracks the path, or anything under it.
-func (v *view) tracks(file string) bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if _, found := slices.BinarySearch(v.Tracked, file); found {
-		return true
+	submodule := func() bool { return dir != "" && rules.tracks(dir[:len(dir)-1]) }
+	if rules.ignoredAt != "" && (rules.generated || user.Common != user.GitDir) && !submodule() {
+		return
 	}
-	i, _ := slices.BinarySearch(v.Tracked, file+"/")
-	return i < len(v.Tracked) && strings.HasPrefix(v.Tracked[i], file+"/")
-}
-
-// matches reports whether the ignore rules match the path or one of its folders.
-func (v *view) matches(file string, isDir bool) bool {
-	dir, _ := path.Split(file)
-	if dir != "" && v.matches(dir[:len(dir)-1], true) {
-		return true
-	}
-	return v.stack(v.Prefix+dir).Match(v.Prefix+file, isDir)
-}
-
-func (v *view) ignored(file string) bool { return v.matches(file, false) && !v.tracks(file) }
-
-// private reports whether the file looks like a secret that git does not know.
-func (v *view) private(file string) bool { return privacy.SecretFile(file) && !v.tracks(file) }
-
-func (v *view) skips(file string) bool {
-	return slices.ContainsFunc(v.Skip, func(skip string) bool { return within(skip, file) })
-}
-
-// singlesOut reports whether a protected glob means an ignored file. "tests" and "tests/**" do not
-// mean the logs and caches that running the tests leaves there, unless that folder is itself ignored.
-func (v *view) singlesOut(file string) bool {
-	return slices.ContainsFunc(v.Protected, func(glob string) bool {
-		if !covers(glob, file) {
-			return false
-		}
-		byName := strings.Trim(path.Base(glob), "*") != "" && (glob == file || doublestar.MatchUnvalidated(glob, file))
-		root := fixedPart(glob)
-		return byName || root != "." && v.matches(root, true)
+	excludes, err := user.excludes(v.ctx, v.answers)
+	v.note(err)
+	*rules = folderRules{stack: (*ignore.Stack)(nil).Push(dir, builtinIgnores+excludes), repo: dir}
+	rules.tracked = sync.OnceValue(func() []string {
+		files, err := user.indexed(v.ctx, v.answers)
+		v.note(err)
+		return files
 	})
 }
 
-// enters reports whether an ignored folder is looked into: only on the way to a tracked or protected file.
-func (v *view) enters(dir string) bool {
-	return v.tracks(dir) || slices.ContainsFunc(v.Protected, func(glob string) bool {
-		root := fixedPart(glob)
-		return within(dir, root) || within(root, dir) && v.matches(root, true)
-	})
+// ignores reports whether the rules match an entry of the folder, or the folder itself.
+func (f *folderRules) ignores(file string, isDir bool) bool {
+	return f.ignoredAt != "" || f.stack.Match(file, isDir)
 }
 
-// sees reports whether a scan would record the file.
-func (v *view) sees(file string) bool {
-	dir := path.Dir(file)
-	return !v.skips(file) && (dir == "." || !v.matches(dir, true) || v.tracks(file) || v.enters(dir) && v.singlesOut(file))
-}
-
-// fixedPart returns the path that a glob starts with.
-func fixedPart(glob string) string {
-	if !strings.ContainsAny(glob, `*?[{\`) {
-		return glob
+// tracks reports whether git tracks a path, or anything under it.
+func (f *folderRules) tracks(file string) bool {
+	tracked := f.tracked()
+	file = strings.TrimPrefix(file, f.repo)
+	if _, found := slices.BinarySearch(tracked, file); found {
+		return true
 	}
-	root, _ := doublestar.SplitPattern(glob)
-	return root
+	i, _ := slices.BinarySearch(tracked, file+"/")
+	return i < len(tracked) && strings.HasPrefix(tracked[i], file+"/")
 }
 
-// within reports whether file is dir or lies under it.
-func within(dir, file string) bool {
-	return strings.HasPrefix(file, dir) && (len(file) == len(dir) || file[len(dir)] == '/')
+// counts reports whether a file in the folder with these rules is the project's.
+func (v *view) counts(rules *folderRules, file string) bool {
+	inside, ok := strings.CutPrefix(file, v.prefix)
+	if !ok || slices.ContainsFunc(strings.Split(inside, "/"), isGitDir) {
+		return false
+	}
+	if privacy.SecretFile(inside) {
+		return rules.tracks(file) || slices.Contains(v.include, inside)
+	}
+	return !rules.ignores(file, false) || rules.tracks(file) || anyCovers(v.include, inside)
 }
 
-// covers reports whether a glob matches the file or one of its folders. A name such as "[id].ts" also means itself.
-func covers(glob, file string) bool {
-	glob = path.Clean(glob)
-	return glob == "." || within(glob, file) || doublestar.MatchUnvalidated(glob, file) || doublestar.MatchUnvalidated(glob+"/**", file)
+// barren reports whether none of a folder's files count, repositories further down aside.
+func (v *view) barren(dir string) bool {
+	inside, ok := strings.CutPrefix(dir, v.prefix)
+	if !ok || inside == "" {
+		return !strings.HasPrefix(v.prefix, dir)
+	}
+	rules := v.folder(dir)
+	included := func(glob string) bool { return mayReach(glob, inside[:len(inside)-1]) }
+	return rules.ignoredAt != "" && !rules.tracks(dir[:len(dir)-1]) && !slices.ContainsFunc(v.include, included)
 }

@@ -16,11 +16,10 @@ import (
 
 // Limits. docs/workspaces.md states them for users.
 const (
-	maxFile        = gitstore.MaxObject
-	maxIgnoredFile = 1 << 20
-	maxPatch       = 8 << 20
-	maxFiles       = 1_000_000
-	maxUpload      = 900 << 20 // a pack must fit in one blob
+	maxFile   = gitstore.MaxObject
+	maxPatch  = 8 << 20
+	maxFiles  = 1_000_000
+	maxUpload = 900 << 20 // a pack must fit in one blob
 )
 
 var (

@@ -74,6 +74,8 @@ type Entry struct {
 	ID gitstore.ID
 	// Extra marks what is no part of a tree, and a folder that holds no part of one.
 	Extra bool
+	// Unignored marks an extra that git would list as untracked.
+	Unignored bool
 	// Large marks what is too large to copy, and Closed a folder that cannot be read. Neither has children.
 	Large, Closed bool
 	// Racy is set if the entry could change again and keep its stamp.

@@ -43,7 +43,9 @@ func appendText(raw []byte, text string) []byte {
 	return append(order.AppendUint32(raw, uint32(len(text))), text...)
 }
 
-func (e *Entry) flags() [4]*bool { return [...]*bool{&e.Extra, &e.Large, &e.Closed, &e.Racy} }
+func (e *Entry) flags() [5]*bool {
+	return [...]*bool{&e.Extra, &e.Unignored, &e.Large, &e.Closed, &e.Racy}
+}
 
 func appendEntry(raw []byte, e *Entry) []byte {
 	raw = appendText(raw, e.Name)

@@ -62,6 +62,7 @@ func (w *walk) stat(parent int, e, before *Entry) error {
 	if !e.Changed || e.IsDir() && before.Folder() {
 		e.ID = before.ID
 		e.Extra = before.Extra
+		e.Unignored = before.Unignored
 	}
 	return nil
 }
