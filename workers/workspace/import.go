@@ -132,8 +132,11 @@ func (im importer) checkedOut(ctx context.Context, edits []gitstore.Edit) ([]git
 		return edits, err
 	}
 	patterns, err := os.ReadFile(filepath.Join(im.user.GitDir, "info", "sparse-checkout"))
-	if err != nil {
+	if isAbsent(err) {
 		return edits, nil // git, too, then checks out everything
+	}
+	if err != nil {
+		return nil, err
 	}
 	inside := sparseMatcher(string(patterns))
 	var kept []gitstore.Edit
@@ -207,7 +210,9 @@ func (im importer) asFiles(ctx context.Context, edit gitstore.Edit, attrs attrib
 	return []gitstore.Edit{edit}, err
 }
 
-func (im importer) submoduleFiles(ctx context.Context, edit gitstore.Edit, ours gitstore.Node) ([]gitstore.Edit, error) {
+func (im importer) submoduleFiles(
+	ctx context.Context, edit gitstore.Edit, ours gitstore.Node,
+) ([]gitstore.Edit, error) {
 	var commits [2]string
 	for i, node := range []*gitstore.Node{&edit.From, &edit.To} {
 		if node.Mode == gitstore.Opaque {

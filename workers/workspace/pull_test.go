@@ -133,7 +133,8 @@ func TestSyncAndPullInASubfolder(t *testing.T) {
 		git add -A; git commit -qm user`)
 	p.same("merged", p.files(p.sync(&b, "main")), "a.txt=0\r\n2\r\n3\r\n4\r\n5\r\n c=c\n")
 	p.same("added", p.pull(b).Added, 2)
-	p.same("second parent", p.sh("git fsck --strict --no-dangling; git rev-parse loopx/g^2"), p.sh("git rev-parse main"))
+	p.sh("git fsck --strict --no-dangling")
+	p.same("second parent", p.sh("git rev-parse loopx/g^2"), p.sh("git rev-parse main"))
 	p.same("against the user's commit", p.sh("git diff --numstat main loopx/g"), "1\t0\tsrc/a.txt")
 }
 
@@ -142,7 +143,8 @@ func TestSyncInASparsePartialClone(t *testing.T) {
 	p := newProject(t, `git init -q -b main origin; cd origin; git config uploadpack.allowFilter true
 		mkdir -p in/deep out; for f in top in/a in/deep/b out/c out/d; do printf $f > $f; done
 		git add -A; git commit -qm first
-		git clone -q --filter=blob:none --sparse "file://$PWD" ../clone; git -C ../clone sparse-checkout set in`).at("clone")
+		git clone -q --filter=blob:none --sparse "file://$PWD" ../clone
+		git -C ../clone sparse-checkout set in`).at("clone")
 	b := p.branchOf("in/a=work")
 	p.sh(`cd ../origin; printf 1 > in/deep/b; printf 2 > out/c; printf 3 > out/new; printf 4 > top; rm out/d
 		git add -A; git commit -qm second; git -C ../clone fetch -q; mv ../origin ../away`)
@@ -179,13 +181,14 @@ func TestSyncWithASubmoduleAndLFS(t *testing.T) {
 func TestCheckPortable(t *testing.T) {
 	t.Parallel()
 	const huge = "dd if=/dev/null of=huge bs=1 seek=200000000"
+	const submodule = "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub"
 	for script, words := range map[string]string{
-		committedProject + "git init -q lib; touch lib/a":                                        `nested repository ("lib")`,
-		committedProject + "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub": `submodule ("sub")`,
-		committedProject + "echo 'a.txt filter=lfs' > .gitattributes":                            `Git LFS ("src/a.txt")`,
-		committedProject + "echo 'a.txt filter=git-crypt' > .gitattributes":                      `encrypted ("src/a.txt")`,
-		committedProject + huge: `100 MiB ("huge")`,
-		huge:                    `100 MiB ("huge")`,
+		committedProject + "git init -q lib; touch lib/a":                   `nested repository ("lib")`,
+		committedProject + submodule:                                        `submodule ("sub")`,
+		committedProject + "echo 'a.txt filter=lfs' > .gitattributes":       `Git LFS ("src/a.txt")`,
+		committedProject + "echo 'a.txt filter=git-crypt' > .gitattributes": `encrypted ("src/a.txt")`,
+		committedProject + huge:                                             `100 MiB ("huge")`,
+		huge:                                                                `100 MiB ("huge")`,
 	} {
 		p := newProject(t, script)
 		err := p.CheckPortable(t.Context(), p.look())

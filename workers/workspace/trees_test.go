@@ -156,7 +156,8 @@ func (p *project) snapshot(files events.Tree, opaque ...string) events.Tree {
 		}},
 	}
 	for _, file := range opaque {
-		edits = append(edits, gitstore.Edit{Path: "files/" + file, To: gitstore.Node{Mode: gitstore.Opaque, ID: [20]byte{1}}})
+		node := gitstore.Node{Mode: gitstore.Opaque, ID: gitstore.ID{1}}
+		edits = append(edits, gitstore.Edit{Path: "files/" + file, To: node})
 	}
 	return events.Tree{ID: orPanic(p.store.Apply(gitstore.ID{}, edits)).String(), Snapshot: true}
 }
@@ -177,7 +178,8 @@ func TestMergeAndCarry(t *testing.T) {
 	p.same("follows a rename", p.files(clean.Base), "b=one\n c=c d=file moved="+lines+"9\n")
 	conflict := orPanic(p.Merge(t.Context(), ours, p.work(base, "b=two\n")))
 	p.same("conflicts", conflict.Conflicts, "[b]")
-	p.same("markers", strings.Contains(p.files(conflict.Base), "<<<<<<< current\none\n=======\ntwo\n>>>>>>> incoming"), true)
+	const markers = "<<<<<<< current\none\n=======\ntwo\n>>>>>>> incoming"
+	p.same("markers", strings.Contains(p.files(conflict.Base), markers), true)
 
 	carried := orPanic(p.Carry(t.Context(), ours, p.work(base, "a="+lines+"9\n", "b=two\n", "c=new", "d/e=folder")))
 	p.same("carried", p.files(carried), "b=one\n c=new d=file moved="+lines+"9\n")
@@ -189,7 +191,8 @@ func TestMergeOfDifferentPathsNeedsNoGit(t *testing.T) {
 	p := newProject(t, "")
 	t.Setenv("PATH", "")
 	base := p.change(events.Tree{}, "d/a=1", "d/b=1", "same=1")
-	merged := orPanic(p.Merge(t.Context(), p.change(base, "d/a=2", "same=2"), p.work(base, "-d/b", "d/b/c=3", "same=2")))
+	ours := p.change(base, "d/a=2", "same=2")
+	merged := orPanic(p.Merge(t.Context(), ours, p.work(base, "-d/b", "d/b/c=3", "same=2")))
 	p.same("merged", p.files(merged.Base), "d/a=2 d/b/c=3 same=2")
 }
 

@@ -87,7 +87,7 @@ type Branch struct {
 // Commit is one accepted turn, an undo of one, or the person's edits that were taken in.
 type Commit struct {
 	Tree events.Tree
-	// Undone is set for an undo of a snapshot: the directory before it. Only what leads from there to Tree is committed.
+	// Undone is set for an undo of a snapshot: the directory before it. Only its change to Tree is committed.
 	Undone events.Tree
 	// Theirs marks the person's own edits. What git would not take from here, such as a file in a submodule, is left
 	// out of those; in the goal's work it is an error.

@@ -158,7 +158,7 @@ func (j *journal) clear() error {
 		}
 		for dir := path.Dir(s.Path); ; dir = path.Dir(dir) {
 			folder := filepath.Join(j.trees.Project, dir)
-			if info, err := os.Lstat(folder); err == nil && info.IsDir() {
+			if isRealFolder(folder) {
 				folders = append(folders, folder)
 			}
 			if dir == path.Dir(s.Temp) || dir == "." {

@@ -133,14 +133,13 @@ func (p *planner) wantedAt(file string) (gitstore.Node, error) {
 // lastingFolder returns the nearest of a file's folders that is there both before and after the write-back.
 func (p *planner) lastingFolder(file string) (string, error) {
 	dir := "."
-	for _, name := range strings.Split(path.Dir(file), "/") {
+	for name := range strings.SplitSeq(path.Dir(file), "/") {
 		next := path.Join(dir, name)
 		node, err := p.wantedAt(next)
 		if err != nil {
 			return "", err
 		}
-		info, err := os.Lstat(filepath.Join(p.root, next))
-		if err != nil || !info.IsDir() || node.Mode != gitstore.Dir {
+		if !isRealFolder(filepath.Join(p.root, next)) || node.Mode != gitstore.Dir {
 			break
 		}
 		dir = next
@@ -279,6 +278,11 @@ func (p *planner) emptiedByWork(dir string) bool {
 		return err
 	})
 	return err == nil
+}
+
+func isRealFolder(file string) bool {
+	info, err := os.Lstat(file)
+	return err == nil && info.IsDir()
 }
 
 func isAbsent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) }

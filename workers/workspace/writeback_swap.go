@@ -176,7 +176,7 @@ func cannotRenameSo(err error) bool {
 }
 
 func removeEmptyFolders(dir string) {
-	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+	if !isRealFolder(dir) {
 		return
 	}
 	entries, _ := os.ReadDir(dir) // what cannot be read stays

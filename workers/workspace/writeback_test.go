@@ -35,23 +35,29 @@ func TestWriteBack(t *testing.T) {
 		conflicts string
 	}{
 		"replaces, adds and prunes": {work: []string{"b=2", "n/m=3", "l@=a", "-d/e/f"}, want: a + "b=2 l@=a n/m=3"},
-		"already as wanted":         {person: "printf 2 > b; printf 3 > n; rm -r d", work: []string{"b=2", "n=3", "-d/e/f"}},
+		"already as wanted": {
+			person: "printf 2 > b; printf 3 > n; rm -r d", work: []string{"b=2", "n=3", "-d/e/f"},
+		},
 		"merges lines": {
 			person: "echo 5 >> a", work: []string{"a=0\n2\n3\n4\n"}, want: "a=0\n2\n3\n4\n5\n b=b d/e/f=f",
 		},
-		"a file becomes a folder":  {work: []string{"-b", "b/c=1"}, want: a + "b/c=1 d/e/f=f"},
-		"a folder becomes a file":  {work: []string{"-d/e/f", "d=1"}, want: a + "b=b d=1"},
-		"renames by case":          {work: []string{"-b", "B=b"}, want: "B=b " + a + "d/e/f=f"},
-		"keeps a folder in use":    {person: "printf x > d/x", work: []string{"-d/e/f"}, want: a + "b=b d/x=x"},
-		"the same line":            {person: "printf 3 > b", work: []string{"a=0", "b=2"}, conflicts: "b"},
-		"binary":                   {person: `printf '\0' >> a`, work: []string{"a=0\n2\n3\n4\n"}, conflicts: "a"},
-		"edited and deleted":       {person: "printf 3 > b; rm a", work: []string{"a=0", "-b"}, conflicts: "a b"},
-		"a file at a new path":     {person: "printf mine > n", work: []string{"b=2", "n=1"}, conflicts: "n"},
-		"a folder at a new path":   {person: "mkdir n", work: []string{"n=1"}, conflicts: "n"},
-		"a file on the way":        {person: "touch n", work: []string{"n/m=1"}, conflicts: "n/m"},
-		"a link on the way":        {person: "mv d x; ln -s x d", work: []string{"-d/e/f", "d/n=1"}, conflicts: "d/e/f d/n"},
-		"a link for the file":      {person: "mv b x; ln -s x b", work: []string{"b=2"}, conflicts: "b"},
-		"a name in another case":   {person: "mkdir M; touch N M/x", work: []string{"n=1", "m/y=1"}, conflicts: "m/y n"},
+		"a file becomes a folder": {work: []string{"-b", "b/c=1"}, want: a + "b/c=1 d/e/f=f"},
+		"a folder becomes a file": {work: []string{"-d/e/f", "d=1"}, want: a + "b=b d=1"},
+		"renames by case":         {work: []string{"-b", "B=b"}, want: "B=b " + a + "d/e/f=f"},
+		"keeps a folder in use":   {person: "printf x > d/x", work: []string{"-d/e/f"}, want: a + "b=b d/x=x"},
+		"the same line":           {person: "printf 3 > b", work: []string{"a=0", "b=2"}, conflicts: "b"},
+		"binary":                  {person: `printf '\0' >> a`, work: []string{"a=0\n2\n3\n4\n"}, conflicts: "a"},
+		"edited and deleted":      {person: "printf 3 > b; rm a", work: []string{"a=0", "-b"}, conflicts: "a b"},
+		"a file at a new path":    {person: "printf mine > n", work: []string{"b=2", "n=1"}, conflicts: "n"},
+		"a folder at a new path":  {person: "mkdir n", work: []string{"n=1"}, conflicts: "n"},
+		"a file on the way":       {person: "touch n", work: []string{"n/m=1"}, conflicts: "n/m"},
+		"a link on the way": {
+			person: "mv d x; ln -s x d", work: []string{"-d/e/f", "d/n=1"}, conflicts: "d/e/f d/n",
+		},
+		"a link for the file": {person: "mv b x; ln -s x b", work: []string{"b=2"}, conflicts: "b"},
+		"a name in another case": {
+			person: "mkdir M; touch N M/x", work: []string{"n=1", "m/y=1"}, conflicts: "m/y n",
+		},
 		"theirs in a folder to go": {person: "touch d/e/x", work: []string{"-d/e/f", "d=1"}, conflicts: "d"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -187,8 +187,8 @@ func treesIn(value reflect.Value) (trees []events.Tree) {
 		if value.Type() == reflect.TypeFor[events.Tree]() && value.CanInterface() {
 			return []events.Tree{value.Interface().(events.Tree)}
 		}
-		for i := range value.NumField() {
-			trees = append(trees, treesIn(value.Field(i))...)
+		for _, field := range value.Fields() {
+			trees = append(trees, treesIn(field)...)
 		}
 	default:
 	}
