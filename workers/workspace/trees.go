@@ -39,12 +39,10 @@ type Source struct {
 // Trees holds a project's content at the moments that goals name. Any number of processes may share it.
 type Trees struct {
 	Source
-	home string
 	// state is the project's private folder, or "" where there is no project.
 	state string
 	// store is the project's, which only Collect frees. With no project it is the goal's cache.
 	store     gitstore.Store
-	blobs     Blobs
 	snapshots *snapshots
 	surveys   surveys
 }
@@ -52,7 +50,7 @@ type Trees struct {
 // Open touches nothing until the trees are used.
 func Open(source Source) *Trees {
 	source.Home = absolute(source.Home)
-	r := &Trees{Source: source, home: source.Home, blobs: source.Blobs}
+	r := &Trees{Source: source}
 	r.store.Dir = filepath.Join(r.Home, cachesFolder, folderName(r.GoalID))
 	if r.Project != "" {
 		r.Project = resolve("", absolute(r.Project))
@@ -189,7 +187,7 @@ func (r *Trees) keep(ctx context.Context, id gitstore.ID, parent events.Tree) (e
 	if _, err := r.load(ctx, parent); err != nil {
 		return events.Tree{}, err
 	}
-	tree, err := upload(ctx, r.store, r.blobs, id, parent)
+	tree, err := upload(ctx, r.store, r.Blobs, id, parent)
 	if err != nil {
 		return events.Tree{}, err
 	}
