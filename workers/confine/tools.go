@@ -21,7 +21,9 @@ type cache struct {
 
 func (p Policy) caches() []cache {
 	cargo := p.folder("CARGO_HOME", ".cargo")
-	gradle := p.folder("GRADLE_USER_HOME", ".gradle")
+	gradle := each(p.folder("GRADLE_USER_HOME", ".gradle"),
+		"caches", "wrapper", "daemon", "native", "notifications", "workers", ".tmp")
+	state := p.folder("XDG_STATE_HOME", ".local/state")
 	goPath, _, _ := strings.Cut(cmp.Or(p.goSetting("GOPATH"), p.inHome("go")), ":")
 	general := []string{p.folder("XDG_CACHE_HOME", ".cache"), p.goSetting("GOCACHE"), p.goSetting("GOMODCACHE")}
 	for _, name := range []string{
@@ -38,13 +40,13 @@ func (p Policy) caches() []cache {
 		{nil, general},
 		{[]string{"go"}, each(goPath, "pkg")},
 		{[]string{"node"}, []string{cmp.Or(setting(p.inHome(".npmrc"), "cache"), p.inHome(".npm")), p.pnpmStore()}},
-		{[]string{"pnpm"}, []string{under(p.pnpmHome(), ".tools"), under(p.folder("XDG_STATE_HOME", ".local/state"), "pnpm")}},
+		{[]string{"pnpm"}, []string{under(p.pnpmHome(), ".tools"), under(state, "pnpm")}},
 		{[]string{"yarn"}, each(p.inHome(".yarn"), "berry")},
 		{[]string{"bun"}, each(p.inHome(".bun"), "install/cache")},
 		{[]string{"cargo"}, each(cargo, "registry", "git")},
 		{[]string{"rustup"}, each(p.folder("RUSTUP_HOME", ".rustup"), "tmp", "downloads")},
 		{[]string{"mvn", "mvnw"}, each(p.inHome(".m2"), "repository", "wrapper")},
-		{[]string{"gradle", "gradlew"}, each(gradle, "caches", "wrapper", "daemon", "native", "notifications", "workers", ".tmp")},
+		{[]string{"gradle", "gradlew"}, gradle},
 		{[]string{"dotnet"}, each(p.inHome(".nuget"), "packages")},
 	}
 }
@@ -67,8 +69,8 @@ func (p Policy) toolRules(dir string) proc.Rules {
 		caches = caches.With(proc.Write, cache.folders...)
 	}
 	// Cargo locks these, and they lie beside its settings and programs.
-	caches = caches.With(proc.Write, each(p.folder("CARGO_HOME", ".cargo"), ".package-cache", ".package-cache-mutate")...)
-	rules = append(rules, caches...)
+	locks := each(p.folder("CARGO_HOME", ".cargo"), ".package-cache", ".package-cache-mutate")
+	rules = append(rules, caches...).With(proc.Write, locks...)
 	for _, programs := range path {
 		if caches.At(programs).Path != "" {
 			rules = rules.With(proc.Read, programs)
@@ -78,7 +80,8 @@ func (p Policy) toolRules(dir string) proc.Rules {
 }
 
 func (c cache) make(path []string) {
-	missing := slices.DeleteFunc(slices.Clone(c.folders), func(dir string) bool { return !filepath.IsAbs(dir) || exists(dir) })
+	needless := func(dir string) bool { return !filepath.IsAbs(dir) || exists(dir) }
+	missing := slices.DeleteFunc(slices.Clone(c.folders), needless)
 	if len(missing) == 0 || !c.used(path) {
 		return
 	}

@@ -85,8 +85,8 @@ func (c *client) profile() object {
 		words[proc.Write] = "read"
 	}
 	paths := object{}
-	// Codex guards these names in each writable folder unless they have an entry of their own, and
-	// makes those that are missing for a while, which two turns at once trip over. A copy's .git is the agent's.
+	// Codex guards these names in each writable folder unless they have an entry of their own. It makes
+	// the missing ones for a while, which two turns at once trip over. And a copy's .git is the agent's.
 	for _, root := range c.rules.Paths(proc.Write) {
 		if info, err := os.Stat(root); err != nil || !info.IsDir() || root == c.job.Project {
 			continue

@@ -27,6 +27,11 @@ import (
 // commands runs one turn, and returns what each command printed.
 func commands(t *testing.T, adjust func(*host.Config), lines ...string) (host.Config, []string) {
 	t.Helper()
+	return commandsAt(t, hosttest.OutsideTmp(t), adjust, lines...)
+}
+
+func commandsAt(t *testing.T, home string, adjust func(*host.Config), lines ...string) (host.Config, []string) {
+	t.Helper()
 	printed := make(chan []string, 1)
 	config := configure(t, func(call scripted.Call) scripted.Reply {
 		if call.Step <= len(lines) {
@@ -34,7 +39,7 @@ func commands(t *testing.T, adjust func(*host.Config), lines ...string) (host.Co
 		}
 		printed <- call.Results
 		return done
-	}, "HOME="+hosttest.OutsideTmp(t))
+	}, "HOME="+home)
 	adjust(&config)
 	want(t, run(t, config), events.ValidatedProgress)
 	return config, <-printed
@@ -79,9 +84,10 @@ func TestBuildToolsWorkWithWarmCaches(t *testing.T) {
 		GOPROXY=` + server.URL + ` GOSUMDB=off GOFLAGS='-mod=mod -modcacherw' go test -vet=off -v .`
 	npmInstall := `echo {} > package.json; npm install --prefer-offline --no-audit --no-fund --no-update-notifier ` +
 		server.URL + "/" + module + `/dep.tgz && node -p 'require("dep")'`
+	home := hosttest.OutsideTmp(t)
 	check := func(adjust func(*host.Config)) {
 		t.Helper()
-		_, printed := commands(t, adjust, goTest, npmInstall,
+		_, printed := commandsAt(t, home, adjust, goTest, npmInstall,
 			"touch ~/x || echo read-only", `touch "$TMPDIR/kept"`, `ls "$TMPDIR"`)
 		for i, text := range map[int]string{0: "PASS", 1: "42", 2: "read-only", 4: "kept"} {
 			if !strings.Contains(printed[i], text) {

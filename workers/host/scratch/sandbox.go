@@ -22,7 +22,8 @@ func (s *Space) confine(config host.Config) {
 		s.Jail.Env = check.Env
 	}
 	s.Jail.Rules = s.Jail.Rules.With(proc.Write, s.Private, s.Temp, s.Kept)
-	s.commands = s.Jail.Sandbox.With(proc.None, s.Jail.Hide...).With(proc.Read, s.Private, s.Kept).With(proc.Write, s.Temp)
+	s.commands = s.Jail.Sandbox.With(proc.None, s.Jail.Hide...)
+	s.commands = s.commands.With(proc.Read, s.Private, s.Kept).With(proc.Write, s.Temp)
 	for i, rule := range s.commands {
 		if rule.Cover != "" && proc.SystemGuard() == proc.Mounts {
 			s.commands[i] = proc.Rule{Path: rule.Path, Access: proc.Write}
