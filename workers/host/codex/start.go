@@ -80,7 +80,7 @@ func (c *client) turnParams() object {
 
 // profile returns the sandbox, in which the entry for the nearest path holds.
 func (c *client) profile() object {
-	words := map[proc.Access]string{proc.None: "deny", proc.Read: "read", proc.Write: "write"}
+	words := map[proc.Access]string{proc.None: "read", proc.Read: "read", proc.Write: "write"}
 	if c.planning() {
 		words[proc.Write] = "read"
 	}
@@ -97,6 +97,10 @@ func (c *client) profile() object {
 	}
 	for _, rule := range c.rules {
 		paths[rule.Path] = words[rule.Access]
+	}
+	// Nothing can be read below a denied folder, so one that holds an open path is denied piece by piece.
+	for _, path := range c.rules.Closed() {
+		paths[path] = "deny"
 	}
 	paths[c.job.Dir] = words[proc.Write]
 	return object{"extends": ":read-only", "filesystem": paths, "network": object{"enabled": !c.planning()}}
