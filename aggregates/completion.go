@@ -10,7 +10,8 @@ import (
 // ClaimsTodo reports whether the turn is of a kind that can complete its todo.
 func ClaimsTodo(turn *state.Turn) bool {
 	result := turn.Work.Result
-	return turn.Purpose == events.CheckTodo || turn.Held != nil || result != nil && result.Kind == events.ValidatedProgress
+	progressed := result != nil && result.Kind == events.ValidatedProgress
+	return progressed || turn.Purpose == events.CheckTodo || turn.Held != nil
 }
 
 // completes reports whether a passed turn closes its todo.

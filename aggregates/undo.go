@@ -80,7 +80,8 @@ func (c UndoTurn) decide(d *Draft) error {
 	case len(g.Turns) > 0:
 		return underWay(g, &g.Turns[0])
 	case len(c.Conflicts) > 0:
-		return refuse(g, CodeChangedSince, "%s changed again after %s, in the same places", ListSome(c.Conflicts), c.TurnID)
+		const why = "%s changed again after %s, in the same places"
+		return refuse(g, CodeChangedSince, why, ListSome(c.Conflicts), c.TurnID)
 	case c.OnHead && c.Span.From.ID != g.Head.ID:
 		return ErrFenced
 	case c.Span.From.ID == c.Span.To.ID && !behindGate:

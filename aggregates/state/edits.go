@@ -125,8 +125,8 @@ func (g *Goal) undo(turnID string, data *events.TurnUndone) error {
 	if g.InPlace() {
 		g.Latest = data.Span.To
 	}
-	others := without(g.Undos, func(undo Undo) bool { return undo.TurnID == turnID })
-	g.Undos = append(others, Undo{TurnID: turnID, TurnUndone: *data, InPlace: g.InPlace()})
+	g.Undos = without(g.Undos, func(undo Undo) bool { return undo.TurnID == turnID })
+	g.Undos = append(slices.Clip(g.Undos), Undo{TurnID: turnID, TurnUndone: *data, InPlace: g.InPlace()})
 	todo := g.Todo(data.TodoID)
 	switch {
 	case !todo.Live():

@@ -32,8 +32,8 @@ func row(name, in string, want state.Invariant, scene string, log ...forged) ref
 	return refusal{name, in, want, scene, log, 1}
 }
 
-func (r refusal) from(schema int) refusal {
-	r.since = schema
+func (r refusal) sinceSchema2() refusal {
+	r.since = 2
 	return r
 }
 
@@ -121,12 +121,12 @@ var turnRefusals = []refusal{
 	row("work on no todo", "startTurn", state.TurnSubject, ready, allowed, start("turn-1", "x", 1)),
 	row("a sync of nothing", "startTurn", state.TurnSubject, ready,
 		forged{"check-1", &events.TurnStarted{Purpose: events.CheckSync, Steps: events.Steps[1:]}}),
-	row("a check of no held work", "startTurn", state.TurnSubject, ready, checkHeld).from(2),
+	row("a check of no held work", "startTurn", state.TurnSubject, ready, checkHeld).sinceSchema2(),
 	row("a check of held work that nobody accepted", "startTurn", state.TurnSubject,
-		ready+"; turn user_action_required violation; answer 1 text=no", checkHeld).from(2),
+		ready+"; turn user_action_required violation; answer 1 text=no", checkHeld).sinceSchema2(),
 	row("steps out of order", "startTurn", state.TurnSubject, ready, forged{"check-1", &events.TurnStarted{
 		Purpose: events.CheckTodo, TodoID: "a", Steps: []events.Step{events.StepLand, events.StepCheck},
-	}}).from(2),
+	}}).sinceSchema2(),
 	row("a start on a closed todo", "reserve", state.TodoFree, ready+"; drop a", allowed, start("turn-1", "a", 1)),
 	row("a second turn on a todo", "reserve", state.TodoFree, isolated, allowed, start("turn-2", "a", 1)),
 	row("a start with no quota check", "reserve", state.QuotaAsked, ready, start("turn-1", "a", 1)),
@@ -162,7 +162,7 @@ var turnRefusals = []refusal{
 		verdict(events.Verdict{Status: events.Passed, Run: run("check", 0)})),
 	row("a verdict with no lease", "recordVerdict", state.CheckHolds, isolated, verdict(events.Verdict{})),
 	row("a verdict with no lease in a copy", "recordVerdict", state.CheckHolds, reported,
-		verdict(events.Verdict{})).from(2),
+		verdict(events.Verdict{})).sinceSchema2(),
 	row("a verdict on a lost lease", "recordVerdict", state.CheckHolds, isolated+"; take; take",
 		verdict(events.Verdict{Attempt: 1})),
 	row("a pass with no run", "recordVerdict", state.PassProved, taken,
@@ -195,7 +195,8 @@ var turnRefusals = []refusal{
 		debit),
 	row("a debit for a pass from before the person's edits", "debit", state.DebitPassed,
 		reported+"; modify; run; take",
-		verdict(events.Verdict{Status: events.Passed, Attempt: 1, Run: run("check", 0), Head: origin}), debit).from(2),
+		verdict(events.Verdict{Status: events.Passed, Attempt: 1, Run: run("check", 0), Head: origin}),
+		debit).sinceSchema2(),
 	row("a second debit", "debit", state.DebitOnce, passed, debit, debit),
 	row("a debit of two slots", "debit", state.DebitOnce, passed, forged{"turn-1", &events.QuotaDebited{Slots: 2}}),
 	row("a debit of a check", "debit", state.DebitOnce, ready+"; check a; judge", forged{"check-1", debit.data}),
@@ -206,18 +207,23 @@ var turnRefusals = []refusal{
 }
 
 var directoryRefusals = []refusal{
-	row("a take-in by an isolated goal", "takeEdits", state.EditsBetween, isolated, takeIn(origin)).from(2),
-	row("a take-in of no directory", "takeEdits", state.EditsBetween, ready, takeIn(events.Tree{})).from(2),
-	row("a take-in during a check", "takeEdits", state.EditsBetween, taken, takeIn(origin)).from(2),
+	row("a take-in by an isolated goal", "takeEdits", state.EditsBetween, isolated,
+		takeIn(origin)).sinceSchema2(),
+	row("a take-in of no directory", "takeEdits", state.EditsBetween, ready,
+		takeIn(events.Tree{})).sinceSchema2(),
+	row("a take-in during a check", "takeEdits", state.EditsBetween, taken, takeIn(origin)).sinceSchema2(),
 	row("a take-in after a verdict in place", "takeEdits", state.EditsBetween,
-		"create released; todo a; start; claim; report progress changed; judge", takeIn(origin)).from(2),
+		"create released; todo a; start; claim; report progress changed; judge", takeIn(origin)).sinceSchema2(),
 	row("a write-back before a take-in", "writeBack", state.DirectoryKnown, ready,
-		forged{"", &events.WrittenBack{Tree: origin}}).from(2),
+		forged{"", &events.WrittenBack{Tree: origin}}).sinceSchema2(),
 	row("a write-back by an isolated goal", "writeBack", state.DirectoryKnown, isolated,
-		forged{"", &events.WrittenBack{Tree: origin}}).from(2),
-	row("an undo from another head", "undo", state.EditsBetween, passed+"; settle", undo(origin, origin)).from(2),
-	row("an undo to no tree", "undo", state.EditsBetween, started, undo(origin, events.Tree{})).from(2),
-	row("an undo during a check", "undo", state.EditsBetween, taken, undo(origin, events.Tree{ID: "other"})).from(2),
+		forged{"", &events.WrittenBack{Tree: origin}}).sinceSchema2(),
+	row("an undo from another head", "undo", state.EditsBetween, passed+"; settle",
+		undo(origin, origin)).sinceSchema2(),
+	row("an undo to no tree", "undo", state.EditsBetween, started,
+		undo(origin, events.Tree{})).sinceSchema2(),
+	row("an undo during a check", "undo", state.EditsBetween, taken,
+		undo(origin, events.Tree{ID: "other"})).sinceSchema2(),
 }
 
 var refusals = slices.Concat(goalRefusals, turnRefusals, directoryRefusals)
