@@ -120,7 +120,8 @@ func (a Attempt) describe() string {
 		text += "\n  Those changes were dropped, and the rest of its work is in your files."
 	}
 	if output := strings.TrimSpace(a.Output); output != "" {
-		text += "\n  The check ran in another copy, which gets nothing that a turn does to ignored files or dependency folders."
+		text += "\n  The check ran in another copy, " +
+			"which gets nothing that a turn does to ignored files or dependency folders."
 		// Every line is marked, so that no output can pass for a part of the brief.
 		text += "\n  The check printed:\n  > " + strings.ReplaceAll(output, "\n", "\n  > ")
 	}

@@ -25,7 +25,8 @@ for argument do
 	yes:--) options= ;;
 	yes:--unshare-net) continue ;;
 	yes:--bind) argument=--bind-try ;; # a temporary folder may have gone since it was listed
-	yes:--setenv) case $2 in *127.0.0.1:3128* | *localhost:3128* | *localhost:1080* | *proxyport=3128*) skip=2; continue ;; esac
+	yes:--setenv)
+		case $2 in *127.0.0.1:3128* | *localhost:3128* | *localhost:1080* | *proxyport=3128*) skip=2; continue ;; esac
 		case $1 in CLOUDSDK_PROXY_*) skip=2; continue ;; esac ;;
 	esac
 	set -- "$@" "$argument"

@@ -84,7 +84,7 @@ func (l *launch) passHidden(job host.Job) error {
 		return nil
 	}
 	l.env = append(l.env, "BASH_ENV="+filepath.Join(l.home, "bash-env"))
-	return l.write("bash-env", []byte(script.String()), 0o600)
+	return l.write("bash-env", []byte(script.String()))
 }
 
 const unconfined = "danger-full-access"
@@ -102,12 +102,12 @@ func permissionMode(job host.Job) string {
 	}
 }
 
-func (l *launch) write(name string, content []byte, mode os.FileMode) error {
+func (l *launch) write(name string, content []byte) error {
 	path := filepath.Join(l.home, name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return os.WriteFile(path, content, mode)
+	return os.WriteFile(path, content, 0o600)
 }
 
 func (l *launch) usePinned(ctx context.Context, job host.Job) error {
@@ -122,7 +122,7 @@ func (l *launch) usePinned(ctx context.Context, job host.Job) error {
 		return nil
 	}
 	l.argv = []string{runtime.Node, runtime.Entry(), filepath.Join(l.home, "cordis.yml")}
-	return l.write("cordis.yml", defaultCordis, 0o600)
+	return l.write("cordis.yml", defaultCordis)
 }
 
 // useLauncher runs a user's own dsh, with our settings as the patch layer of its home.
@@ -136,7 +136,7 @@ func (l *launch) useLauncher(job host.Job) error {
 	if job.Host.Dsh.Cordis != "" {
 		l.argv = append(l.argv, "--patch", cordisPath(job.Config))
 	}
-	if err := l.write("cordis.patch.yml", launcherPatch, 0o600); err != nil {
+	if err := l.write("cordis.patch.yml", launcherPatch); err != nil {
 		return err
 	}
 	// npm's launcher is a link to lib/bin.js in its package.
@@ -160,9 +160,9 @@ func (l *launch) writeProfile(server string) error {
 			"install @deepseek-ai/dsh-sdk-jsonrpc-server beside it, or leave the flag out")
 	}
 	const profile = `{"name":"dsh-profile-sdk","private":true,"dsh":{"profile":{"bundles":["@deepseek-ai/dsh-base"]}}}`
-	if err := l.write("profiles/sdk/package.json", []byte(profile), 0o600); err != nil {
+	if err := l.write("profiles/sdk/package.json", []byte(profile)); err != nil {
 		return err
 	}
 	patch := strings.Replace(profilePatch, "SERVER", strings.ReplaceAll(server, "'", "''"), 1)
-	return l.write("profiles/sdk/cordis.patch.yml", []byte(patch), 0o600)
+	return l.write("profiles/sdk/cordis.patch.yml", []byte(patch))
 }

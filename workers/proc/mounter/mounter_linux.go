@@ -181,7 +181,7 @@ func attach(source int, path string) error {
 
 // makeFolder leaves it to the mount to report a failure.
 func makeFolder(path string) {
-	if path != "" && unix.Mkdir(path, 0o700) == unix.ENOENT { //nolint:errorlint // A system call's error is bare.
+	if path != "" && unix.Mkdir(path, 0o700) == unix.ENOENT {
 		makeFolder(parent(path))
 		_ = unix.Mkdir(path, 0o700)
 	}
