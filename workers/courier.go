@@ -115,6 +115,7 @@ func (v *visit) writeBack(ctx context.Context) error {
 	}
 	// The event comes last, so that a setup which a crash cut short is run again.
 	setup, err := v.setUp(ctx, written.Paths)
+	v.trees.Forget()
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"loopx/workers/workspace/disk"
 	"loopx/workers/workspace/gitstore"
@@ -38,26 +39,30 @@ func (s *survey) tree() gitstore.ID {
 	return gitstore.ID{}
 }
 
+// surveyLife is how long a survey stands for the directory, so that a quick turn needs only one.
+const surveyLife = 5 * time.Second
+
 // surveys shares one survey among the copies of a turn.
 type surveys struct {
-	mu      sync.Mutex
-	last    *survey
-	current bool
-	told    sync.Map
+	mu   sync.Mutex
+	last *survey
+	// taken is when last was finished, or zero once it is forgotten.
+	taken time.Time
+	told  sync.Map
 }
 
 // Forget says that the directory may have changed, so that the next copy looks at it again.
 func (r *Trees) Forget() {
 	r.surveys.mu.Lock()
 	defer r.surveys.mu.Unlock()
-	r.surveys.current = false
+	r.surveys.taken = time.Time{}
 }
 
-// survey returns the directory as it was first seen since Forget. The caller has the store in use.
+// survey returns the directory as it was seen a moment ago. The caller has the store in use.
 func (r *Trees) survey(ctx context.Context) (*survey, error) {
 	r.surveys.mu.Lock()
 	defer r.surveys.mu.Unlock()
-	if r.surveys.current {
+	if time.Since(r.surveys.taken) < surveyLife {
 		return r.surveys.last, nil
 	}
 	s, err := r.surveyAfter(ctx, r.surveys.last)
@@ -68,7 +73,7 @@ func (r *Trees) survey(ctx context.Context) (*survey, error) {
 		return nil, err
 	}
 	r.surveys.last = s
-	r.surveys.current = true
+	r.surveys.taken = time.Now()
 	return s, nil
 }
 

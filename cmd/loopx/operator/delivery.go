@@ -2,9 +2,11 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
+	"loopx/aggregates"
 	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/events"
@@ -129,6 +131,9 @@ func (d Delivery) Incoming(
 		return nil, err
 	}
 	incoming, commit, err := trees.ImportCommit(ctx, g.Synced, ref, g.Head)
+	if errors.Is(err, workspace.ErrBadRef) {
+		return nil, &aggregates.Error{Code: aggregates.CodeInvalid, Text: err.Error()}
+	}
 	return &events.Sync{Commit: commit, Incoming: incoming}, err
 }
 
