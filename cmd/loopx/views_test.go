@@ -63,6 +63,11 @@ func reachedStates(handedOver bool) (states []reached) {
 	random := rand.New(rand.NewPCG(1, 1))
 	choose := func(choices []string) string { return choices[random.IntN(len(choices))] }
 	seen := map[string]bool{}
+	if !handedOver {
+		// A walk seldom ends a goal while its work is held back.
+		undelivered := []string{"create", "todo a", "git busy", "turn progress changed complete"}
+		states = append(states, reached{lines: undelivered})
+	}
 	for range 300 {
 		s := goaltest.NewStage("g")
 		began := s.Now
