@@ -113,6 +113,7 @@ func Stop(ctx context.Context, dir string) (wasRunning bool, err error) {
 // background server, it serves and exits. Otherwise it returns.
 func RunHelper() {
 	home.RunIfServer(func(ctx context.Context, dir string, ready func()) error {
+		go LimitMemory(ctx)
 		return Serve(ctx, ServeOptions{Home: dir, Idle: DefaultIdle, Ready: func(string) { ready() }})
 	})
 }

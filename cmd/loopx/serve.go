@@ -43,6 +43,7 @@ func (c *serveCommand) run(cmd *cobra.Command, _ []string) error {
 	if c.stop {
 		return c.stopBus(ctx, home)
 	}
+	go bus.LimitMemory(ctx)
 	return bus.Serve(ctx, bus.ServeOptions{Home: home, Ready: func(url string) { c.announce(home, url) }})
 }
 
