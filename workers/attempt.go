@@ -11,6 +11,7 @@ import (
 	"loopx/bus"
 	"loopx/events"
 	"loopx/workers/host"
+	"loopx/workers/protect"
 )
 
 // attempt is one run of a turn's host.
@@ -133,6 +134,10 @@ func (a attempt) request(ctx context.Context) (host.Request, error) {
 func (a attempt) capture(ctx context.Context, site Site) (events.Change, error) {
 	rules := rulesOf(a.goal, a.turn)
 	rules.Secrets = site.secrets
+	// A file with conflict markers has no sections to compare. The validator compares it with the head.
+	for _, path := range a.turn.Work.Conflicts {
+		rules.Unprotected = append(rules.Unprotected, protect.Escape(path))
+	}
 	change, err := site.Capture(ctx, rules)
 	if err != nil {
 		return change.Change, err

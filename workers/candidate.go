@@ -3,6 +3,7 @@ package workers
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"loopx/aggregates/state"
 	"loopx/events"
@@ -45,13 +46,27 @@ func candidateOf(ctx context.Context, place Workspace, g *state.Goal, turn *stat
 	if turn.Purpose.IsCheck() || merged.Base.ID == g.Head.ID {
 		return candidate{tree: merged.Base}, nil
 	}
-	own := events.Span{From: g.Head, To: merged.Base}
-	if kept := g.KeptWork(turn.TodoID); kept != nil && kept.Synced {
-		// What `goal sync` brought may change any path.
-		own = events.Span{From: turn.Work.Base, To: turn.Work.Change.Tree}
+	violations, err := violationsOf(ctx, place, g, turn, merged.Base)
+	return candidate{tree: merged.Base, violations: violations}, err
+}
+
+// violationsOf returns the boundaries that a turn would break by making a tree the head.
+func violationsOf(
+	ctx context.Context, place Workspace, g *state.Goal, turn *state.Turn, tree events.Tree,
+) ([]events.Violation, error) {
+	rules := rulesOf(g, turn)
+	all, err := place.Diff(ctx, events.Span{From: g.Head, To: tree}, rules)
+	kept := g.KeptWork(turn.TodoID)
+	if err != nil || len(all.Violations) == 0 || kept == nil || !kept.Synced {
+		return all.Violations, err
 	}
-	change, err := place.Diff(ctx, own, rulesOf(g, turn))
-	return candidate{tree: merged.Base, violations: change.Violations}, err
+	// What `goal sync` brought may change any path, so only the agent's own changes count.
+	own, err := place.Diff(ctx, events.Span{From: turn.Work.Base, To: turn.Work.Change.Tree}, rules)
+	if len(all.Violations) == events.MaxListed {
+		return own.Violations, err
+	}
+	asOnHead := func(violation events.Violation) bool { return !slices.Contains(all.Violations, violation) }
+	return slices.DeleteFunc(own.Violations, asOnHead), err
 }
 
 // workOf returns the pieces of work that a turn would land, in order.

@@ -52,6 +52,11 @@ func (s Site) HostJail() proc.Jail {
 
 // Check runs a command. Its text comes back redacted.
 func (s Site) Check(ctx context.Context, command events.Command) CheckResult {
+	s.checks.watcher.OnStep(s.turn.ID, host.Step{Kind: StepCheck, Text: command.String()})
+	return s.run(ctx, command)
+}
+
+func (s Site) run(ctx context.Context, command events.Command) CheckResult {
 	settings := s.turn.Settings
 	job := CheckJob{
 		Command: command, Dir: s.Path(), Env: s.env, Timeout: settings.Runner.Validator.Timeout.Duration(),
@@ -60,7 +65,6 @@ func (s Site) Check(ctx context.Context, command events.Command) CheckResult {
 	if result := s.turn.Work.Result; result != nil {
 		job.Stdin = host.ValidatorInput(host.TurnKey(s.goalID, s.turn.ID), *result)
 	}
-	s.checks.watcher.OnStep(s.turn.ID, host.Step{Kind: StepCheck, Text: command.String()})
 	return s.runWithPort(ctx, job).redacted(s.redactor)
 }
 
@@ -78,7 +82,8 @@ func (s Site) SetUp(ctx context.Context) string {
 	if line == "" {
 		return ""
 	}
-	result := s.Check(ctx, events.Command{Shell: line})
+	s.checks.watcher.OnStep(s.turn.ID, host.Step{Kind: StepNote, Text: "setting up the copy: " + line})
+	result := s.run(ctx, events.Command{Shell: line})
 	if result.Status != events.Passed {
 		return strings.TrimSpace("--setup " + result.Problem + "\n" + LastLines(result.Printed, 10))
 	}
