@@ -131,7 +131,7 @@ func (r *Trees) Confirm(
 	for _, edit := range edits {
 		if !edit.From.Exists() {
 			leftOut = append(leftOut, edit.Path)
-		} else if edit.From != (gitstore.Node{Mode: edit.To.Mode.Canonical(), ID: edit.To.ID}) {
+		} else if edit.From.ID != edit.To.ID || edit.From.Mode != edit.To.Mode.Canonical() {
 			return nil, fmt.Errorf("%w: %q differs", refusal, edit.Path)
 		}
 	}

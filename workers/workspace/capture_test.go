@@ -1,0 +1,119 @@
+package workspace
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"loopx/events"
+	"loopx/workers/privacy"
+	"loopx/workers/workspace/gitstore"
+)
+
+// since names the paths at which a tree differs from base.
+func (p *project) since(base, tree events.Tree) string {
+	if tree.IsZero() {
+		return "none"
+	}
+	var names []string
+	for _, file := range orPanic(p.Diff(p.t.Context(), events.Span{From: base, To: tree}, Rules{})).Files {
+		names = append(names, file.Path)
+	}
+	return strings.Join(names, " ")
+}
+
+func violationWords(violations []events.Violation) string {
+	var words []string
+	for _, v := range violations {
+		words = append(words, fmt.Sprint(v.Path, ":", v.Rule))
+	}
+	return strings.Join(words, " ")
+}
+
+func TestCaptureJudgesTheTurnsWork(t *testing.T) {
+	t.Parallel()
+	top := copiesProject(t, `f other/o; f s/.gitignore 'lib/\ndata/\n*.log\nbuild/\nown/\n'; f s/a; f s/src/b
+		f s/LICENSE; f s/example known-value; f s/kept.log; git init -q; git add -f s/kept.log; c
+		f s/data/db; f s/old.log; f s/.env; f s/node_modules/m; (f s/own/r; cd s/own; c)`)
+	p := top.reopened("s")
+	base := p.look()
+	secrets := []privacy.Secret{{Value: "known-value"}, {Value: "secret-value"}}
+	for _, c := range []struct {
+		name, script                    string
+		rules                           Rules
+		tree, whole, unkept, violations string
+	}{
+		{name: "nothing", script: "touch a old.log; chmod 600 src/b; mkdir e; git commit -q --allow-empty -m x"},
+		{name: "plain work", script: "f a 2; rm -r src; f src; ln -s a l; chmod +x LICENSE", tree: "LICENSE a l src src/b"},
+		{name: "tracked though ignored", script: "f kept.log 2; echo a >> .gitignore; f a 2", tree: ".gitignore a kept.log"},
+		{name: "newly ignored", script: "echo gen >> .gitignore; f gen/x", tree: ".gitignore", unkept: "gen/"},
+		{name: "un-ignored", script: ": > .gitignore; touch old.log; f lib/x", tree: ".gitignore lib/x"},
+		{name: "an ignored repository", script: "f own/r 2; f own/new.log", tree: "own/new.log own/r"},
+		{name: "a new repository", script: "f n/x; cd n; c", tree: "n/x"},
+		{
+			name: "not kept",
+			script: `f src/lib/u; f src/build/v; rm -r data; f .env 2; f id_rsa; f new.log; f ../other/o 2; f ../t
+				f node_modules/m 2; f build/x; f src/__pycache__/x; f .local/.dsh-sessions/s
+				dd if=/dev/null of=a bs=1048576 seek=101`,
+			unkept: "../other/ ../t .env a data/ id_rsa new.log src/build/ src/lib/",
+		},
+		{
+			name: "boundaries", script: "f LICENSE 2; f a 2; f src/b 2; f .env 2",
+			rules: Rules{Protected: []string{"LICENSE", ".env"}, WriteScope: []string{"src"}},
+			tree:  "src/b", whole: "LICENSE a src/b", unkept: ".env",
+			violations: "LICENSE:protected_path a:outside_write_scope",
+		},
+		{
+			name: "secrets",
+			script: `f ci known-value; f secret-value.txt; f LICENSE 2
+				{ head -c 262150 /dev/zero; echo secret-value; } > leak`,
+			rules: Rules{Secrets: secrets, Protected: []string{"LICENSE"}},
+			tree:  "ci", whole: "LICENSE ci",
+			violations: "leak:secret_value_written secret-value.txt:secret_value_written LICENSE:protected_path",
+		},
+	} {
+		agent := p.take(base, Use{})
+		p.in(agent, c.script)
+		change := orPanic(agent.Capture(t.Context(), c.rules))
+		p.ok(agent.Close())
+		if c.whole == "" {
+			c.whole = "none"
+		}
+		p.same(c.name+": tree", p.since(base, change.Tree), c.tree)
+		p.same(c.name+": whole", p.since(base, change.Whole), c.whole)
+		p.same(c.name+": unkept", strings.Join(change.Unkept, " "), c.unkept)
+		p.same(c.name+": violations", violationWords(change.Violations), c.violations)
+	}
+}
+
+func TestInspectSeesWhatACheckChanged(t *testing.T) {
+	t.Parallel()
+	p := copiesProject(t, "f .gitignore '*.log\\nfixtures/'; f tests/t; f fixtures/f; f a")
+	check := p.take(p.look(), Use{Check: true})
+	p.in(check, "f tests/t 2; f tests/run.log; f tests/__pycache__/t; f fixtures/f 2; f a 2")
+	found := orPanic(check.Inspect(t.Context(), Rules{Protected: []string{"tests", "fixtures"}}))
+	p.same("violations", violationWords(found), "fixtures/f:protected_path tests/t:protected_path")
+}
+
+func TestAPatchShowsOnlyWhatIsSmallAndPlain(t *testing.T) {
+	t.Parallel()
+	p := copiesProject(t, `f a 'one\n'`)
+	base := p.look()
+	work := p.work(base, "a=two\n", "big="+strings.Repeat("line\n", maxPatch/5), "bin=\x00", ".env=KEY=1")
+	patch := string(orPanic(p.Diff(t.Context(), work, Rules{})).Patch)
+	for _, want := range []string{"-one\n+two\n", "is too large", "Binary files", "looks like a secret"} {
+		p.same(want, strings.Contains(patch, want), true)
+	}
+	p.same("size", len(patch) < 1000, true)
+}
+
+func TestASecretIsFoundAcrossPieces(t *testing.T) {
+	t.Parallel()
+	p := copiesProject(t, "")
+	p.ok(p.store.Init())
+	for offset := 256<<10 - 2; offset < 256<<10+8; offset++ {
+		id := orPanic(p.store.Write(gitstore.Blob, []byte(strings.Repeat(" ", offset)+"value")))
+		found := orPanic((&search{store: p.store, values: []string{"value"}}).in(gitstore.Node{Mode: gitstore.File, ID: id}))
+		p.same(fmt.Sprint(offset), found, "[value]")
+	}
+}
