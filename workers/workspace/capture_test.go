@@ -44,8 +44,10 @@ func TestCaptureJudgesTheTurnsWork(t *testing.T) {
 		tree, whole, unkept, violations string
 	}{
 		{name: "nothing", script: "touch a old.log; chmod 600 src/b; mkdir e; git commit -q --allow-empty -m x"},
-		{name: "plain work", script: "f a 2; rm -r src; f src; ln -s a l; chmod +x LICENSE", tree: "LICENSE a l src src/b"},
-		{name: "tracked though ignored", script: "f kept.log 2; echo a >> .gitignore; f a 2", tree: ".gitignore a kept.log"},
+		{name: "plain work", script: "f a 2; rm -r src; f src; ln -s a l; chmod +x LICENSE",
+			tree: "LICENSE a l src src/b"},
+		{name: "tracked though ignored", script: "f kept.log 2; echo a >> .gitignore; f a 2",
+			tree: ".gitignore a kept.log"},
 		{name: "newly ignored", script: "echo gen >> .gitignore; f gen/x", tree: ".gitignore", unkept: "gen/"},
 		{name: "un-ignored", script: ": > .gitignore; touch old.log; f lib/x", tree: ".gitignore lib/x"},
 		{name: "an ignored repository", script: "f own/r 2; f own/new.log", tree: "own/new.log own/r"},
@@ -113,7 +115,8 @@ func TestASecretIsFoundAcrossPieces(t *testing.T) {
 	p.ok(p.store.Init())
 	for offset := 256<<10 - 2; offset < 256<<10+8; offset++ {
 		id := orPanic(p.store.Write(gitstore.Blob, []byte(strings.Repeat(" ", offset)+"value")))
-		found := orPanic((&search{store: p.store, values: []string{"value"}}).in(gitstore.Node{Mode: gitstore.File, ID: id}))
+		finder := search{store: p.store, values: []string{"value"}}
+		found := orPanic(finder.in(gitstore.Node{Mode: gitstore.File, ID: id}))
 		p.same(fmt.Sprint(offset), found, "[value]")
 	}
 }

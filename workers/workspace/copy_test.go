@@ -246,7 +246,8 @@ func TestTheSetupRunsOnlyWhenItMust(t *testing.T) {
 		{tree: same, line: "make", holds: "1"},
 		{tree: same, line: "make all", needs: true, holds: "1"},
 	} {
-		c := p.reopened("").take(step.tree, Use{Setup: step.line, SetupInput: func(f string) bool { return f == "lock" }})
+		use := Use{Setup: step.line, SetupInput: func(file string) bool { return file == "lock" }}
+		c := p.reopened("").take(step.tree, use)
 		p.same(fmt.Sprint(i, " needs"), c.NeedsSetup(), step.needs)
 		if c.NeedsSetup() {
 			p.in(c, "cp lock node_modules/m; f made/x; echo >> a")
