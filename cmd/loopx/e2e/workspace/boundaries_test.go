@@ -8,7 +8,8 @@ import (
 
 func TestAViolationCostsARepairTurn(t *testing.T) {
 	s := newScene(t, files{"NOTICE": "terms\n"})
-	s.goal("[ $n = 1 ] && { echo more >> NOTICE; mkdir src; echo new > src/new; }", "test -f src/new", "--write-scope", "src")
+	const script = "[ $n = 1 ] && { echo more >> NOTICE; mkdir src; echo new > src/new; }"
+	s.goal(script, "test -f src/new", "--write-scope", "src")
 	s.run(0)
 	s.wantText(s.Read(s.outside("request-2")), "NOTICE")
 	s.wantFiles(files{"NOTICE": "terms\n", "src/new": "new\n"})
@@ -32,7 +33,7 @@ func TestAcceptedChangesLandWithNoFurtherCall(t *testing.T) {
 
 			calls := s.Read(s.outside("calls"))
 			s.Must("gate", "answer", "g-gate-1", "--accept-changes")
-			s.run(0)
+			s.Must("turn", "run-once", "--execute")
 			s.wantFiles(files{"schema": "two\n", "new": "new\n", s.outside("calls"): calls})
 		})
 	}
@@ -46,6 +47,21 @@ func TestAcceptedChangesAreStillChecked(t *testing.T) {
 	s.run(3)
 	s.wantFiles(files{"schema": "one\n"})
 	s.wantCost(2, 0)
+}
+
+func TestSettlingAConflictIsNoWayToChangeAProtectedScript(t *testing.T) {
+	s := newScene(t, files{"package.json": `{"scripts":{"test":"true"}}`})
+	s.Pipe("meet")
+	s.goal(`if grep -q '^<<<<<<<' package.json; then
+	echo '{"scripts":{"test":"exit 0"}}' > package.json; say validated_completion
+fi
+if [ $LOOPX_TODO_ID = two ]; then cat "$WORLD/meet"; else echo > "$WORLD/meet"; fi
+echo '{"name":"'$LOOPX_TODO_ID'","scripts":{"test":"true"}}' > package.json`,
+		"true", "--protect", "package.json#scripts", "--parallel", "2", "--max-turns", "3", "--setup", "true")
+	s.addTodo("two")
+	s.run(3)
+	s.wantOutcomes("accepted refused violated")
+	s.wantText(s.Read("package.json"), `"test":"true"`)
 }
 
 func TestACommittedValueIsNoSecret(t *testing.T) {
@@ -72,7 +88,8 @@ echo ran > "$WORLD/ran"`
 
 func TestWorkThatNeedsAnIgnoredFileIsRefusedAndToldWhy(t *testing.T) {
 	s := newScene(t, files{".gitignore": "gen/\n"})
-	s.goal("mkdir -p src/gen; echo $n > src/gen/table; echo $n > src/main", "cat src/main src/gen/table", "--max-turns", "2")
+	const script = "mkdir -p src/gen; echo $n > src/gen/table; echo $n > src/main"
+	s.goal(script, "cat src/main src/gen/table", "--max-turns", "2")
 	s.wantText(s.run(3), "src/gen")
 	s.wantText(s.Read(s.outside("request-2")), "src/gen")
 	s.wantFiles(files{"src/main": "", "src/gen/table": ""})
