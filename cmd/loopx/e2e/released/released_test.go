@@ -153,6 +153,10 @@ func checkDelivery(t *testing.T, w *loopxtest.World, goal recordedGoal) {
 	if kept != "" && !slices.Contains(files, kept) {
 		t.Errorf("the kept work %s is not among %v", kept, files)
 	}
+	if kept != "" && !w.Head(goal.ID).Settings.Isolated {
+		_, err := os.Stat(w.Path(kept))
+		check(t, err)
+	}
 	if slices.Contains(files, ".env") {
 		t.Error("the branch holds .env")
 	}
