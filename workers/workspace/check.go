@@ -100,17 +100,6 @@ func sectionDiffers(file, section string, before, after []byte) bool {
 	return was != is || errBefore != nil || errAfter != nil
 }
 
-// contents returns both sides of an edit. A side that is absent or opaque is empty.
-func contents(store gitstore.Store, edit gitstore.Edit) (before, after []byte, err error) {
-	if edit.From.Mode != gitstore.Opaque {
-		before, err = store.Read(gitstore.Blob, edit.From.ID)
-	}
-	if err == nil && edit.To.Mode != gitstore.Opaque {
-		after, err = store.Read(gitstore.Blob, edit.To.ID)
-	}
-	return before, after, err
-}
-
 // heads returns up to limit bytes of both sides of an edit, and whether that is all of them.
 func heads(store gitstore.Store, edit gitstore.Edit, limit int64) (before, after []byte, whole bool, err error) {
 	var sides [2][]byte

@@ -92,13 +92,13 @@ func TestAnyMischiefIsUndone(t *testing.T) {
 				if got, want := exactly(c.Dir), exactly(p.Project); got != want {
 					t.Fatalf("round %d: the copy holds\n%s\nand the directory\n%s", round, got, want)
 				}
-				script := fmt.Sprintf("set +e; N=%d OUT=%s\n", round, outside)
+				script := fmt.Appendf(nil, "set +e; N=%d OUT=%s\n", round, outside)
 				for range 1 + random.IntN(3) {
 					// The deeds themselves must neither wait on a pipe nor pass through a link.
-					script += fmt.Sprintf("P=%s Q=%s; [ -n \"$(find . -type p -o -lname $OUT)\" ] || { %s; }\n",
+					script = fmt.Appendf(script, "P=%s Q=%s; find . -type p -o -lname $OUT | grep -q . || { %s; }\n",
 						pick(paths), pick(paths), pick(deeds))
 				}
-				p.in(c, script+"true")
+				p.in(c, string(script)+"true")
 				switch random.IntN(3) {
 				case 0:
 					p.ok(c.lock.Close()) // a crash

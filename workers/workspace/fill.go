@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"loopx/workers/proc"
@@ -178,7 +179,7 @@ func (c *Copy) resetGit(ctx context.Context) error {
 		return true
 	})
 	shared, err := copygit.Reset(ctx, spec)
-	c.shared = append(shared, large...)
+	c.shared = slices.Concat(shared, large)
 	return err
 }
 
@@ -196,10 +197,10 @@ func (c *Copy) announce(dir string, e *disk.Entry) bool {
 
 // fromProject names a path of a listing as the person would, from the project.
 func (l layout) fromProject(file string) string {
-	up := ""
-	for prefix := l.prefix; ; up += "../" {
+	prefix := l.prefix
+	for up := 0; ; up++ {
 		if inside, ok := strings.CutPrefix(file, prefix); ok {
-			return up + inside
+			return strings.Repeat("../", up) + inside
 		}
 		prefix = prefix[:strings.LastIndexByte(prefix[:len(prefix)-1], '/')+1]
 	}

@@ -135,9 +135,11 @@ func readNames(fd int, e *Entry) error {
 		n, err := unix.ReadDirent(fd, buffer[:])
 		if errors.Is(err, unix.EINTR) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
-		} else if n == 0 {
+		}
+		if n == 0 {
 			break
 		}
 		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
