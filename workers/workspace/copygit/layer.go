@@ -208,15 +208,23 @@ func (l *layer) addBlobs(ctx context.Context, from gitstore.Store, entries []ent
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		content, err := from.Read(gitstore.Blob, id)
-		if err != nil {
-			return err
-		}
-		if err := l.write(gitstore.Blob, content); err != nil {
+		if err := l.take(from, id); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// take streams a blob in, since it may be large.
+func (l *layer) take(from gitstore.Store, id gitstore.ID) error {
+	content, size, err := from.Open(id)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	l.Loose = append(l.Loose, id)
+	_, err = l.store.WriteFrom(size, content)
+	return err
 }
 
 func (l *layer) write(kind gitstore.Kind, content []byte) error {
