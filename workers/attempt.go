@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"loopx/aggregates"
 	"loopx/aggregates/state"
@@ -132,6 +133,10 @@ func (a attempt) request(ctx context.Context) (host.Request, error) {
 
 // capture checks the real diff, and stores its patch redacted.
 func (a attempt) capture(ctx context.Context, site Site) (events.Change, error) {
+	// Where the copy is a mount it cannot be removed, only emptied.
+	if left, _ := os.ReadDir(site.Place().Top); len(left) == 0 {
+		return events.Change{}, errors.New("it deleted its whole copy of the project")
+	}
 	rules := rulesOf(a.goal, a.turn)
 	rules.Secrets = site.secrets
 	// A file with conflict markers has no sections to compare. The validator compares it with the head.

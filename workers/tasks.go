@@ -35,6 +35,8 @@ type Once struct {
 // A turn that was interrupted comes first, and without a key it is the one turn.
 func (s *Session) RunOnce(request Request) (Once, error) {
 	keyed := ""
+	// Unless the goal is isolated, a call waits in line behind the turns of other processes.
+	inLine := false
 	theTurn := func(g *state.Goal) string {
 		if request.InstanceID == "" {
 			return s.first
@@ -46,12 +48,13 @@ func (s *Session) RunOnce(request Request) (Once, error) {
 		Request: request,
 		wants: func(g *state.Goal, next aggregates.Assessment) bool {
 			id := theTurn(g)
+			inLine = id == "" && !g.Settings.Isolated && next.Reason == aggregates.UnderWay
 			if s.checkedGoal || slices.ContainsFunc(g.Turns, func(turn state.Turn) bool { return s.owns(&turn) }) {
 				return false
 			}
 			return id == "" || s.had(id) && next.Reason == aggregates.DoneWhenDue
 		},
-		awaits: func(turn *state.Turn) bool { return turn.ID == keyed },
+		awaits: func(turn *state.Turn) bool { return inLine || turn.ID == keyed },
 		// A key that has had its turn runs nothing more.
 		adopts: func(g *state.Goal, _ *state.Turn) bool {
 			id := g.TurnByKey(request.InstanceID)
