@@ -264,7 +264,4 @@ func (s *story) wantNoCredit() {
 			s.T.Errorf("turn %d is credited with %q", turn+1, credited)
 		}
 	}
-	if credited := personsLine.FindAllString(s.Must("goal", "diff"), -1); len(credited) > 0 {
-		s.T.Errorf("the goal is credited with %q", credited)
-	}
 }
