@@ -4,22 +4,31 @@ import (
 	"context"
 	"path"
 	"slices"
+	"strings"
 
 	"loopx/events"
 	"loopx/workers/workspace/gitstore"
 )
 
-// Inspect checks what a check did to its copy against the rules.
+// Inspect checks what a check did to its copy against the rules. The setup runs the agent's code too, so what it did to
+// the tree's files counts as well.
 func (c *Copy) Inspect(ctx context.Context, rules Rules) (violations []events.Violation, err error) {
 	err = c.trees.with(ctx, []events.Tree{c.tree}, func([]gitstore.ID) error {
 		work, err := c.work(ctx, rules.Protected)
 		if err != nil {
 			return err
 		}
-		violations, err = rules.violations(c.trees.store, c.id, work.edits)
+		edits := work.edits
+		for _, edit := range c.bySetup {
+			if edit.From.Exists() {
+				edits = append(edits, edit)
+			}
+		}
+		slices.SortStableFunc(edits, func(a, b fileEdit) int { return strings.Compare(a.Path, b.Path) })
+		violations, err = rules.violations(c.trees.store, c.id, edits)
 		return err
 	})
-	return gravest(violations), err
+	return gravest(slices.Compact(violations)), err
 }
 
 // Capture checks the turn's work and keeps it, less any path that breaks a rule.

@@ -120,3 +120,15 @@ func TestASecretIsFoundAcrossPieces(t *testing.T) {
 		p.same(fmt.Sprint(offset), found, "[value]")
 	}
 }
+
+func TestInspectSeesWhatTheSetupChanged(t *testing.T) {
+	t.Parallel()
+	p := copiesProject(t, "f tests/t; f tests/gone; f tests/twice; f lock")
+	check := p.take(p.look(), Use{Check: true, Setup: "install"})
+	p.in(check, "f tests/t 2; rm tests/gone; f tests/twice 2; f tests/generated; f lock 2")
+	p.ok(check.Prepared(t.Context()))
+	p.in(check, "f tests/twice 3")
+	found := orPanic(check.Inspect(t.Context(), Rules{Protected: []string{"tests"}}))
+	p.same("violations", violationWords(found),
+		"tests/gone:protected_path tests/t:protected_path tests/twice:protected_path")
+}

@@ -36,8 +36,8 @@ type Copy struct {
 
 	needsSetup bool
 	setup      setupRecord
-	// bySetup holds the project's files as the setup left them, where it changed them.
-	bySetup map[string]gitstore.Node
+	// bySetup holds what the setup did to the project's files, by path.
+	bySetup map[string]fileEdit
 }
 
 // Use says what a copy is wanted for.

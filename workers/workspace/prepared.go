@@ -112,10 +112,10 @@ func (c *Copy) Prepared(ctx context.Context) error {
 			return err
 		}
 		if c.bySetup == nil {
-			c.bySetup = map[string]gitstore.Node{}
+			c.bySetup = map[string]fileEdit{}
 		}
 		for _, edit := range work.edits {
-			c.bySetup[edit.Path] = edit.To
+			c.bySetup[edit.Path] = edit
 		}
 		c.noteMade()
 		c.needsSetup = false

@@ -57,7 +57,7 @@ func (c *Copy) work(ctx context.Context, protected []string) (*work, error) {
 		switch {
 		case !file.fit:
 			w.leave(file.path, file.edit.From)
-		case file.edit.From != file.edit.To && (!bySetup || afterSetup != file.edit.To):
+		case file.edit.From != file.edit.To && (!bySetup || afterSetup.To != file.edit.To):
 			w.edits = append(w.edits, fileEdit{Edit: file.edit})
 		}
 	}
