@@ -132,3 +132,12 @@ func TestInspectSeesWhatTheSetupChanged(t *testing.T) {
 	p.same("violations", violationWords(found),
 		"tests/gone:protected_path tests/t:protected_path tests/twice:protected_path")
 }
+
+func TestClosingACopyDeletesNothing(t *testing.T) {
+	t.Parallel()
+	p := copiesProject(t, "f a; f src/b")
+	base := p.look()
+	c := p.take(base, Use{})
+	p.in(c, "f a 2; chmod 644 .")
+	p.same("changed", p.since(base, orPanic(c.Capture(t.Context(), Rules{})).Tree), "a")
+}

@@ -100,6 +100,10 @@ func (c *Copy) list(ctx context.Context) error {
 	if err := proc.Sweep(c.file(ledgerFile)); err != nil {
 		return err
 	}
+	// A top that a command has closed would list as empty, as if every file had been deleted.
+	if err := disk.OpenFolder(c.top); err != nil && !disk.Vanished(err) {
+		return err
+	}
 	left, err := disk.Walker{Still: true}.Walk(ctx, c.top, c.start)
 	if disk.Vanished(err) || err == nil && !left.Find(c.survey.prefix).Folder() {
 		return errors.New("the copy of the project is gone: a command removed its own working folder")

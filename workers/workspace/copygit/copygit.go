@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"loopx/workers/workspace/disk"
 	"loopx/workers/workspace/gitstore"
 )
 
@@ -146,7 +147,7 @@ func (r repo) writeGitDir(l *layer) error {
 		files["HEAD"] = []byte("ref: " + l.History.Branch + "\n")
 	}
 	// A command may have closed the copy's top to its owner.
-	if err := openFolder(r.Top); err != nil {
+	if err := disk.OpenFolder(r.Top); err != nil {
 		return err
 	}
 	return restore(filepath.Join(r.Top, ".git"), files, "refs", "hooks")

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -13,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"loopx/workers/workspace/disk"
 )
 
 // stamp changes whenever a file does, or the list of a folder's entries. The zero stamp is a missing file's.
@@ -103,23 +104,9 @@ func isFolderBelow(top, folder string) bool {
 	return true
 }
 
-// openFolder lets the owner use a folder. It refuses a link.
-func openFolder(dir string) error {
-	info, err := os.Lstat(dir)
-	switch {
-	case err != nil:
-		return err
-	case !info.IsDir():
-		return fmt.Errorf("%s is not a folder", dir)
-	case info.Mode()&0o700 != 0o700:
-		return os.Chmod(dir, info.Mode()|0o700)
-	}
-	return nil
-}
-
 // makeFolder puts a usable folder at a path, keeping the one that is there.
 func makeFolder(dir string) error {
-	if openFolder(dir) == nil {
+	if disk.OpenFolder(dir) == nil {
 		return nil
 	}
 	if err := removeAll(dir); err != nil {
@@ -135,7 +122,7 @@ func removeAll(file string) error {
 	}
 	_ = filepath.WalkDir(file, func(dir string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
-			_ = openFolder(dir) // the second removal reports what stays closed
+			_ = disk.OpenFolder(dir) // the second removal reports what stays closed
 		}
 		return nil
 	})

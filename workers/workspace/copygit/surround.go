@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"loopx/workers/workspace/disk"
 )
 
 const (
@@ -61,7 +63,7 @@ func Surround(root, original string) (top string, err error) {
 		top = filepath.Join(top, name)
 		above = filepath.Join(above, name)
 	}
-	if openFolder(top) != nil {
+	if disk.OpenFolder(top) != nil {
 		return top, removeAll(top)
 	}
 	return top, nil

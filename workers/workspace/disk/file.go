@@ -97,3 +97,17 @@ func Settle(probe string, listing *Entry) error {
 	}
 	return nil
 }
+
+// OpenFolder lets the owner use a folder. It refuses a link.
+func OpenFolder(dir string) error {
+	info, err := os.Lstat(dir)
+	switch {
+	case err != nil:
+		return err
+	case !info.IsDir():
+		return &fs.PathError{Op: "open", Path: dir, Err: unix.ENOTDIR}
+	case info.Mode()&0o700 != 0o700:
+		return os.Chmod(dir, info.Mode()|0o700)
+	}
+	return nil
+}
