@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -279,4 +280,16 @@ func TestAFleetsCopyHasTheTreeAndWhatTheSetupMakes(t *testing.T) {
 	p.same("work", p.files(next), "d/a=2 lock=x")
 	c = fleet.take(next, use)
 	p.same("set up", fmt.Sprint(c.NeedsSetup(), fleet.in(c, "cat node_modules/m")), "falsex")
+}
+
+func TestASocketInPlaceOfAnExtraIsLeftOut(t *testing.T) {
+	t.Parallel()
+	p := copiesProject(t, "f a; f node_modules/s")
+	tree := p.look()
+	socket := p.Project + "/node_modules/s"
+	p.ok(os.Remove(socket))
+	if err := syscall.Mknod(socket, syscall.S_IFSOCK|0o600, 0); err != nil {
+		t.Skip("cannot make a socket's file:", err)
+	}
+	p.same("files", p.visit(tree, Use{}, "ls -A node_modules; cat a"), "x")
 }

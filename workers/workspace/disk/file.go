@@ -40,6 +40,9 @@ func Unreadable(err error) bool {
 // Open opens a regular file. It follows no symlink, and never waits on a pipe that has taken the file's place.
 func Open(path string) (*os.File, Stamp, error) {
 	fd, err := openAt(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if errors.Is(err, unix.ENXIO) || errors.Is(err, unix.EOPNOTSUPP) { // a socket, on Linux and on macOS
+		err = fs.ErrNotExist
+	}
 	if err != nil {
 		return nil, Stamp{}, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
