@@ -13,6 +13,7 @@ import (
 
 	"loopx/events"
 	"loopx/workers/privacy"
+	"loopx/workers/workspace/disk"
 	"loopx/workers/workspace/gitstore"
 )
 
@@ -139,5 +140,5 @@ func (r *Trees) withheld() []string {
 	if r.Project == "" {
 		return nil
 	}
-	return strings.Split(readText(r.withheldFile(), 0), "\x00")
+	return strings.Split(disk.ReadText(r.withheldFile(), 0), "\x00")
 }

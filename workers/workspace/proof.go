@@ -40,12 +40,12 @@ func (r *Trees) Export(
 	if err != nil {
 		return events.Tree{}, nil, err
 	}
-	if len(secrets) > 0 && r.Tell != nil {
+	if len(secrets) > 0 {
 		paths := make([]string, len(secrets))
 		for i, edit := range secrets {
 			paths[i] = edit.Path
 		}
-		r.Tell("the export holds files of the project that look like secrets: " + listed(paths))
+		r.tell("the export holds files of the project that look like secrets: " + listed(paths))
 	}
 	exported, err = upload(ctx, r.store, blobs, id, parent)
 	return exported, rawProof, err

@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"os"
 
-	"golang.org/x/sys/unix"
-
 	"loopx/workers/workspace/disk"
 	"loopx/workers/workspace/gitstore"
 )
@@ -68,19 +66,4 @@ func sameContent(a, b string) bool {
 		sums[i] = string(sum.Sum(nil))
 	}
 	return sums[0] == sums[1]
-}
-
-// readText returns one of git's small optional files, or "" if it cannot be read. It never waits on a pipe.
-func readText(path string, flags int) string {
-	const most = 16 << 20
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|flags, 0)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	content, _ := io.ReadAll(io.LimitReader(file, most))
-	return string(content)
 }

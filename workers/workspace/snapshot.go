@@ -3,8 +3,6 @@ package workspace
 import (
 	"fmt"
 	"path"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -100,7 +98,7 @@ func (s *snapshots) sieve(v *storedView, folder storedFolder) (gitstore.ID, erro
 				return gitstore.ID{}, err
 			}
 			kept[name] = gitstore.Folder(id)
-		case v.tracks(file) || !v.matches(file, false) && !privacy.SecretFile(file):
+		case holdsPath(v.Tracked, file) || !v.matches(file, false) && !privacy.SecretFile(file):
 			kept[name] = gitstore.Node{Mode: node.Mode.Canonical(), ID: node.ID}
 		}
 	}
@@ -110,15 +108,6 @@ func (s *snapshots) sieve(v *storedView, folder storedFolder) (gitstore.ID, erro
 	}
 	v.plain[folder] = id
 	return id, nil
-}
-
-// tracks reports whether git tracked the path, or anything under it.
-func (v *storedView) tracks(file string) bool {
-	if _, found := slices.BinarySearch(v.Tracked, file); found {
-		return true
-	}
-	i, _ := slices.BinarySearch(v.Tracked, file+"/")
-	return i < len(v.Tracked) && strings.HasPrefix(v.Tracked[i], file+"/")
 }
 
 // matches reports whether the ignore rules match the path or one of its folders.

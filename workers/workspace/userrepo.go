@@ -21,12 +21,12 @@ type userRepo struct {
 // repoAt returns the repository whose working tree starts at top.
 func repoAt(top string) (userRepo, bool) {
 	r := userRepo{Top: top, GitDir: filepath.Join(top, ".git")}
-	if target, ok := strings.CutPrefix(readText(r.GitDir, 0), "gitdir: "); ok {
+	if target, ok := strings.CutPrefix(disk.ReadText(r.GitDir, 0), "gitdir: "); ok {
 		r.GitDir = resolve(top, strings.TrimRight(target, "\r\n"))
 	} else {
 		r.GitDir = resolve(top, ".git")
 	}
-	r.Common = resolve(r.GitDir, strings.TrimRight(readText(filepath.Join(r.GitDir, "commondir"), 0), "\r\n"))
+	r.Common = resolve(r.GitDir, strings.TrimRight(disk.ReadText(r.GitDir+"/commondir", 0), "\r\n"))
 	return r, r.exists()
 }
 
@@ -107,7 +107,7 @@ func (r userRepo) excludes(ctx context.Context, known answers) (string, error) {
 	}
 	out, err := r.ask(ctx, known, r.reporter(), files, "config", "-z", "--type=path", "--get", "core.excludesfile")
 	file := cmp.Or(strings.TrimSuffix(out, "\x00"), filepath.Join(xdg, "git", "ignore"))
-	return readText(resolve(r.Top, file), 0) + "\n" + readText(r.excludeFile(), 0), err
+	return disk.ReadText(resolve(r.Top, file), 0) + "\n" + disk.ReadText(r.excludeFile(), 0), err
 }
 
 // headCommit returns the commit that the repository is on, or "".
@@ -117,7 +117,7 @@ func (r userRepo) headCommit(ctx context.Context, known answers) (string, error)
 		head, filepath.Join(r.Common, "packed-refs"),
 		filepath.Join(r.Common, "reftable", "tables.list"), filepath.Join(r.GitDir, "reftable", "tables.list"),
 	}
-	if ref, ok := strings.CutPrefix(readText(head, 0), "ref: "); ok {
+	if ref, ok := strings.CutPrefix(disk.ReadText(head, 0), "ref: "); ok {
 		files = append(files, filepath.Join(r.Common, strings.TrimSpace(ref)))
 	}
 	out, err := r.ask(ctx, known, r.git(), files, "rev-parse", "--quiet", "--verify", "HEAD^{commit}")

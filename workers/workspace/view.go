@@ -13,6 +13,8 @@ import (
 
 	"loopx/workers/privacy"
 	"loopx/workers/workspace/ignore"
+
+	"loopx/workers/workspace/disk"
 )
 
 // transcripts is where dsh keeps its sessions in a project.
@@ -128,7 +130,7 @@ func (v *view) folderLocked(dir string) *folderRules {
 		if !strings.HasPrefix(dir, v.prefix) {
 			root = v.top
 		}
-		rules.stack = rules.stack.Push(dir, readText(root+"/"+dir+".gitignore", unix.O_NOFOLLOW))
+		rules.stack = rules.stack.Push(dir, disk.ReadText(root+"/"+dir+".gitignore", unix.O_NOFOLLOW))
 	}
 	v.folders[dir] = &rules
 	return &rules
@@ -169,8 +171,11 @@ func (f *folderRules) ignores(file string, isDir bool) bool {
 
 // tracks reports whether git tracks a path, or anything under it.
 func (f *folderRules) tracks(file string) bool {
-	tracked := f.tracked()
-	file = strings.TrimPrefix(file, f.repo)
+	return holdsPath(f.tracked(), strings.TrimPrefix(file, f.repo))
+}
+
+// holdsPath reports whether a sorted list has a path, or anything under it.
+func holdsPath(tracked []string, file string) bool {
 	if _, found := slices.BinarySearch(tracked, file); found {
 		return true
 	}

@@ -71,7 +71,7 @@ func writeRecord[T any](file string, record T) error {
 
 func (j *journal) file(name string) string { return filepath.Join(j.trees.state, name) }
 
-func (j *journal) swapper() swapper { return swapper{j.trees.Project, j.trees.store, j.trees.Tell} }
+func (j *journal) swapper() swapper { return swapper{j.trees.Project, j.trees.store, j.trees.tell} }
 
 // run makes all of the swaps or none. raced names a file that was saved since the plan was made.
 func (j *journal) run(ctx context.Context) (raced string, err error) {

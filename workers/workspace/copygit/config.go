@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"loopx/workers/workspace/disk"
 	"loopx/workers/workspace/gitstore"
 )
 
@@ -65,7 +66,7 @@ func (s source) settings(ctx context.Context, watched stamps) (settings, error) 
 	}
 	var all settings
 	for fields := gitstore.Fields(out); len(fields) >= 2; fields = fields[2:] {
-		if file, ok := strings.CutPrefix(fields[0], "file:"); ok && watched[file] == (stamp{}) {
+		if file, ok := strings.CutPrefix(fields[0], "file:"); ok && watched[file] == (disk.Stamp{}) {
 			watched.watch(resolve(git.WorkTree, file))
 		}
 		key, value, hasValue := strings.Cut(fields[1], "\n")

@@ -175,12 +175,6 @@ func literalRules(paths []string) string {
 	return rules.String()
 }
 
-// readText returns "" for a file that is not there, or cannot be read: git passes over those too.
-func readText(file string) string {
-	content, _ := os.ReadFile(file)
-	return string(content)
-}
-
 func ignoreMissing(err error) error {
 	if errors.Is(err, os.ErrNotExist) {
 		return nil

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"loopx/workers/workspace/disk"
 	"loopx/workers/workspace/gitstore"
 )
 
@@ -103,7 +104,7 @@ func (f *fixture) snapshot(dir string) gitstore.ID {
 		info, err := item.Info()
 		f.must(err)
 		mode := gitstore.Regular(uint32(info.Mode())).Canonical()
-		content := readText(file)
+		content := disk.ReadText(file, 0)
 		switch {
 		case item.Name() == ".git" || strings.HasSuffix(file, ".log") || slices.Contains(f.Extras, item.Name()):
 			continue

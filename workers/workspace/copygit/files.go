@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -16,33 +15,18 @@ import (
 	"loopx/workers/workspace/disk"
 )
 
-// stamp changes whenever a file does, or the list of a folder's entries. The zero stamp is a missing file's.
-type stamp struct{ Size, Changed, Inode int64 }
-
 // unsettled equals no file's stamp.
-var unsettled = stamp{Size: -1}
-
-func stampAt(file string) stamp {
-	var st unix.Stat_t
-	if unix.Stat(file, &st) != nil {
-		return stamp{}
-	}
-	return stamp{st.Size, st.Ctim.Nano(), int64(st.Ino)}
-}
+var unsettled = disk.Stamp{Size: -1}
 
 // stamps are the files that an answer rests on, as they were before it was worked out.
-type stamps map[string]stamp
+type stamps map[string]disk.Stamp
 
 // watch adds files. File clocks move in ticks, so the stamp of one that has only just changed proves nothing.
 func (s stamps) watch(files ...string) {
 	for _, file := range files {
 		now := time.Now()
-		at := stampAt(file)
-		tick := 20 * time.Millisecond
-		if at.Changed%int64(time.Second) == 0 {
-			tick = 2 * time.Second
-		}
-		if at.Changed >= now.Add(-tick).UnixNano() {
+		at := disk.StampAt(file)
+		if !at.Settled(now) {
 			at = unsettled
 		}
 		s[file] = at
@@ -51,7 +35,7 @@ func (s stamps) watch(files ...string) {
 
 func (s stamps) hold() bool {
 	for file, was := range s {
-		if stampAt(file) != was {
+		if disk.StampAt(file) != was {
 			return false
 		}
 	}
@@ -85,7 +69,7 @@ func sweep(cache string) {
 			continue
 		}
 		if _, err := os.Lstat(owner); os.IsNotExist(err) {
-			_ = removeAll(filepath.Join(dir, entry.Name()))
+			_ = disk.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}
 }
@@ -109,24 +93,10 @@ func makeFolder(dir string) error {
 	if disk.OpenFolder(dir) == nil {
 		return nil
 	}
-	if err := removeAll(dir); err != nil {
+	if err := disk.Remove(dir); err != nil {
 		return err
 	}
 	return os.Mkdir(dir, 0o755)
-}
-
-// removeAll also removes folders that a command closed.
-func removeAll(file string) error {
-	if os.RemoveAll(file) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(file, func(dir string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = disk.OpenFolder(dir) // the second removal reports what stays closed
-		}
-		return nil
-	})
-	return os.RemoveAll(file)
 }
 
 // restore makes dir hold these files and empty folders and nothing else. Comparing costs much less than writing.
@@ -176,7 +146,7 @@ func keepOnly(dir string, keep func(name string) bool) error {
 		if keep(entry.Name()) {
 			continue
 		}
-		if err := removeAll(filepath.Join(dir, entry.Name())); err != nil {
+		if err := disk.Remove(filepath.Join(dir, entry.Name())); err != nil {
 			return err
 		}
 	}
@@ -193,7 +163,7 @@ func restoreFile(file string, content []byte) error {
 			return os.Chtimes(file, time.Time{}, time.Now().Add(-20*time.Millisecond))
 		}
 	}
-	if err := removeAll(file); err != nil {
+	if err := disk.Remove(file); err != nil {
 		return err
 	}
 	return os.WriteFile(file, content, 0o600)

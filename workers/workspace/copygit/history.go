@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"loopx/workers/workspace/disk"
 	"loopx/workers/workspace/gitstore"
 )
 
@@ -43,13 +44,13 @@ type source struct {
 // findSource also watches the files that lead to the repository.
 func findSource(top string, watched stamps) (source, bool) {
 	dir := filepath.Join(top, ".git")
-	if target, ok := strings.CutPrefix(readText(dir), "gitdir: "); ok {
+	if target, ok := strings.CutPrefix(disk.ReadText(dir, 0), "gitdir: "); ok {
 		watched.watch(dir)
 		dir = resolve(top, target)
 	}
 	watched.watch(filepath.Join(dir, "HEAD"), filepath.Join(dir, "commondir"))
-	common := resolve(dir, readText(filepath.Join(dir, "commondir")))
-	found := stampAt(filepath.Join(dir, "HEAD")) != stamp{} && stampAt(filepath.Join(common, "objects")) != stamp{}
+	common := resolve(dir, disk.ReadText(filepath.Join(dir, "commondir"), 0))
+	found := disk.StampAt(dir+"/HEAD").Mode != 0 && disk.StampAt(common+"/objects").Mode != 0
 	return source{gitstore.Git{Dir: dir, WorkTree: top}, common}, found
 }
 
@@ -116,7 +117,7 @@ func (r repo) readSource(ctx context.Context, s source, h history, present gitst
 	h.Files = map[string]string{"config": settings.forCopy()}
 	excludesFile := settings.excludesFile(r.Original)
 	h.Stamps.watch(excludesFile)
-	h.Excludes = readText(excludesFile) + "\n" + readText(filepath.Join(s.common, "info", "exclude")) + "\n"
+	h.Excludes = disk.ReadText(excludesFile, 0) + "\n" + disk.ReadText(s.common+"/info/exclude", 0) + "\n"
 	h.Branch, err = s.git.Line(ctx, "symbolic-ref", "--quiet", "HEAD")
 	if err != nil && !gitstore.Refused(err) {
 		return h, err
@@ -173,7 +174,7 @@ func (h *history) readRefs(ctx context.Context, s source) error {
 		}
 	}
 	h.Files["packed-refs"] = string(packed)
-	if shallow := readText(filepath.Join(s.common, "shallow")); shallow != "" {
+	if shallow := disk.ReadText(filepath.Join(s.common, "shallow"), 0); shallow != "" {
 		h.Files["shallow"] = shallow
 	}
 	return nil
@@ -193,7 +194,7 @@ func (h *history) readFiles(ctx context.Context, s source, r repo, present gitst
 	untracked := map[string]bool{}
 	for _, field := range gitstore.Fields(out) {
 		tag, file, _ := strings.Cut(field, " ")
-		if tag == "S" && stampAt(filepath.Join(r.Original, file)) == (stamp{}) {
+		if tag == "S" && disk.StampAt(filepath.Join(r.Original, file)) == (disk.Stamp{}) {
 			sparse[file] = true
 		}
 		if !r.covers(file) && !strings.HasPrefix(r.Prefix, strings.TrimSuffix(file, "/")+"/") {

@@ -14,6 +14,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 	"golang.org/x/sys/unix"
 
+	"loopx/workers/workspace/disk"
 	"loopx/workers/workspace/gitstore"
 )
 
@@ -52,7 +53,7 @@ func (l *layer) borrowed() []string {
 func (r repo) updateLayer(ctx context.Context, links map[string]gitstore.ID) (*layer, error) {
 	dir := cacheFolder(r.Cache, r.Top)
 	key := fmt.Sprintf("1 %q %q %t %q %d",
-		r.Original, r.Prefix, r.apart, slices.Sorted(maps.Keys(links)), stampAt(r.Top).Inode)
+		r.Original, r.Prefix, r.apart, slices.Sorted(maps.Keys(links)), disk.StampAt(r.Top).Inode)
 	l, ok := loadLayer(dir)
 	current := ok && l.Key == key && l.History.Stamps.hold()
 	if current && l.Tree == r.Tree && maps.Equal(l.Links, links) {
@@ -79,7 +80,7 @@ func (r repo) updateLayer(ctx context.Context, links map[string]gitstore.ID) (*l
 // newLayer notes in present the objects of the person's HEAD.
 func (r repo) newLayer(ctx context.Context, dir string, present gitstore.Set) (*layer, error) {
 	sweep(r.Cache)
-	if err := removeAll(dir); err != nil {
+	if err := disk.Remove(dir); err != nil {
 		return nil, err
 	}
 	if err := makeCacheFolder(dir, r.Top); err != nil {

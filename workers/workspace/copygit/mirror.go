@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"loopx/workers/workspace/disk"
 )
 
 // objectFile matches the files of an object folder that hold objects. Git never changes one.
@@ -52,7 +54,7 @@ func withAlternates(folders []string, objects string) []string {
 		return folders
 	}
 	folders = append(folders, objects)
-	for line := range strings.SplitSeq(readText(filepath.Join(objects, "info", "alternates")), "\n") {
+	for line := range strings.SplitSeq(disk.ReadText(filepath.Join(objects, "info", "alternates"), 0), "\n") {
 		if unquoted, err := strconv.Unquote(line); err == nil {
 			line = unquoted
 		}

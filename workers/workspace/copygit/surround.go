@@ -64,7 +64,7 @@ func Surround(root, original string) (top string, err error) {
 		above = filepath.Join(above, name)
 	}
 	if disk.OpenFolder(top) != nil {
-		return top, removeAll(top)
+		return top, disk.Remove(top)
 	}
 	return top, nil
 }

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -113,4 +114,19 @@ func OpenFolder(dir string) error {
 		return os.Chmod(dir, info.Mode()|0o700)
 	}
 	return nil
+}
+
+// ReadText returns one of git's small optional files, or "" if it cannot be read. It never waits on a pipe.
+func ReadText(path string, flags int) string {
+	const most = 16 << 20
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|flags, 0)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	content, _ := io.ReadAll(io.LimitReader(file, most))
+	return string(content)
 }
