@@ -52,8 +52,9 @@ func (l *layer) borrowed() []string {
 // updateLayer starts git only if the original's history has changed.
 func (r repo) updateLayer(ctx context.Context, links map[string]gitstore.ID) (*layer, error) {
 	dir := cacheFolder(r.Cache, r.Top)
-	key := fmt.Sprintf("1 %q %q %t %q %d",
-		r.Original, r.Prefix, r.apart, slices.Sorted(maps.Keys(links)), disk.StampAt(r.Top).Inode)
+	// A layer is never synced, and a top that is made anew after a power cut may get its old inode.
+	key := fmt.Sprintf("1 %q %q %t %q %d %q",
+		r.Original, r.Prefix, r.apart, slices.Sorted(maps.Keys(links)), disk.StampAt(r.Top).Inode, disk.Epoch(r.Top))
 	l, ok := loadLayer(dir)
 	current := ok && l.Key == key && l.History.Stamps.hold()
 	if current && l.Tree == r.Tree && maps.Equal(l.Links, links) {

@@ -135,3 +135,6 @@ func (r *reader) entry(e *Entry) bool {
 	}
 	return true
 }
+
+// Epoch changes whenever files at a path that were not synced may have been cut short.
+func Epoch(path string) string { return bootID() + mountID(path) }
