@@ -84,6 +84,5 @@ linters:
       - {linters: [lll], source: '`[^`]*\bjsonschema(_description)?:"[^`]*`'} # a struct tag cannot be broken
       - {linters: [lll], source: 'https?://[^\s"`]{60,}'} # nor can a long URL
       - {linters: [lll], path: '_test\.go$'} # tests keep scripts and tables whole
-      - {linters: [lll], path: ^workers/workspace/}
 formatters:
   enable: [gofmt]

@@ -49,7 +49,8 @@ func (s *Stack) Match(path string, isDir bool) bool {
 			if p.anchored {
 				subject = path[len(s.dir):]
 			}
-			if strings.HasSuffix(subject, p.tail) && strings.HasPrefix(subject, p.head) && doublestar.MatchUnvalidated(p.glob, subject) {
+			if strings.HasSuffix(subject, p.tail) && strings.HasPrefix(subject, p.head) &&
+				doublestar.MatchUnvalidated(p.glob, subject) {
 				return !p.negated
 			}
 		}
