@@ -206,9 +206,7 @@ func (w swapper) giveBack(s swap) error {
 		}
 		aside += "~"
 	}
-	if w.tell != nil {
-		w.tell(fmt.Sprintf("%q was saved twice while loopx wrote to it: the other version is in %q", s.Path, aside))
-	}
+	w.tell(fmt.Sprintf("%q was saved twice while loopx wrote to it: the other version is in %q", s.Path, aside))
 	return nil
 }
 
