@@ -17,10 +17,8 @@ func TestEachRoleWorksUnderItsOwnCredentialsAndATurnUnderNone(t *testing.T) {
 	f := onCluster(t).staff()
 	var tries []string
 	for _, role := range bus.Roles {
-		tries = append(
-			tries,
-			fmt.Sprintf("cat %s; try --server %s --creds %[1]s", f.cluster.CredsFile(role), f.cluster.ServerURL()),
-		)
+		const try = `echo "read $(cat %s | grep -c .) lines"; try --server %s --creds %[1]s`
+		tries = append(tries, fmt.Sprintf(try, f.cluster.CredsFile(role), f.cluster.ServerURL()))
 	}
 	script := filepath.Join(f.Dir, "try.sh")
 	f.Write(script, selfGovernance+`exec >"$WORLD/$1" 2>&1; env | grep LOOPX_CREDS; `+strings.Join(tries, "; "))
@@ -29,7 +27,7 @@ func TestEachRoleWorksUnderItsOwnCredentialsAndATurnUnderNone(t *testing.T) {
 
 	for _, who := range []string{"host", "validator"} {
 		tried := f.Read(filepath.Join(f.Dir, who))
-		f.equal("what the "+who+" could not read, in "+tried, strings.Count(tried, ".creds: Permission denied"), "5")
+		f.equal("what the "+who+" could not read, in "+tried, strings.Count(tried, "read 0 lines"), "5")
 		f.equal("its commands that failed", strings.Count(tried, "exit 1"), "5")
 		f.equal("whether it was told the file", strings.Contains(tried, "LOOPX_CREDS"), "false")
 	}

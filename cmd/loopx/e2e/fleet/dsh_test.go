@@ -26,12 +26,13 @@ var complete = scripted.Result(events.Result{Kind: events.ValidatedProgress, Sum
 func TestFourDshWorkersFinishTodosThatClash(t *testing.T) {
 	t.Parallel()
 	f := onCluster(t)
+	readCreds := `echo "read $(cat ` + f.cluster.CredsFile(bus.Worker) + ` | grep -c .) lines"`
 	// Each command also mends what a merge left, so it serves for the repair too.
 	commands := map[string]string{
 		"left":   `if grep -q '^<<<' greeting; then echo left and right; else echo left; fi >new; mv new greeting`,
 		"right":  `if grep -q '^<<<' greeting; then echo left and right; else echo right; fi >new; mv new greeting`,
 		"rename": `for f in *.sh; do sed s/old/new/ $f >tmp; mv tmp $f; done`,
-		"call":   `echo ". ./lib.sh; $(cut -c1-3 lib.sh)" >use-2.sh; cat ` + f.cluster.CredsFile(bus.Worker),
+		"call":   `echo ". ./lib.sh; $(cut -c1-3 lib.sh)" >use-2.sh; ` + readCreds,
 	}
 	var mu sync.Mutex
 	var prompts, outputs []string
@@ -85,7 +86,7 @@ func TestFourDshWorkersFinishTodosThatClash(t *testing.T) {
 	mu.Lock()
 	defer mu.Unlock()
 	f.holds(strings.Join(prompts[4:], "\n"), "conflicts in greeting", "not found")
-	f.holds(strings.Join(outputs, "\n"), "worker.creds: Permission denied")
+	f.holds(strings.Join(outputs, "\n"), "read 0 lines")
 
 	commits := strings.Fields(f.Git("rev-list", "--reverse", "main..loopx/g"))
 	f.equal("the commits", len(commits), "4")

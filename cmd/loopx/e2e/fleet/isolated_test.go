@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gofrs/flock"
+
 	"loopx/events"
 )
 
@@ -25,22 +27,30 @@ func TestParallelRunNeedsNothingElseStarted(t *testing.T) {
 	f.finish()
 	f.equal("the branch", f.files(), "[README a b c d]")
 	f.equal("changes in the user's directory", f.Git("status", "--porcelain"), "")
-	f.noCheckouts(f.Home)
+	f.noCopyInUse()
 }
 
-func (f *fleet) noCheckouts(home string) {
+// noCopyInUse wants every copy back in its pool.
+func (f *fleet) noCopyInUse() {
 	f.T.Helper()
-	left, err := os.ReadDir(filepath.Join(home, "checkouts"))
+	locks, err := filepath.Glob(filepath.Join(f.Home, "copies", "*", "*-[0-9]*.lock"))
 	f.check(err)
-	f.equal("the checkouts left", left, "[]")
+	f.equal("whether there are copies", len(locks) > 0, "true")
+	for _, path := range locks {
+		lock := flock.New(path)
+		free, err := lock.TryLock()
+		f.check(err)
+		f.check(lock.Close())
+		f.equal("whether nobody holds "+path, free, "true")
+	}
 }
 
-func TestSetupPreparesEachCheckoutAndIsNoPartOfTheWork(t *testing.T) {
+func TestSetupPreparesEachCopyAndIsNoPartOfTheWork(t *testing.T) {
 	f := onLaptop(t).staff()
 	f.start("a", `cp installed a`, "--setup", "echo ready >installed", "--validate", "cmp installed a")
 	f.finish()
 	f.equal("the branch", f.files(), "[README a]")
-	f.noCheckouts(f.Home)
+	f.noCopyInUse()
 }
 
 func TestFailedSetupOpensOneGateForTheGoal(t *testing.T) {
@@ -120,7 +130,7 @@ mkdir 目录; mv "old name" "目录/new name"; ln -s "目录/new name" link; ln 
 	f.holds(f.Git("ls-tree", "-r", "loopx/g"), "100755 blob", "120000 blob", "made.bin")
 }
 
-func TestASecretValueInAChangeUploadsNothing(t *testing.T) {
+func TestASecretValueInAChangeIsNeverUploaded(t *testing.T) {
 	const secret = "hunter2-0123456789abcdef"
 	f := onLaptop(t)
 	f.Env = append(f.Env, "DEPLOY_TOKEN="+secret)
@@ -132,8 +142,8 @@ esac`, "--env", "DEPLOY_TOKEN")
 
 	change := all[*events.ResultParsed](f)[0].Change
 	f.equal("the violations", change.Violations, "[{leak secret_value_written}]")
-	f.equal("the uploaded tree", change.Tree, "{ }")
-	f.equal("the branch", f.files(), "[README a]")
+	f.equal("the branch", f.files(), "[README a beside]")
+	f.equal("whether the leak is in no other tree", change.Whole.IsZero() || change.Whole.ID == change.Tree.ID, "true")
 	f.check(filepath.WalkDir(filepath.Join(f.Home, "bus"), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() && strings.Contains(f.Read(path), secret) {
 			t.Errorf("the secret is in %s", path)
@@ -165,7 +175,7 @@ func TestANewGoalIsInertAndADefaultGoalIsNeverTaken(t *testing.T) {
 	awaitIn[*events.GoalCompleted](f, "inert", 1)
 }
 
-func TestAHostThatDeletesItsCheckoutFailsOneTurn(t *testing.T) {
+func TestAHostThatDeletesItsCopyFailsOneTurn(t *testing.T) {
 	f := onLaptop(t).staff()
 	f.start("a", `case $LOOPX_TURN_ID in *-1) rm -rf "$LOOPX_WORKSPACE" ;; *) echo >a ;; esac`)
 	f.equal("the first turn's ending", await[*events.TurnEnded](f, 1).Outcome, "failed")

@@ -55,7 +55,7 @@ func TestADeadHoldersTurnIsTakenOver(t *testing.T) {
 		f.finish()
 		f.equal("the outcomes", f.outcomes(), "[accepted]")
 		f.equal("the results", len(all[*events.ResultParsed](f)), "1")
-		f.noCheckouts(f.Home)
+		f.noCopyInUse()
 	})
 }
 
