@@ -85,7 +85,7 @@ func (p *Process) startMounted(rules Rules) error {
 	}
 	cmd := &exec.Cmd{
 		Path: "/proc/self/exe", Args: slices.Concat(args, []string{"--"}, p.cmd.Args),
-		Env:   append(p.cmd.Environ(), mounter.Variable+"=1"),
+		Env:   append(p.cmd.Environ(), mounter.Variable+"="+ownIDs()),
 		Stdin: p.cmd.Stdin, Stdout: p.cmd.Stdout, Stderr: p.cmd.Stderr,
 		ExtraFiles:  append(slices.Clip(p.cmd.ExtraFiles), reporter),
 		SysProcAttr: namespaces(),
@@ -116,8 +116,6 @@ var namespaces = sync.OnceValue(func() *syscall.SysProcAttr {
 		Setsid:      true,
 		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS,
 		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP},
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}},
 	}
 	if os.Geteuid() == 0 {
 		attr.UidMappings = allIDs("self/uid_map")
@@ -126,6 +124,15 @@ var namespaces = sync.OnceValue(func() *syscall.SysProcAttr {
 	}
 	return attr
 })
+
+// ownIDs returns the ids that the mounter is to map itself. Only root can do that for it: loopx is
+// undumpable, so the maps of its child belong to root until the child runs a program. See proc_pid(5).
+func ownIDs() string {
+	if os.Geteuid() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d:%d", os.Geteuid(), os.Getegid())
+}
 
 func allIDs(mapFile string) []syscall.SysProcIDMap {
 	var ranges []syscall.SysProcIDMap

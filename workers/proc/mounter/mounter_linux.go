@@ -10,6 +10,7 @@ import (
 
 // Variable is set for a process that is to mount. Its arguments are its name, three words for each
 // Step, "--" and the command. It says what went wrong, if anything, on descriptor 4.
+// The value is "UID:GID" if the process is to map those ids to themselves, and otherwise empty.
 const Variable = "LOOPX_MOUNTER"
 
 // Denied starts the report of a process that may not mount at all.
@@ -53,6 +54,9 @@ func run() error {
 	if err != nil {
 		return failure{Denied + "read the arguments", err}
 	}
+	if err := mapIDs(); err != nil {
+		return failure{Denied + "map the user's ids", err}
+	}
 	// AppArmor refuses this after it has let the namespaces be made. So does a kernel before 5.12.
 	private := unix.MountAttr{Propagation: unix.MS_PRIVATE}
 	if err := unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &private); err != nil {
@@ -93,6 +97,32 @@ func arguments() (steps []Step, command []string, err error) {
 		return nil, nil, unix.EINVAL
 	}
 	return steps, words[1:], nil
+}
+
+// mapIDs follows user_namespaces(7): a user may map a group only after giving up setgroups.
+func mapIDs() error {
+	ids, _ := syscall.Getenv(Variable)
+	user, group, asked := strings.Cut(ids, ":")
+	if !asked {
+		return nil
+	}
+	if err := write("/proc/self/uid_map", user+" "+user+" 1"); err != nil {
+		return err
+	}
+	if err := write("/proc/self/setgroups", "deny"); err != nil {
+		return err
+	}
+	return write("/proc/self/gid_map", group+" "+group+" 1")
+}
+
+func write(path, text string) error {
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	_, err = unix.Write(fd, []byte(text))
+	_ = unix.Close(fd)
+	return err
 }
 
 func apply(steps []Step) error {
