@@ -31,6 +31,11 @@ type UndoTurn struct {
 	Conflicts []string
 }
 
+// closes reports whether a gate is about the very changes that are taken back.
+func (c UndoTurn) closes(gate state.Gate) bool {
+	return gate.Kind == events.GateViolation && gate.TurnID == c.TurnID && !c.Redo
+}
+
 // Reversal is the merge that makes an undo.
 type Reversal struct {
 	Onto events.Tree
@@ -47,7 +52,8 @@ func (c UndoTurn) Reversal(g *state.Goal, work events.Span) (Reversal, error) {
 		work = last.Span
 	}
 	wasKept := c.Redo && last != nil && !last.OnHead && !last.InPlace
-	if wasKept {
+	held := slices.ContainsFunc(g.Gates, func(gate state.Gate) bool { return c.closes(gate) && !gate.InDirectory })
+	if wasKept || held {
 		reversal.OnHead = false
 	}
 	if kept != nil && !reversal.OnHead {
@@ -65,7 +71,7 @@ func (c UndoTurn) Reversal(g *state.Goal, work events.Span) (Reversal, error) {
 	case wasKept && !g.Todo(c.TodoID).Live():
 		const why = "no check passed the work of %s, and %s is closed: reopen it first"
 		return reversal, refuse(g, CodeNothingToUndo, why, id, TodoName(c.TodoID))
-	case work.From.IsZero() || work.To.IsZero() || work.From.ID == work.To.ID:
+	case work.From.IsZero() || work.To.IsZero() || work.From.ID == work.To.ID && !held:
 		return reversal, refuse(g, CodeNothingToUndo, "%s changed nothing, so there is nothing to undo", id)
 	default:
 		return reversal, nil
@@ -74,8 +80,7 @@ func (c UndoTurn) Reversal(g *state.Goal, work events.Span) (Reversal, error) {
 
 func (c UndoTurn) decide(d *Draft) error {
 	g := d.Goal
-	gate := directoryGate(g)
-	behindGate := gate != nil && gate.TurnID == c.TurnID && !c.Redo
+	behindGate := slices.ContainsFunc(g.Gates, c.closes)
 	switch {
 	case len(g.Turns) > 0:
 		return underWay(g, &g.Turns[0])
@@ -94,6 +99,6 @@ func (c UndoTurn) decide(d *Draft) error {
 		}
 	}
 	d.emit(c.TurnID, &c.TurnUndone)
-	d.closeGates("the turn was undone", func(open state.Gate) bool { return behindGate && open.InDirectory })
+	d.closeGates("the turn was undone", c.closes)
 	return nil
 }

@@ -132,6 +132,7 @@ func (g *Goal) undo(turnID string, data *events.TurnUndone) error {
 	case !todo.Live():
 	case data.OnHead:
 		todo.Worked = data.Redo
+	case data.Span.From.ID == data.Span.To.ID && !g.InPlace(): // all that the turn did was held
 	case todo.Edits == nil && data.Redo:
 		todo.Edits = &Edits{Span: data.Span, Turns: []string{turnID}}
 	case todo.Edits == nil:

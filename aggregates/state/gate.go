@@ -39,8 +39,12 @@ func (g *Goal) openGate(e events.Event, data *events.GateOpened) {
 }
 
 func (g *Goal) closeGate(id string) error {
-	if g.Gate(id) == nil {
+	closed := g.Gate(id)
+	if closed == nil {
 		return GateOpen
+	}
+	if todo := g.Todo(closed.TodoID); todo != nil && todo.Held != nil && !todo.Held.Approved {
+		todo.Held = nil // it was not allowed, so no later gate offers it again
 	}
 	g.Gates = without(g.Gates, func(gate Gate) bool { return gate.GateID == id })
 	return nil
@@ -48,6 +52,11 @@ func (g *Goal) closeGate(id string) error {
 
 func (g *Goal) answerGate(answer *events.GateAnswered) error {
 	gate := g.Gate(answer.GateID)
+	if gate != nil && answer.AcceptChanges {
+		if todo := g.Todo(gate.TodoID); todo != nil && todo.Held != nil {
+			todo.approve()
+		}
+	}
 	if err := g.closeGate(answer.GateID); err != nil {
 		return err
 	}
@@ -56,9 +65,6 @@ func (g *Goal) answerGate(answer *events.GateAnswered) error {
 	track.Delay = events.Delay{}
 	g.IdlePlans = 0
 	g.Counts.Answers++
-	if todo := g.Todo(gate.TodoID); answer.AcceptChanges && todo != nil && todo.Held != nil {
-		todo.approve()
-	}
 	if gate.Kind == events.GateOutage {
 		g.Outage = Outage{}
 	}

@@ -39,6 +39,15 @@ func TestAcceptedChangesLandWithNoFurtherCall(t *testing.T) {
 	}
 }
 
+func TestUndoingTheTurnThatAskedClosesItsGate(t *testing.T) {
+	s := newScene(t, files{"schema": "one\n"})
+	s.goal("[ $n = 1 ] && { echo two > schema; ask; }; echo new > new", "test -f new", "--protect", "schema")
+	s.run(3)
+	s.Must("turn", "undo")
+	s.run(0)
+	s.wantFiles(files{"schema": "one\n", "new": "new\n"})
+}
+
 func TestAcceptedChangesAreStillChecked(t *testing.T) {
 	s := newScene(t, files{"schema": "one\n"})
 	s.goal("[ $n = 1 ] && echo broken > schema; ask", "! grep broken schema", "--protect", "schema")
