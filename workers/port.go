@@ -48,18 +48,29 @@ func (s Site) runWithPort(ctx context.Context, job CheckJob) CheckResult {
 			return result
 		}
 		s.checks.watcher.note("the check waits for a port that another copy of the project holds")
-		s.awaitPort(ctx, complaint)
+		if !s.awaitPort(ctx, complaint, job.Timeout) {
+			return result
+		}
 	}
 }
 
-func (s Site) awaitPort(ctx context.Context, complaint []byte) {
+// awaitPort reports whether another try is worth it. The wait has a limit, since two checks that
+// lack a port of the person's own server would each wait for the other.
+func (s Site) awaitPort(ctx context.Context, complaint []byte, limit time.Duration) bool {
 	named := portNumber.FindAllSubmatch(complaint, -1)
-	deadline := time.Now().Add(unnamedPortWait)
-	for bus.Sleep(ctx, portCheck) == nil && !s.Alone() {
-		if named == nil && time.Now().After(deadline) || named != nil && portFree(string(named[len(named)-1][1])) {
-			return
+	if named == nil {
+		limit = unnamedPortWait
+	}
+	deadline := time.Now().Add(limit)
+	for bus.Sleep(ctx, portCheck) == nil {
+		if s.Alone() || named != nil && portFree(string(named[len(named)-1][1])) {
+			return true
+		}
+		if time.Now().After(deadline) {
+			return named == nil
 		}
 	}
+	return false
 }
 
 // portFree asks by connecting, since listening would take the port from whoever wants it next.
