@@ -66,6 +66,10 @@ func blobsOf(e events.Event) (named []Blob) {
 		add(Diff, data.Change.Diff)
 	case *events.TurnFailed:
 		add(Diff, data.Change.Diff)
+	case *events.WrittenBack:
+		if data.Setup != nil {
+			add(Output, data.Setup.Output)
+		}
 	}
 	for _, tree := range events.TreesOf(e.Data) {
 		add(Tree, tree.Pack)
