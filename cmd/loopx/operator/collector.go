@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"os"
-	"reflect"
 	"slices"
 
 	"loopx/aggregates"
@@ -168,29 +167,10 @@ func (c Collector) needs(ctx context.Context) (needs workspace.Needs, err error)
 			if err != nil {
 				return needs, err
 			}
-			needs.Trees = append(needs.Trees, treesIn(reflect.ValueOf(e.Data))...)
+			for _, tree := range events.TreesOf(e.Data) {
+				needs.Trees = append(needs.Trees, *tree)
+			}
 		}
 	}
 	return needs, nil
-}
-
-// treesIn returns every tree that an event names. It goes by type, so that no field can be forgotten.
-func treesIn(value reflect.Value) (trees []events.Tree) {
-	switch value.Kind() {
-	case reflect.Pointer, reflect.Interface:
-		return treesIn(value.Elem())
-	case reflect.Slice:
-		for i := range value.Len() {
-			trees = append(trees, treesIn(value.Index(i))...)
-		}
-	case reflect.Struct:
-		if value.Type() == reflect.TypeFor[events.Tree]() && value.CanInterface() {
-			return []events.Tree{value.Interface().(events.Tree)}
-		}
-		for _, field := range value.Fields() {
-			trees = append(trees, treesIn(field)...)
-		}
-	default:
-	}
-	return trees
 }
