@@ -137,13 +137,16 @@ func (t *Terminal) RecheckCommands(judged replay.Judgement, setUp bool) {
 	if settings.Setup != "" {
 		t.Block("  $ ", settings.Setup)
 	} else if setUp {
-		t.Linef("  the install that its manifests call for, if any, such as npm ci")
+		t.Linef("  the install that its manifests call for, if any, such as npm install")
 	}
 	for _, run := range operator.RecordedRuns(judged.Turn) {
 		t.Block("  $ ", run.Command.String())
 	}
 	if len(settings.Env) > 0 {
 		t.Linef("They get these secret-looking variables of yours: %s", strings.Join(settings.Env, ", "))
+	}
+	if len(settings.Allow) > 0 {
+		t.Linef("They may also read and write these paths of yours: %s", strings.Join(settings.Allow, ", "))
 	}
 }
 
