@@ -11,7 +11,7 @@ import (
 )
 
 // Inspect checks what a check did to its copy against the rules. The setup runs the agent's code too, so what it did to
-// the tree's files counts as well.
+// the tree's files counts as well, and so does a new file that is protected by name.
 func (c *Copy) Inspect(ctx context.Context, rules Rules) (violations []events.Violation, err error) {
 	err = c.trees.with(ctx, []events.Tree{c.tree}, func([]gitstore.ID) error {
 		work, err := c.work(ctx, rules.Protected)
@@ -20,7 +20,7 @@ func (c *Copy) Inspect(ctx context.Context, rules Rules) (violations []events.Vi
 		}
 		edits := work.edits
 		for _, edit := range c.bySetup {
-			if edit.From.Exists() {
+			if edit.From.Exists() || work.singlesOut(edit.Path) {
 				edits = append(edits, edit)
 			}
 		}
@@ -28,6 +28,9 @@ func (c *Copy) Inspect(ctx context.Context, rules Rules) (violations []events.Vi
 		violations, err = rules.violations(c.trees.store, c.id, edits)
 		return err
 	})
+	if len(violations) > 0 {
+		c.setup = setupRecord{} // or the next check would get what the setup made, unseen
+	}
 	return gravest(slices.Compact(violations)), err
 }
 

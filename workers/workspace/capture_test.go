@@ -141,3 +141,17 @@ func TestClosingACopyDeletesNothing(t *testing.T) {
 	p.in(c, "f a 2; chmod 644 .")
 	p.same("changed", p.since(base, orPanic(c.Capture(t.Context(), Rules{})).Tree), "a")
 }
+
+func TestAProtectedFileThatTheSetupMadeDoesNotStay(t *testing.T) {
+	t.Parallel()
+	p := copiesProject(t, "f a")
+	tree := p.look()
+	use := Use{Check: true, Setup: "install"}
+	check := p.take(tree, use)
+	p.in(check, "f conftest.py")
+	p.ok(check.Prepared(t.Context()))
+	found := orPanic(check.Inspect(t.Context(), Rules{Protected: []string{"**/conftest.py"}}))
+	p.same("violations", violationWords(found), "conftest.py:protected_path")
+	p.ok(check.Close())
+	p.same("the next check's files", p.visit(tree, use, "ls"), "a")
+}
