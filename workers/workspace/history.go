@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,24 +29,15 @@ func copyTrees(
 	if commit == "" {
 		return top, project, nil
 	}
-	out, err := from.Run(ctx, nil, "ls-tree", "-r", "-z", "--full-tree", commit)
+	id, err := gitstore.ParseID(commit)
 	if err != nil {
 		return top, project, err
 	}
-	var files []gitstore.Edit
-	for _, field := range gitstore.Fields(out) {
-		meta, file, _ := strings.Cut(field, "\t") // "<mode> <type> <id>"
-		octal, _, _ := strings.Cut(meta, " ")
-		mode, err := strconv.ParseUint(octal, 8, 32)
-		if err != nil {
-			return top, project, err
-		}
-		id, err := gitstore.ParseID(meta[strings.LastIndexByte(meta, ' ')+1:])
-		if err != nil {
-			return top, project, err
-		}
-		files = append(files, gitstore.Edit{Path: file, To: gitstore.Node{Mode: gitstore.Mode(mode), ID: id}})
+	files, err := from.List(ctx, id)
+	if err != nil {
+		return top, project, err
 	}
+	files = slices.DeleteFunc(files, func(file gitstore.Edit) bool { return file.To.Mode == gitstore.Dir })
 	top, err = store.Apply(gitstore.ID{}, files)
 	if err != nil || prefix == "" {
 		return top, top, err

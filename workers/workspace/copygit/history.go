@@ -201,7 +201,7 @@ func (h *history) readFiles(ctx context.Context, s source, r repo, present gitst
 			untracked[file] = true
 		}
 	}
-	committed, err := s.list(ctx, h.HeadTree)
+	committed, err := s.git.List(ctx, h.HeadTree)
 	if err != nil {
 		return err
 	}
@@ -219,30 +219,4 @@ func (h *history) readFiles(ctx context.Context, s source, r repo, present gitst
 	h.Kept = encodeIndex(kept, nil)
 	h.Excludes += literalRules(slices.Sorted(maps.Keys(untracked)))
 	return nil
-}
-
-// list returns every file and folder in a tree.
-func (s source) list(ctx context.Context, tree gitstore.ID) ([]gitstore.Edit, error) {
-	if tree.IsZero() {
-		return nil, nil
-	}
-	out, err := s.git.Run(ctx, nil, "ls-tree", "-r", "-t", "-z", "--full-tree", tree.String())
-	if err != nil {
-		return nil, err
-	}
-	var items []gitstore.Edit
-	for _, field := range gitstore.Fields(out) {
-		about, file, _ := strings.Cut(field, "\t") // mode, type and id
-		octal, _, _ := strings.Cut(about, " ")
-		mode, err := strconv.ParseUint(octal, 8, 32)
-		if err != nil {
-			return nil, fmt.Errorf("git ls-tree printed %q", field)
-		}
-		id, err := gitstore.ParseID(about[strings.LastIndexByte(about, ' ')+1:])
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, gitstore.Edit{Path: file, To: gitstore.Node{Mode: gitstore.Mode(mode), ID: id}})
-	}
-	return items, nil
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -151,6 +152,32 @@ func (g Git) Send(ctx context.Context, to Git, ids []ID) error {
 		return packErr
 	}
 	return err
+}
+
+// List returns every file and folder in a tree or a commit.
+func (g Git) List(ctx context.Context, tree ID) ([]Edit, error) {
+	if tree.IsZero() {
+		return nil, nil
+	}
+	out, err := g.Run(ctx, nil, "ls-tree", "-r", "-t", "-z", "--full-tree", tree.String())
+	if err != nil {
+		return nil, err
+	}
+	var items []Edit
+	for _, field := range Fields(out) {
+		about, file, _ := strings.Cut(field, "\t") // mode, type and id
+		octal, _, _ := strings.Cut(about, " ")
+		mode, err := strconv.ParseUint(octal, 8, 32)
+		if err != nil {
+			return nil, fmt.Errorf("git ls-tree printed %q", field)
+		}
+		id, err := ParseID(about[strings.LastIndexByte(about, ' ')+1:])
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, Edit{Path: file, To: Node{Mode: Mode(mode), ID: id}})
+	}
+	return items, nil
 }
 
 // Lines writes ids as git reads them.
