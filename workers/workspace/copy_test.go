@@ -261,6 +261,25 @@ func TestTheSetupRunsOnlyWhenItMust(t *testing.T) {
 	}
 }
 
+func TestASetupThatBuildsRunsAgainWhenASourceChanges(t *testing.T) {
+	t.Parallel()
+	p := copiesProject(t, "f a 1; f .gitignore dist")
+	first := p.look()
+	for i, step := range []struct {
+		tree  events.Tree
+		needs bool
+	}{{first, true}, {first, false}, {p.change(first, "a=2"), true}} {
+		c := p.take(step.tree, Use{Setup: "build"})
+		p.same(fmt.Sprint(i, " needs"), c.NeedsSetup(), step.needs)
+		if c.NeedsSetup() {
+			p.in(c, "mkdir -p dist; cp a dist/a")
+			p.ok(c.Prepared(t.Context()))
+		}
+		p.same(fmt.Sprint(i, " built"), p.in(c, "cat dist/a"), p.in(c, "cat a"))
+		p.ok(c.Close())
+	}
+}
+
 func TestAFleetsCopyHasTheTreeAndWhatTheSetupMakes(t *testing.T) {
 	t.Parallel()
 	p := copiesProject(t, "f d/a 1; f lock; f .env")

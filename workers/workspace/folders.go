@@ -58,6 +58,19 @@ func isGenerated(dir string, folder *disk.Entry) bool {
 	return holdsDependencies(folder) || isBuilt(folder) || strings.HasSuffix(folder.Name, ".egg-info")
 }
 
+// inOutput reports whether an ignored path is, or lies in, a folder that the project's own build fills.
+func inOutput(file string) bool {
+	for name := range strings.SplitSeq(file, "/") {
+		if slices.Contains(dependencyFolders, name) {
+			return false
+		}
+		if slices.Contains(outputFolders, name) || slices.Contains([]string{"lib", "out", "bin", "generated"}, name) {
+			return true
+		}
+	}
+	return false
+}
+
 // isScratch reports whether a folder is one that tools fill among dependencies, by merely running.
 func isScratch(name string) bool {
 	return slices.Contains([]string{pythonCache, ".cache", ".vite", ".vite-temp", ".vitest", ".tmp"}, name)

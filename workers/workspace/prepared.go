@@ -83,6 +83,10 @@ func (c *Copy) confirmSetup() {
 func (c *Copy) setupKey() string {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q\n", c.use.Setup)
+	// A setup that builds has every source for an input, or a check could pass on what it built before.
+	if slices.ContainsFunc(slices.Collect(maps.Keys(c.setup.Made)), inOutput) {
+		sum.Write(c.id[:])
+	}
 	c.wanted.Find(c.survey.prefix).Visit("", func(dir string, e *disk.Entry) bool {
 		if c.use.SetupInput != nil && !e.Extra && e.GitMode() != 0 && c.use.SetupInput(dir+e.Name) {
 			fmt.Fprintf(sum, "%q %s\n", dir+e.Name, e.ID)
