@@ -191,6 +191,17 @@ func TestOnlySafeCachesStay(t *testing.T) {
 	p.same("files", p.visit(tree, use, list), "./.venv/CACHEDIR.TAG ./dist/a "+kept)
 }
 
+func TestMavenBuildsAfreshInEveryCopy(t *testing.T) {
+	t.Parallel()
+	p := copiesProject(t, `f .gitignore target; f pom.xml; f src/r; f target/classes/r
+		f module/pom.xml; f module/target/classes/r; f other/a; f other/target/r`)
+	tree := p.look()
+	use := Use{Check: true}
+	const list = "echo $(find . -name target)"
+	p.same("at first", p.visit(tree, use, list+"; f target/classes/r; f module/target/classes/r"), "./other/target")
+	p.same("after a build", p.visit(p.change(tree, "-src/r"), use, list), "./other/target")
+}
+
 func TestTheDirectorysBuildNeverLooksNewerThanOtherSources(t *testing.T) {
 	t.Parallel()
 	p := copiesProject(t, "f .gitignore '*.o'; f a.c 1")

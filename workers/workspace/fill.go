@@ -156,9 +156,11 @@ func stays(parent, have *disk.Entry, rewritten bool) bool {
 	return intact && (have.Name != pythonCache || !rewritten)
 }
 
-// omitted reports whether a folder of the directory's is left out of copies.
+// omitted reports whether a folder of the directory's is left out of copies. Maven never clears from its
+// target what it made of a resource that is gone, so a check would pass on that.
 func omitted(parent, folder *disk.Entry) bool {
-	return folder.Large && isBuilt(folder) || folder.Name == pythonCache && !parent.Extra
+	maven := folder.Name == "target" && parent.Child("pom.xml") != nil
+	return folder.Large && isBuilt(folder) || !parent.Extra && (maven || folder.Name == pythonCache)
 }
 
 // resetGit gives the copy its .git, and works out what it shares with the directory.
