@@ -7,6 +7,8 @@ type Directory struct {
 	// Commit and Branch are absent outside git. Branch is "HEAD" if the directory is on none.
 	Commit string `json:"commit,omitempty"`
 	Branch string `json:"branch,omitempty"`
+	// Busy is what git was in the middle of when the goal began, such as a merge. No branch is named then.
+	Busy string `json:"busy,omitempty"`
 }
 
 // EditsTaken brings the person's own edits into a goal that writes back to their directory.

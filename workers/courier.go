@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"loopx/aggregates"
 	"loopx/aggregates/state"
 	"loopx/bus"
 	"loopx/events"
 	"loopx/projections/words"
+	"loopx/workers/privacy"
 	"loopx/workers/workspace"
 )
 
@@ -29,6 +31,9 @@ type visit struct {
 	goal   *state.Goal
 	runner events.Runner
 	trees  *workspace.Trees
+	redact func(string) string
+	// busy is what git is in the middle of, or "".
+	busy string
 	// lost is set if the head is not on this machine, as after an import.
 	lost bool
 }
@@ -72,6 +77,14 @@ func (c *Courier) visit(
 		return err
 	}
 	v := &visit{Courier: c, goal: head.Goal, runner: runner, trees: trees}
+	redactor := sync.OnceValue(func() *privacy.Redactor {
+		return c.machine.redactor(g.ID, runner, "", c.machine.KnownSecrets(runner))()
+	})
+	v.redact = func(text string) string { return redactor().Text(text) }
+	v.busy, err = trees.Busy(ctx)
+	if err != nil {
+		return err
+	}
 	if err := v.writeBack(ctx); err != nil {
 		return err
 	}
@@ -92,6 +105,11 @@ func (v *visit) onOtherBranch(branch string) bool {
 	return known.Project == v.runner.Project && known.Branch != "" && known.Branch != branch
 }
 
+// inTheWay reports whether git is in the middle of something that the goal was not begun for.
+func (v *visit) inTheWay() bool {
+	return v.busy != "" && v.busy != v.goal.Directory.Busy && !v.goal.InPlace()
+}
+
 func (v *visit) writeBack(ctx context.Context) error {
 	g := v.goal
 	if !g.Undelivered() {
@@ -100,6 +118,9 @@ func (v *visit) writeBack(ctx context.Context) error {
 	hold := func(obstacle events.Obstacle, detail string) error {
 		return v.record(ctx, aggregates.HoldWriteBack{Obstacle: obstacle, Detail: detail})
 	}
+	if v.inTheWay() {
+		return hold(events.ObstacleGitBusy, v.busy)
+	}
 	if branch := v.trees.Branch(); v.onOtherBranch(branch) {
 		return hold(events.ObstacleBranch, branch)
 	}
@@ -107,9 +128,7 @@ func (v *visit) writeBack(ctx context.Context) error {
 	switch {
 	case err != nil:
 		v.lost = errors.Is(err, workspace.ErrNoSnapshot)
-		return hold(events.ObstacleError, v.machine.redactor(g.ID, v.runner, "", nil)().Text(err.Error()))
-	case written.Busy != "":
-		return hold(events.ObstacleGitBusy, written.Busy)
+		return hold(events.ObstacleError, v.redact(err.Error()))
 	case len(written.Conflicts) > 0:
 		return hold(events.ObstacleConflict, aggregates.ListSome(written.Conflicts))
 	}
@@ -137,12 +156,20 @@ func (v *visit) setUp(ctx context.Context, changed []string) (*events.Run, error
 
 func (v *visit) look(ctx context.Context) (events.Directory, error) {
 	look, err := v.trees.Look(ctx, v.goal.Directory.Tree, nil)
-	return events.Directory{Project: v.runner.Project, Tree: look.Tree, Commit: look.Commit, Branch: look.Branch}, err
+	now := events.Directory{Project: v.runner.Project, Tree: look.Tree, Commit: look.Commit, Busy: v.busy}
+	if v.busy == "" {
+		now.Branch = look.Branch
+	}
+	return now, err
 }
 
 func (v *visit) takeIn(ctx context.Context) error {
 	g := v.goal
 	if g.Undelivered() && !v.lost {
+		return nil
+	}
+	if v.inTheWay() {
+		v.workspaces.watcher.note("git is in the middle of a " + v.busy + ", so your edits are not taken in")
 		return nil
 	}
 	now, err := v.look(ctx)
@@ -172,6 +199,9 @@ func (v *visit) sync(ctx context.Context) error {
 	g := v.goal
 	if err := aggregates.CheckHeadFree(g); err != nil {
 		return err
+	}
+	if v.inTheWay() {
+		return fmt.Errorf("git is in the middle of a %s in %s: finish that first", v.busy, v.runner.Project)
 	}
 	if v.lost || !g.Undelivered() && !v.onOtherBranch(v.trees.Branch()) {
 		return v.takeIn(ctx)
@@ -222,7 +252,7 @@ func (v *visit) attribute(ctx context.Context, edits events.Span, taken *events.
 	if err != nil {
 		return err
 	}
-	taken.Files = shortPaths(change.Files, func(path string) string { return path })
+	taken.Files = shortPaths(change.Files, v.redact)
 	taken.FileCount = change.FileCount
 	// A branch that lacks the goal's work is its own baseline.
 	if !v.onOtherBranch(taken.Directory.Branch) || taken.Head.ID == taken.Directory.Tree.ID && !v.goal.Undelivered() {

@@ -85,7 +85,11 @@ func (s Site) SetUp(ctx context.Context) string {
 	s.checks.watcher.OnStep(s.turn.ID, host.Step{Kind: StepNote, Text: "setting up the copy: " + line})
 	result := s.run(ctx, events.Command{Shell: line})
 	if result.Status != events.Passed {
-		return strings.TrimSpace("--setup " + result.Problem + "\n" + LastLines(result.Printed, 10))
+		name := "--setup "
+		if settings.Setup == "" {
+			name = "the inferred setup, which --setup replaces: "
+		}
+		return strings.TrimSpace(name + result.Problem + "\n" + LastLines(result.Printed, 10))
 	}
 	if err := s.Prepared(ctx); err != nil {
 		return s.redactor().Text(err.Error())

@@ -59,10 +59,20 @@ func (t *Todo) release(turn *Turn, outcome events.Outcome) {
 	case events.Accepted:
 		t.landed(true)
 	case events.Refused, events.Violated:
+		work := events.Span{From: verdict.Head, To: verdict.Tree}
+		if work.To.IsZero() {
+			// It conflicts with the head, so the repair turn gets it as it was made.
+			work = t.Held.Dropped
+			if t.Edits != nil && t.Edits.To.ID != work.From.ID {
+				work = t.Edits.Span
+			} else if t.Edits != nil {
+				work.From = t.Edits.From
+			}
+		}
 		t.Held = nil
-		if !verdict.Tree.IsZero() {
+		if !work.To.IsZero() {
 			t.Edits = new(*cmp.Or(t.Edits, &Edits{}))
-			t.Edits.Span = events.Span{From: verdict.Head, To: verdict.Tree}
+			t.Edits.Span = work
 		}
 	}
 }

@@ -22,8 +22,6 @@ type Written struct {
 	Paths []string
 	// Conflicts are the paths at which the person's edits stand in the way.
 	Conflicts []string
-	// Busy names what git is in the middle of in the directory, such as "rebase".
-	Busy string
 }
 
 // Lock waits until no other goal or process writes to the directory or takes it in.
@@ -72,10 +70,6 @@ func (r *Trees) writeBack(ctx context.Context, from, to gitstore.ID) (written Wr
 	}
 	for _, edit := range edits {
 		written.Paths = append(written.Paths, edit.Path)
-	}
-	written.Busy, err = r.busy(ctx)
-	if err != nil || written.Busy != "" {
-		return written, err
 	}
 	for range writeAttempts {
 		swaps, conflicts, err := r.planSwaps(ctx, from, to, edits)

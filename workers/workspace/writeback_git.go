@@ -48,8 +48,8 @@ var operations = []struct {
 	{"bisect", "BISECT_LOG", false},
 }
 
-// busy names what git is in the middle of in the directory, or returns "".
-func (r *Trees) busy(ctx context.Context) (string, error) {
+// Busy names what git is in the middle of in the directory, such as "rebase", or returns "".
+func (r *Trees) Busy(ctx context.Context) (string, error) {
 	user, _, ok := repoAround(r.Project)
 	if !ok {
 		return "", nil

@@ -182,14 +182,14 @@ func TestBranchAndBusy(t *testing.T) {
 		git worktree add -q ../linked other; cd ../linked; echo 3 > a; git commit -qam 3`)
 	linked := &project{Open(Source{Home: p.Home, GoalID: "g", Project: filepath.Join(p.Project, "../linked")}), t}
 	p.same("in a linked worktree", linked.Branch(), "other")
-	work := linked.work(linked.look(), "new=1")
+	p.same("idle", orPanic(linked.Busy(t.Context())), "")
 	for name, end := range map[string]string{"merge": "--abort", "rebase": "--abort", "cherry-pick": "--abort"} {
 		linked.sh("git " + name + " feature/x || true")
-		p.same("busy", linked.writeBack(work).Busy, name)
-		linked.sh("test ! -e new; git " + name + " " + end)
+		p.same("busy", orPanic(linked.Busy(t.Context())), name)
+		linked.sh("git " + name + " " + end)
 	}
 	linked.sh("git bisect start")
-	p.same("busy", linked.writeBack(work).Busy, "bisect")
+	p.same("busy", orPanic(linked.Busy(t.Context())), "bisect")
 	p.sh("git checkout -q --detach")
 	p.same("detached", p.Branch(), "HEAD")
 }

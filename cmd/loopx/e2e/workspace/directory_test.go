@@ -177,3 +177,31 @@ func TestAProjectNeedsNoGit(t *testing.T) {
 		t.Error("the project was given a .git")
 	}
 }
+
+const conflictingMerge = `git checkout -qb other; echo theirs > list; git commit -qam Theirs
+git checkout -q -; echo ours > list; git commit -qam Ours; git merge other || true`
+
+func TestAMergeThatBeginsMeanwhileIsLeftAlone(t *testing.T) {
+	s := newScene(t, files{"list": "base\n"})
+	s.goal(`test $LOOPX_TODO_ID = next || meanwhile; cat list > "$LOOPX_TODO_ID"; echo new > new`, "test -f new")
+	s.wantText(s.runWhile(conflictingMerge, 3), "in the middle of a merge")
+	s.wantFiles(files{"new": ""})
+	s.sh("git merge --abort")
+	s.run(0)
+	s.wantFiles(files{"new": "new\n"})
+
+	s.sh("git merge other || true")
+	s.addTodo("next")
+	s.run(3)
+	s.sh("git merge --abort")
+	s.run(0)
+	s.wantFiles(files{"next": "ours\n"})
+}
+
+func TestAGoalThatBeginsInAMergeMayResolveIt(t *testing.T) {
+	s := newScene(t, files{"list": "base\n"})
+	s.sh(conflictingMerge)
+	s.goal("echo both > list", "grep both list")
+	s.run(0)
+	s.wantFiles(files{"list": "both\n"})
+}
