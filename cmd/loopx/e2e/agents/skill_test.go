@@ -54,7 +54,7 @@ func newSession(
 		string(host),
 	)
 	turn := scripted.Steps(
-		scripted.Write(s.Path("hello.txt"), "hello\n"),
+		scripted.Bash("echo hello > hello.txt"),
 		scripted.Result(events.Result{Kind: events.ValidatedProgress, TodoComplete: true}),
 	)
 	model := hosttest.Model(t, func(call scripted.Call) scripted.Reply {
