@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	mathrand "math/rand/v2"
 	"net"
 	"os"
@@ -68,7 +69,12 @@ func Open(root string) (Home, error) {
 	if err != nil {
 		return h, err
 	}
-	if err := errors.Join(HideMemory(), h.prepare()); err != nil {
+	err = errors.Join(HideMemory(), h.prepare())
+	closed := errors.Is(err, syscall.EROFS) || errors.Is(err, fs.ErrPermission)
+	if closed && ownLimit() < math.MaxInt64 {
+		return h, ErrInsideTurn // a turn's commands bear a mark, and cannot see their home
+	}
+	if err != nil {
 		return h, fmt.Errorf("cannot use %s for the bus; mend that, or set LOOPX_HOME to another folder: %w",
 			h.root, err)
 	}
