@@ -105,8 +105,8 @@ func setupLine(settings events.Settings, dir string) string {
 	return setup.Infer(dir)
 }
 
-// setUpDirectory runs the setup, if there is one, in the person's own project.
-func (c *Checks) setUpDirectory(ctx context.Context, goalID string, settings events.Settings) (_ CheckResult, ran bool) {
+// setUpDirectory runs the setup in the person's own project, and reports whether there was one.
+func (c *Checks) setUpDirectory(ctx context.Context, goalID string, settings events.Settings) (CheckResult, bool) {
 	runner := settings.Runner
 	line := setupLine(settings, runner.Project)
 	if line == "" {

@@ -45,7 +45,7 @@ func (f Finder) Goal(ctx context.Context, dir string) (*store.Head, error) {
 	if err != nil {
 		return nil, err
 	}
-	unfinished := slices.DeleteFunc(slices.Clone(all), func(head *store.Head) bool { return settled(head) })
+	unfinished := slices.DeleteFunc(slices.Clone(all), settled)
 	switch {
 	case len(all) == 0:
 		return nil, fmt.Errorf("%w in this directory, and no --goal-id names one", aggregates.ErrNoGoal)
