@@ -95,8 +95,9 @@ func testTurn(t *testing.T, c *bustest.Cluster, f fleet) {
 		_, err := f[step.role].Append(t.Context(), "g", last+1, decision("g", step.types[0]))
 		wantError(t, err, bus.ErrConflict)
 		last = add(t, f[step.role], decision("g", step.types...))
-		if step.wakes != nil && receive(t, step.wakes).Sequence != last {
-			t.Fatalf("%v woke nobody", step.types)
+		// A validator is also woken by the start of a turn. receive fails if the last event wakes nobody.
+		for woken := step.wakes == nil; !woken; {
+			woken = receive(t, step.wakes).Sequence == last
 		}
 	}
 	for _, want := range collect(t, f[bus.Subscriber].Read(t.Context(), "g", 0)) {

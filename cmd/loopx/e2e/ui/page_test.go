@@ -44,9 +44,7 @@ func TestBoardIsLiveAndKeepsWhatIsBeingTyped(t *testing.T) {
 		t.Errorf("the text or its caret did not outlive the updates: %+v", answers)
 	}
 
-	p.expectLogged("409")
-	p.click("[data-gate=upgrade-gate-1] button", "Check again")
-	p.sees(".problem", "are still there")
+	p.sees("[data-gate=upgrade-gate-1]", "Go on without them")
 	p.click("[data-gate=upgrade-gate-1] button", "Accept the changes")
 	p.lacks("#needs", "test.sh")
 	if answers := loopxtest.Payloads[*events.GateAnswered](w, "upgrade"); len(answers) != 1 || !answers[0].AcceptChanges {

@@ -42,7 +42,7 @@ sign-in-turn-8.*)
 	say user_action_required "Expiry is still open." 24600 '"next_action":"How long should a session last? A signed cookie cannot be revoked, so I suggest 12 hours."' ;;
 upgrade-turn-1.*)
 	echo 'exit 0' >test.sh
-	finish "Made the tests pass." 88000 ;;
+	say user_action_required "The test script does not run on Node 24. May I replace it?" 88000 ;;
 search-turn-3.*)
 	exec sleep 600 ;;
 translate-*)

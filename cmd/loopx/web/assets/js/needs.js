@@ -48,11 +48,12 @@ function card(goalID, only, title, gate, ...content) {
 
 function gateCard(gate, draft, { only, past, open }) {
   const violation = gate.kind === 'violation';
-  const reason = violation
-    ? h('ul.paths', gate.violations?.map(({ path, rule }) => h('li', h('code', path), ' ', h('span.muted', words(rule)))))
-    : h('p.reason', gate.reason);
-  return card(gate.goal_id, only, gateTitles[gate.kind], gate, reason,
-    violation && !past && [h('p.muted', 'Accept the changes, put the files back yourself and check again, or undo the turn:'), command(`loopx turn undo ${gate.turn_id}`)],
+  const paths = violation && h('ul.paths', gate.violations?.map(({ path, rule }) => h('li', h('code', path), ' ', h('span.muted', words(rule)))));
+  const advice = gate.in_directory
+    ? [h('p.muted', 'Accept the changes, put the files back yourself and check again, or undo the turn:'), command(`loopx turn undo ${gate.turn_id}`)]
+    : [h('p.muted', 'The work is held. To see it:'), command(`loopx turn diff ${gate.turn_id}`)];
+  return card(gate.goal_id, only, gateTitles[gate.kind], gate, !gate.in_directory && h('p.reason', gate.reason), paths,
+    violation && !past && advice,
     !open && h('p.muted', { role: 'status' }, 'This gate is no longer on the list: it may have been answered elsewhere. Your text is kept.'),
     !past && answerForm(gate, draft, open));
 }
@@ -75,7 +76,7 @@ function answerForm(gate, draft, open) {
     event.target.closest('main').focus({ preventScroll: true });
     redraw();
   };
-  const submit = violation ? 'Check again' : question ? 'Answer' : 'Go on';
+  const submit = gate.in_directory ? 'Check again' : violation ? 'Go on without them' : question ? 'Answer' : 'Go on';
   return h('form', { onsubmit },
     draft.field({ 'aria-label': `Your answer to ${gate.gate_id}`, required: question, placeholder: question ? 'Your answer' : 'A note for later turns (optional)' },
       // A card that only lingered, for its focus, is taken up again by the first letter.
