@@ -33,6 +33,26 @@ type Result struct {
 	TodoComplete      bool       `json:"todo_complete,omitempty"`
 	Decisions         []Choice   `json:"decisions,omitempty"`
 	Plan              *Plan      `json:"plan,omitempty"`
+	// Review is nil unless the host gave a well-formed one.
+	Review *Review `json:"review,omitempty"`
+}
+
+// Reviewing is the purpose in a review's brief. No turn has it.
+const Reviewing Purpose = "review"
+
+// ReviewVerdict is what a reviewer says of a change.
+type ReviewVerdict string
+
+// The two verdicts of a review.
+const (
+	Approve ReviewVerdict = "approve"
+	Revise  ReviewVerdict = "revise"
+)
+
+// Review is a reviewer's judgement. It can refuse work, but cannot overrule a check.
+type Review struct {
+	Verdict  ReviewVerdict `json:"verdict"`
+	Findings []string      `json:"findings,omitempty"`
 }
 
 // Choice is the content of a decision.

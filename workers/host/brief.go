@@ -10,8 +10,10 @@ type Brief struct {
 	AgentID string   `json:"agent_id,omitempty"`
 	Answers []Answer `json:"answers,omitempty"`
 	// Causes says why a planning turn is needed.
-	Causes      []events.Cause `json:"causes,omitempty"`
-	Constraints []string       `json:"constraints,omitempty"`
+	Causes []events.Cause `json:"causes,omitempty"`
+	// Check is how the validator stands on the files that the turn starts from. It is nil if that is unknown.
+	Check       *CheckState `json:"check,omitempty"`
+	Constraints []string    `json:"constraints,omitempty"`
 	// Decisions holds the live ones.
 	Decisions []Decision `json:"decisions,omitempty"`
 	// DoneWhen and Validator are shown so that the agent can run them itself.
@@ -19,12 +21,15 @@ type Brief struct {
 	GoalID   string `json:"goal_id"`
 	// History holds the latest turns, oldest first.
 	History   []Attempt `json:"history,omitempty"`
+	Limits    *Limits   `json:"limits,omitempty"`
 	Objective string    `json:"objective"`
 	// OmittedTodos counts the goal's todos that are in neither Todo nor Todos.
 	OmittedTodos  int            `json:"omitted_todos,omitempty"`
 	Protected     []string       `json:"protected,omitempty"`
 	Purpose       events.Purpose `json:"purpose"`
 	RequiredReads []string       `json:"required_reads,omitempty"`
+	// Review is set when Purpose is events.Reviewing.
+	Review *ReviewBrief `json:"review,omitempty"`
 	// Todo is nil on a planning turn.
 	Todo *Todo `json:"todo,omitempty"`
 	// Todos holds the goal's other todos.
@@ -59,8 +64,11 @@ type Answer struct {
 
 // Attempt is what an earlier turn did, and how it was judged.
 type Attempt struct {
-	Conflicts  []string       `json:"conflicts,omitempty"`
-	Files      []string       `json:"files,omitempty"`
+	Conflicts []string     `json:"conflicts,omitempty"`
+	Failing   []FailedTest `json:"failing,omitempty"`
+	Files     []string     `json:"files,omitempty"`
+	// Findings are a reviewer's.
+	Findings   []string       `json:"findings,omitempty"`
 	NextAction string         `json:"next_action,omitempty"`
 	Outcome    events.Outcome `json:"outcome"`
 	// Output is what the validator printed.
@@ -70,4 +78,46 @@ type Attempt struct {
 	TurnID  string `json:"turn_id"`
 	// Unkept names what the turn changed that is no part of its work, such as ignored files.
 	Unkept []string `json:"unkept,omitempty"`
+}
+
+// CheckState is the result of one run of the validator.
+type CheckState struct {
+	Failed  int          `json:"failed,omitempty"`
+	Failing []FailedTest `json:"failing,omitempty"`
+	// KnownFailures says that the tests that failed at the goal's start may go on failing.
+	KnownFailures bool `json:"known_failures,omitempty"`
+	// Output is what the validator printed. It is shown if no test is named.
+	Output  string `json:"output,omitempty"`
+	Passed  int    `json:"passed,omitempty"`
+	Passes  bool   `json:"passes"`
+	Skipped int    `json:"skipped,omitempty"`
+}
+
+// FailedTest is a test that fails, with its own output.
+type FailedTest struct {
+	Name   string `json:"name"`
+	Output string `json:"output,omitempty"`
+}
+
+// Limits is what a turn may use. Zero means no limit.
+type Limits struct {
+	Seconds int   `json:"seconds,omitempty"`
+	Steps   int   `json:"steps,omitempty"`
+	Tokens  int64 `json:"tokens,omitempty"`
+}
+
+// ReviewBrief is what a reviewer judges. It holds nothing of the author's account.
+type ReviewBrief struct {
+	// ChangedTests passed before and no longer hold. The reviewer says whether the todo calls for that.
+	ChangedTests []string `json:"changed_tests,omitempty"`
+	// Completes says that the todo would complete. Otherwise the question is whether there is real progress.
+	Completes bool `json:"completes,omitempty"`
+	// Diff is empty if the author says that nothing needs to change.
+	Diff string `json:"diff,omitempty"`
+	// Facts are what the checks found.
+	Facts []string `json:"facts,omitempty"`
+	// GoalDiff is the goal's whole change, if Last is set.
+	GoalDiff string `json:"goal_diff,omitempty"`
+	// Last marks the last todo of several, when GoalDiff is judged against the objective too.
+	Last bool `json:"last,omitempty"`
 }
