@@ -86,7 +86,7 @@ type CheckState struct {
 	Failing []FailedTest `json:"failing,omitempty"`
 	// KnownFailures says that the tests that failed at the goal's start may go on failing.
 	KnownFailures bool `json:"known_failures,omitempty"`
-	// Output is what the validator printed. It is shown if no test is named.
+	// Output is what the validator printed. It is set if no test is named.
 	Output  string `json:"output,omitempty"`
 	Passed  int    `json:"passed,omitempty"`
 	Passes  bool   `json:"passes"`

@@ -43,14 +43,22 @@ func NewMeter(job Job) *Meter { return &Meter{job: job} }
 // Step counts the start of a model request, or says which limit forbids it. Limits apply only
 // here, so a result that the last allowed step gives is kept.
 func (m *Meter) Step() *events.Failure {
+	if failure := m.exhausted(); failure != nil {
+		return failure
+	}
+	m.usage.Steps++
+	m.Report(StepModel, "thinking")
+	return nil
+}
+
+// exhausted says which limit forbids another step, if any does.
+func (m *Meter) exhausted() *events.Failure {
 	if limit := m.job.MaxSteps; limit > 0 && m.usage.Steps >= limit {
 		return Fail(events.StepLimit, "the turn used all of its %d model steps (--max-turn-steps)", limit)
 	}
 	if limit := m.job.MaxTokens; limit > 0 && m.usage.Tokens() >= limit {
 		return Fail(events.TokenLimit, "the turn used %d tokens, and may use %d (--max-turn-tokens)", m.usage.Tokens(), limit)
 	}
-	m.usage.Steps++
-	m.Report(StepModel, "thinking")
 	return nil
 }
 

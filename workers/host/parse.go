@@ -19,6 +19,12 @@ const (
 	maxDecisionBytes = 48 << 10
 )
 
+// Limits on the findings of one review.
+const (
+	maxFindings = 10
+	maxFinding  = 800
+)
+
 // object is a JSON object from a host. Unlike a struct it keeps keys case-sensitive, and lets
 // one field of the wrong type spoil no other.
 type object map[string]json.RawMessage
@@ -125,6 +131,7 @@ func (o object) result(kind events.ResultKind, extended bool) (events.Result, *e
 		result.TodoComplete, _ = field[bool](o, "todo_complete")
 		result.Decisions = o.decisions()
 		result.Plan = o.plan()
+		result.Review = o.review()
 	}
 	return result, nil
 }
@@ -155,20 +162,34 @@ func (o object) decisions() []events.Choice {
 	return choices
 }
 
-// decisionItems reads one list of a decision. An item that is not a string is kept as its JSON,
-// since models like to give measurements as objects.
 func (o object) decisionItems(name string) []string {
+	return o.items(name, maxDecisionItems, maxDecisionItem)
+}
+
+// review returns nil unless the verdict is one of the two.
+func (o object) review() *events.Review {
+	fields, _ := field[object](o, "review")
+	verdict := events.ReviewVerdict(fields.text("verdict", maxLabel))
+	if verdict != events.Approve && verdict != events.Revise {
+		return nil
+	}
+	return &events.Review{Verdict: verdict, Findings: fields.items("findings", maxFindings, maxFinding)}
+}
+
+// items reads a list of texts, up to count of them. An item that is not a string is kept as its JSON,
+// since models like to give measurements and findings as objects.
+func (o object) items(name string, count, limit int) []string {
 	items, isList := field[[]json.RawMessage](o, name)
 	if !isList {
 		items = []json.RawMessage{o[name]}
 	}
 	var texts []string
-	for _, item := range items[:min(len(items), maxDecisionItems)] {
+	for _, item := range items[:min(len(items), count)] {
 		var text string
 		if json.Unmarshal(item, &text) != nil {
 			text = strings.ToValidUTF8(string(item), "")
 		}
-		text = clip(text, maxDecisionItem)
+		text = clip(text, limit)
 		if text != "" {
 			texts = append(texts, text)
 		}

@@ -44,11 +44,13 @@ type Session struct {
 	// Version names the harness, once it has said.
 	Version string
 
-	outbox  chan any
-	booted  atomic.Bool
-	endOnce sync.Once
-	ended   chan struct{}
-	outcome Outcome
+	// reminded is set once the model has been asked again for its result.
+	reminded bool
+	outbox   chan any
+	booted   atomic.Bool
+	endOnce  sync.Once
+	ended    chan struct{}
+	outcome  Outcome
 }
 
 // Booted notes that the program is up. If it exits before this, the environment is at fault.
@@ -70,8 +72,16 @@ func (s *Session) Step() {
 	}
 }
 
-// Finish ends the session with the model's last message. The first ending stands.
-func (s *Session) Finish(message string) {
+// Finish ends the session with the model's last message. The first ending stands. If the message is
+// not a valid result and the limits allow a step, it instead calls ask, once, with a text for the model.
+func (s *Session) Finish(message string, ask func(text string)) {
+	reminder := s.job.Request.reminder(message)
+	if reminder != "" && !s.reminded && s.exhausted() == nil && !s.over() {
+		s.reminded = true
+		s.Report(StepRetry, "the last message was not a valid result")
+		ask(reminder)
+		return
+	}
 	s.Add(events.Usage{Unknown: s.Usage().Tokens() == 0})
 	if result, failure := ParseMessage(message); failure != nil {
 		s.Fail(failure)
@@ -91,6 +101,15 @@ func (s *Session) CheckSandbox(output string) {
 
 // Fail ends the session without a result. The first ending stands.
 func (s *Session) Fail(failure *events.Failure) { s.end(Outcome{Failure: failure}) }
+
+func (s *Session) over() bool {
+	select {
+	case <-s.ended:
+		return true
+	default:
+		return false
+	}
+}
 
 func (s *Session) end(outcome Outcome) {
 	s.endOnce.Do(func() {

@@ -18,7 +18,7 @@ const (
 
 var (
 	hostPhases       = []string{"host_execute", "typed_result"}
-	resultExtensions = []string{"decisions", "host_failure", "plan", "todo_complete", "usage"}
+	resultExtensions = []string{"decisions", "host_failure", "plan", "review", "todo_complete", "usage"}
 )
 
 // signed is the signature document, and with another schema the body of the envelope. Its fields,
@@ -177,6 +177,9 @@ func (b *Brief) signedFields() signed {
 			Priority: cmp.Or(todo.Priority, events.DefaultPriority),
 			Status:   "open", TaskClass: "advancement_task", Text: todo.Text, TodoID: todo.ID,
 		}
+	}
+	if b.Purpose == events.Reviewing {
+		fields.Action.RecommendedAction = reviewTask
 	}
 	for i, path := range b.RequiredReads {
 		quoted := "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"

@@ -30,6 +30,9 @@ func (p *page) list(title string, items []string) {
 	}
 }
 
+// quote adds a section of text that nobody vouches for.
+func (p *page) quote(title, text string) { p.section(title, strings.TrimPrefix(quoted(text), "\n")) }
+
 func listOf[T any](items []T, describe func(T) string) []string {
 	lines := make([]string, len(items))
 	for i, item := range items {
@@ -46,9 +49,26 @@ func labelled(label, value string) string {
 	return "\n  " + label + ": " + value
 }
 
+// lineBreaks holds all that a reader may take for the end of a line.
+var lineBreaks = strings.NewReplacer(
+	"\r\n", "\n", "\r", "\n", "\v", "\n", "\f", "\n", "\u0085", "\n", "\u2028", "\n", "\u2029", "\n")
+
+// quoted marks every line of text, each on a new line, so that none can pass for a part of the brief.
+func quoted(text string) string {
+	const mark = "\n  > "
+	text = strings.TrimRight(lineBreaks.Replace(text), "\n")
+	if text == "" {
+		return ""
+	}
+	return mark + strings.ReplaceAll(text, "\n", mark)
+}
+
 // task tells the whole brief in words. It is the primary_action, which is all that some
 // adapters read, and like LoopX's it starts with the todo's id and text.
 func (b *Brief) task() string {
+	if b.Purpose == events.Reviewing {
+		return b.review()
+	}
 	var p page
 	p.Grow(512)
 	if b.Todo != nil {
@@ -71,6 +91,8 @@ func (b *Brief) task() string {
 	p.list("Change only paths that match", b.WriteScope)
 	p.list("Never change", b.Protected)
 	p.list("Checks", b.checks())
+	p.section("The check, on the files that you start from", b.Check.describe())
+	p.list("This turn is stopped after", b.Limits.describe())
 	p.list("Earlier turns, oldest first", listOf(b.History, Attempt.describe))
 	return p.String()
 }
@@ -119,11 +141,58 @@ func (a Attempt) describe() string {
 	if a.Outcome == events.Violated {
 		text += "\n  Those changes were dropped, and the rest of its work is in your files."
 	}
-	if output := strings.TrimSpace(a.Output); output != "" {
+	for _, finding := range a.Findings {
+		text += "\n  The reviewer found:" + quoted(finding)
+	}
+	if failures := describeFailures(a.Failing, a.Output); failures != "" {
 		text += "\n  The check ran in another copy, " +
-			"which gets nothing that a turn does to ignored files or dependency folders."
-		// Every line is marked, so that no output can pass for a part of the brief.
-		text += "\n  The check printed:\n  > " + strings.ReplaceAll(output, "\n", "\n  > ")
+			"which gets nothing that a turn does to ignored files or dependency folders." + failures
 	}
 	return text
+}
+
+func describeFailures(tests []FailedTest, output string) string {
+	text := strings.Join(listOf(tests, FailedTest.describe), "")
+	if output := strings.TrimSpace(output); output != "" {
+		text += "\n  The check printed:" + quoted(output)
+	}
+	return text
+}
+
+func (t FailedTest) describe() string {
+	return labelled("Failing test", oneLine(t.Name)) + quoted(t.Output)
+}
+
+func (c *CheckState) describe() string {
+	if c == nil {
+		return ""
+	}
+	text := "It fails."
+	if c.Passes {
+		text = "It passes."
+	}
+	if c.Passed+c.Failed+c.Skipped > 0 {
+		text += fmt.Sprintf(" Tests: %d passed, %d failed, %d skipped.", c.Passed, c.Failed, c.Skipped)
+	}
+	if c.KnownFailures {
+		text += " Tests that failed when the goal began may go on failing, unless your task is to mend them."
+	}
+	return text + describeFailures(c.Failing, c.Output)
+}
+
+func (l *Limits) describe() []string {
+	if l == nil {
+		return nil
+	}
+	var lines []string
+	if l.Seconds > 0 {
+		lines = append(lines, fmt.Sprintf("%d seconds", l.Seconds))
+	}
+	if l.Steps > 0 {
+		lines = append(lines, fmt.Sprintf("%d model steps", l.Steps))
+	}
+	if l.Tokens > 0 {
+		lines = append(lines, fmt.Sprintf("%d tokens, counting all that each step reads", l.Tokens))
+	}
+	return lines
 }

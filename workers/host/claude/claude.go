@@ -105,11 +105,15 @@ func (Adapter) Run(ctx context.Context, job host.Job) host.Outcome {
 		return host.Converse(ctx, job, host.Program{
 			Name: "claude", Argv: argv, Dir: job.Dir, Env: env,
 			Secrets:  job.Secrets(keyVariables...),
-			Greeting: object{"type": "user", "message": object{"role": "user", "content": job.Request.Prompt()}},
+			Greeting: userMessage(job.Request.Prompt()),
 			Farewell: object{"type": "control_request", "request_id": "stop", "request": object{"subtype": "interrupt"}},
 			Hear:     new(client).hear,
 		}), nil
 	})
+}
+
+func userMessage(text string) object {
+	return object{"type": "user", "message": object{"role": "user", "content": text}}
 }
 
 // arguments allows edits within the workspace and any command within the sandbox. Whatever else

@@ -129,7 +129,7 @@ func (c *client) conclude(session *host.Session, result line) {
 	}
 	session.Reach(total)
 	if result.Subtype == "success" && !result.IsError {
-		session.Finish(result.Result)
+		session.Finish(result.Result, func(text string) { session.Send(userMessage(text)) })
 	} else {
 		session.Fail(c.classify(result))
 	}

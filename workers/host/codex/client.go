@@ -111,7 +111,7 @@ func (c *client) follow(session *host.Session, method string, note notification)
 		}
 	case "turn/completed":
 		if note.Turn.Status == "completed" {
-			session.Finish(c.lastMessage)
+			session.Finish(c.lastMessage, func(text string) { c.ask(session, reminderID, text) })
 		} else {
 			session.Fail(c.classify(note.Turn.Error))
 		}

@@ -19,6 +19,8 @@ const (
 	configID
 	threadID
 	turnID
+	// reminderID starts a second turn, if the first gave no valid result.
+	reminderID
 )
 
 // object is a JSON object on the wire.
@@ -68,14 +70,17 @@ func (c *client) advance(session *host.Session, id int, answer reply) {
 					"update it, and remove sandbox_mode from its config.toml"))
 			return
 		}
-		session.Send(host.NewCall(turnID, "turn/start", c.turnParams()))
+		c.ask(session, turnID, c.job.Request.Prompt())
 	}
 }
 
 func (c *client) planning() bool { return c.job.Request.Brief.Purpose == events.Planning }
 
-func (c *client) turnParams() object {
-	return object{"threadId": c.thread, "input": []object{{"type": "text", "text": c.job.Request.Prompt()}}}
+// ask starts one of Codex's turns in the thread.
+func (c *client) ask(session *host.Session, id int, text string) {
+	c.lastMessage = ""
+	input := []object{{"type": "text", "text": text}}
+	session.Send(host.NewCall(id, "turn/start", object{"threadId": c.thread, "input": input}))
 }
 
 // profile returns the sandbox, in which the entry for the nearest path holds.

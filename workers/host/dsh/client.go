@@ -9,11 +9,12 @@ import (
 	"loopx/workers/host"
 )
 
-// The ids of the three calls that make a session.
+// The ids of the calls that make a session.
 const (
 	initializeID = iota + 1
 	promptID
 	shutdownID
+	reminderID
 )
 
 type initializeParams struct {
@@ -105,7 +106,7 @@ func (c *client) hear(session *host.Session, line []byte) {
 		session.Fail(host.Fail(events.EnvironmentFault, "dsh refused the turn: %s", message.Error.Message))
 	case message.ReplyTo == initializeID:
 		session.Booted()
-		session.Send(host.NewCall(promptID, "session/prompt", promptParams{c.sessionID, []block{{"text", c.prompt}}}))
+		c.ask(session, promptID, c.prompt)
 	case message.Method == "session.event":
 		note := host.Decode[notification](message.Params)
 		c.meter(session, note)
@@ -120,6 +121,14 @@ func (c *client) hear(session *host.Session, line []byte) {
 			c.begun = c.begun || note.Status == "running"
 		}
 	}
+}
+
+// ask starts one of dsh's turns, and forgets how the last one ended.
+func (c *client) ask(session *host.Session, id int, text string) {
+	c.begun = false
+	c.lastMessage = ""
+	c.reason = nil
+	session.Send(host.NewCall(id, "session/prompt", promptParams{c.sessionID, []block{{"text", text}}}))
 }
 
 // meter counts and reports the events of every session, those of subagents included.
@@ -190,6 +199,6 @@ func (c *client) conclude(session *host.Session) {
 	case reason.Error != nil:
 		session.Fail(host.Fail(events.ContractRejected, "dsh called its turn completed, and also reported an error"))
 	default:
-		session.Finish(c.lastMessage)
+		session.Finish(c.lastMessage, func(text string) { c.ask(session, reminderID, text) })
 	}
 }

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"syscall"
 	"testing"
 
 	"loopx/events"
 	"loopx/workers/host"
+	"loopx/workers/host/dsh"
 	"loopx/workers/host/hosttest"
 	"loopx/workers/host/scripted"
 )
@@ -54,6 +56,63 @@ func TestGivesEachResultKind(t *testing.T) {
 	onEveryHost(t, func(tn *turn) {
 		for _, kind := range events.ResultKinds[1:] {
 			tn.wantResult(tn.run(scripted.Result(events.Result{Kind: kind, Summary: "my key is " + hosttest.Key})), kind)
+		}
+	})
+}
+
+func TestAsksOnceMoreForAValidResult(t *testing.T) {
+	onEveryHost(t, func(tn *turn) {
+		prose := scripted.Say("All done!")
+		outcome := tn.runScript(tn.Context(), func(call scripted.Call) scripted.Reply {
+			if reminded(call) && call.Step == 2 { // The tool's result shows that the session is the same.
+				return done
+			}
+			return scripted.Steps(scripted.Bash("true"), prose)(call)
+		})
+		tn.wantResult(outcome, events.ValidatedProgress)
+		if want := (events.Usage{InputTokens: 60, CachedTokens: 300, OutputTokens: 90, Steps: 3}); outcome.Usage != want {
+			tn.Errorf("got %s", show(outcome))
+		}
+
+		for limit, want := range map[int]int{50: 2, 1: 1} {
+			tn.MaxSteps = limit
+			before := tn.model.Calls()
+			tn.wantResult(tn.run(prose), events.Wait)
+			if got := tn.model.Calls() - before; got != want {
+				tn.Errorf("with a limit of %d steps the model was called %d times, want %d", limit, got, want)
+			}
+		}
+	})
+}
+
+func reminded(call scripted.Call) bool { return strings.Contains(call.Prompt, "is not a valid result") }
+
+func TestReviewsInASessionOfItsOwn(t *testing.T) {
+	onEveryHost(t, func(tn *turn) {
+		if tn.kind == events.HostDsh {
+			tn.wantResult(tn.run(done), events.ValidatedProgress)
+		}
+		brief := hosttest.Brief()
+		brief.TurnID += "-review"
+		brief.Purpose = events.Reviewing
+		brief.Review = &host.ReviewBrief{Diff: "+hello", Completes: true}
+		tn.Job = hosttest.Job(tn, tn.Config, brief)
+		tn.model.ReviewWith(func(call scripted.Call) scripted.Reply {
+			if reminded(call) {
+				return scripted.Revise("Not in Chinese")
+			}
+			return scripted.Steps(scripted.Bash("touch ran"), done)(call)
+		})
+		outcome := tn.run(scripted.Say("The work script must not be asked."))
+		tn.wantResult(outcome, events.ValidatedProgress)
+		want := &events.Review{Verdict: events.Revise, Findings: []string{"Not in Chinese"}}
+		if !reflect.DeepEqual(outcome.Result.Review, want) || tn.model.Reviews() != 3 {
+			tn.Errorf("after %d requests got %s", tn.model.Reviews(), show(outcome))
+		}
+		tn.wantFiles("ran")
+		kept, _ := dsh.Transcripts(filepath.Join(tn.Project, dsh.DefaultHome), brief.GoalID)
+		if tn.kind == events.HostDsh && (len(kept) != 2 || !strings.Contains(kept[1], "turn1-review-1.1.")) {
+			tn.Errorf("the transcripts are %q", kept)
 		}
 	})
 }

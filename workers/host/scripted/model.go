@@ -43,19 +43,23 @@ func Steps(replies ...Reply) func(Call) Reply {
 // Model is a running scripted model.
 type Model struct {
 	// URL is the base URL for every host.
-	URL    string
-	server *http.Server
-	script func(Call) Reply
-	calls  atomic.Int64
+	URL      string
+	server   *http.Server
+	script   func(Call) Reply
+	reviewer atomic.Pointer[func(Call) Reply]
+	// requests numbers the replies of both scripts.
+	requests, calls, reviews atomic.Int64
 }
 
 // Start serves script on a free port. The script may be called from several goroutines at once.
+// It is not asked for reviews, which are approved unless ReviewWith says otherwise.
 func Start(script func(Call) Reply) (*Model, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, fmt.Errorf("start the scripted model: %w", err)
 	}
 	model := &Model{URL: "http://" + listener.Addr().String(), script: script}
+	model.ReviewWith(Steps(Approve()))
 	model.server = &http.Server{Handler: http.HandlerFunc(model.serve), ReadHeaderTimeout: time.Minute}
 	go model.server.Serve(listener) //nolint:errcheck // It returns only once it is closed.
 	return model, nil
@@ -66,6 +70,22 @@ func (m *Model) Close() error { return m.server.Close() }
 
 // Calls returns how many requests the script has been asked to answer.
 func (m *Model) Calls() int { return int(m.calls.Load()) }
+
+// ReviewWith sets the script that answers reviews from now on.
+func (m *Model) ReviewWith(script func(Call) Reply) { m.reviewer.Store(&script) }
+
+// Reviews returns how many requests came from reviews. Calls leaves them out.
+func (m *Model) Reviews() int { return int(m.reviews.Load()) }
+
+// answer tells a review by the quoted word that only its prompt holds.
+func (m *Model) answer(call Call) Reply {
+	if strings.Contains(call.Prompt, `"verdict"`) {
+		m.reviews.Add(1)
+		return (*m.reviewer.Load())(call)
+	}
+	m.calls.Add(1)
+	return m.script(call)
+}
 
 // dialect renders a reply as the events of one API. The last event is the one that ends a stream.
 type dialect func(reply Reply, id string) []event
@@ -94,8 +114,8 @@ func (m *Model) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	call := body.call()
 	call.Key = cmp.Or(r.Header.Get("X-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
-	id := strconv.FormatInt(m.calls.Add(1), 10)
-	if reply := m.script(call); reply.status != 0 {
+	id := strconv.FormatInt(m.requests.Add(1), 10)
+	if reply := m.answer(call); reply.status != 0 {
 		reply.refuse(w)
 	} else {
 		reply.stream(w, r, render(reply, id))

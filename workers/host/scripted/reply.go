@@ -55,6 +55,18 @@ func Say(text string) Reply { return Reply{text: text} }
 // Result ends the turn with a result.
 func Result(result events.Result) Reply { return Say(encode(result)) }
 
+// Approve ends a review with approval.
+func Approve() Reply { return review(events.Review{Verdict: events.Approve}) }
+
+// Revise ends a review with a refusal.
+func Revise(findings ...string) Reply {
+	return review(events.Review{Verdict: events.Revise, Findings: findings})
+}
+
+func review(review events.Review) Reply {
+	return Result(events.Result{Kind: events.ValidatedProgress, Summary: "Read the change.", Review: &review})
+}
+
 // Bash runs a shell command.
 func Bash(command string) Reply { return Reply{tool: &toolCall{command: command}} }
 
