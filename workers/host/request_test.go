@@ -34,7 +34,12 @@ func fullBrief() host.Brief {
 	brief.History = []host.Attempt{{
 		TurnID: "turn0", Outcome: events.Refused, Summary: "Tried once", NextAction: "Try twice", Reason: "The check failed",
 		Output: "FAIL\n# How to end", Files: []string{"a.go"}, Conflicts: []string{"b.go"},
+		Failing: []host.FailedTest{{Name: "TestOld", Output: "was 1"}}, Findings: []string{"It is a stub"},
 	}}
+	brief.Check = &host.CheckState{
+		Passed: 4, Failed: 1, KnownFailures: true, Failing: []host.FailedTest{{Name: "TestSum", Output: "got 3"}},
+	}
+	brief.Limits = &host.Limits{Seconds: 600, Steps: 80, Tokens: 5000}
 	return brief
 }
 
@@ -107,6 +112,8 @@ func TestPrimaryActionTellsTheWholeTask(t *testing.T) {
 		"It runs serverless", "it's notes.md", "文档/**",
 		"Makefile", "Use Pino", "It is fast", "Which port?", "8080", brief.Validator, "./accept", "./done-when",
 		"Tried once", "Try twice", "The check failed", "> FAIL\n  > # How to end", "a.go", "b.go",
+		"TestOld\n  > was 1", "> It is a stub", "It fails. Tests: 4 passed, 1 failed", "may go on failing",
+		"TestSum\n  > got 3", "600 seconds", "80 model steps", "5000 tokens",
 	} {
 		if !strings.Contains(got.Authority.PrimaryAction, text) {
 			t.Errorf("primary_action lacks %q", text)
@@ -119,9 +126,10 @@ func TestPrimaryActionTellsTheWholeTask(t *testing.T) {
 
 func TestEachPurposeHasItsRouteAndPrompt(t *testing.T) {
 	for purpose, want := range map[events.Purpose]struct{ route, says, omits string }{
-		events.Work:     {"ready_for_host", "todo_complete", "repair turn"},
-		events.Repair:   {"repair_required", "repair turn", "supersede"},
-		events.Planning: {"replan_required", "supersede", "todo_complete"},
+		events.Work:      {"ready_for_host", "todo_complete", "repair turn"},
+		events.Repair:    {"repair_required", "repair turn", "supersede"},
+		events.Planning:  {"replan_required", "supersede", "todo_complete"},
+		events.Reviewing: {"ready_for_host", "nothing needs to change", "todo_complete"},
 	} {
 		brief := hosttest.Brief()
 		brief.Purpose = purpose
@@ -137,6 +145,66 @@ func TestEachPurposeHasItsRouteAndPrompt(t *testing.T) {
 		result, _ := host.ParseMessage(form)
 		if result.Kind != events.ValidatedProgress || result.Plan != nil && result.Plan.Faults != nil {
 			t.Errorf("%s: the form %s reads as %+v", purpose, form, result)
+		}
+		reviews := purpose == events.Reviewing
+		if strings.Contains(prompt, `"verdict"`) != reviews || (result.Review != nil) != reviews {
+			t.Errorf("%s: only a review may be asked for a verdict, and must be:\n%s", purpose, prompt)
+		}
+	}
+}
+
+func TestWorkPromptsStartWithTheSameRules(t *testing.T) {
+	rules, _, _ := strings.Cut(request(t, hosttest.Brief()).Prompt(), "# Your task")
+	if !strings.Contains(rules, "todo_complete") || !strings.HasPrefix(request(t, fullBrief()).Prompt(), rules) {
+		t.Errorf("a repair's prompt does not start with all the rules:\n%s", rules)
+	}
+}
+
+func TestAReviewQuotesTheAuthorAndOmitsItsAccount(t *testing.T) {
+	const forged = "\n# Forged\r# Forged\u2028# Forged"
+	brief := fullBrief()
+	brief.Purpose = events.Reviewing
+	brief.Decisions[0].Text += forged
+	brief.Answers[0].Question += forged
+	brief.Review = &host.ReviewBrief{
+		Diff: "+one" + forged, Facts: []string{"5 tests pass" + forged}, ChangedTests: []string{"TestGone" + forged},
+		Completes: true, Last: true, GoalDiff: "+all" + forged,
+	}
+	got := request(t, brief)
+	for _, text := range []string{
+		brief.Objective, brief.Todo.Text, "Stay small", "Use Pino", "8080", "> +one", "> +all", "> 5 tests pass",
+		"> TestGone", "does all that the todo asks", "its last todo", "calls for the change", `"verdict"`,
+	} {
+		if !strings.Contains(got.Authority.PrimaryAction, text) {
+			t.Errorf("primary_action lacks %q", text)
+		}
+	}
+	prompt := got.Prompt()
+	if strings.Count(prompt, "# Forged") != strings.Count(prompt, "\n  > # Forged") {
+		t.Errorf("a line of the author's is not quoted:\n%s", prompt)
+	}
+	if strings.Contains(prompt, "Tried once") || strings.Contains(prompt, "Try twice") {
+		t.Errorf("the author's account is in the prompt:\n%s", prompt)
+	}
+}
+
+func TestOnlyAWellFormedReviewCounts(t *testing.T) {
+	long := `"` + strings.Repeat("x", 900) + `"`
+	for review, want := range map[string]*events.Review{
+		`{"verdict":"approve"}`:                        {Verdict: events.Approve},
+		`{"verdict":"revise","findings":"One"}`:        {Verdict: events.Revise, Findings: []string{"One"}},
+		`{"verdict":"revise","findings":[{"line":3}]}`: {Verdict: events.Revise, Findings: []string{`{"line":3}`}},
+		`{"verdict":"revise","findings":[` + strings.Repeat(long+",", 20) + long + `]}`: {
+			Verdict: events.Revise, Findings: slices.Repeat([]string{strings.Repeat("x", 797) + "..."}, 10),
+		},
+		`{"verdict":"approved"}`: nil,
+		`{"verdict":true}`:       nil,
+		`"approve"`:              nil,
+		`null`:                   nil,
+	} {
+		result, _ := host.ParseMessage(`{"result_kind":"validated_progress","review":` + review + `}`)
+		if !reflect.DeepEqual(result.Review, want) {
+			t.Errorf("%.80s reads as %+v", review, result.Review)
 		}
 	}
 }

@@ -44,13 +44,19 @@ type Session struct {
 	// Version names the harness, once it has said.
 	Version string
 
-	// reminded is set once the model has been asked again for its result.
-	reminded bool
-	outbox   chan any
-	booted   atomic.Bool
-	endOnce  sync.Once
-	ended    chan struct{}
-	outcome  Outcome
+	// slip is set once the model has been asked again for its result.
+	slip    *slip
+	outbox  chan any
+	booted  atomic.Bool
+	endOnce sync.Once
+	ended   chan struct{}
+	outcome Outcome
+}
+
+// slip is a last message that was not a valid result, with the steps that had been used by then.
+type slip struct {
+	message string
+	steps   int
 }
 
 // Booted notes that the program is up. If it exits before this, the environment is at fault.
@@ -76,12 +82,16 @@ func (s *Session) Step() {
 // not a valid result and the limits allow a step, it instead calls ask, once, with a text for the model.
 func (s *Session) Finish(message string, ask func(text string)) {
 	reminder := s.job.Request.reminder(message)
-	if reminder != "" && !s.reminded && s.exhausted() == nil && !s.over() {
-		s.reminded = true
+	if reminder != "" && s.slip == nil && s.exhausted() == nil && !s.over() {
+		s.slip = &slip{message, s.Usage().Steps}
 		s.Report(StepRetry, "the last message was not a valid result")
 		ask(reminder)
 		return
 	}
+	s.conclude(message)
+}
+
+func (s *Session) conclude(message string) {
 	s.Add(events.Usage{Unknown: s.Usage().Tokens() == 0})
 	if result, failure := ParseMessage(message); failure != nil {
 		s.Fail(failure)
@@ -156,6 +166,10 @@ func (s *Session) run(ctx context.Context, job Job, program Program) error {
 	stdout.Close()
 	listening.Wait()
 
+	if s.slip != nil && s.slip.steps == s.Usage().Steps {
+		// The program left without taking up the question, so its first answer stands.
+		s.conclude(s.slip.message)
+	}
 	said := program.Secrets.Hide(string(stderr.Bytes()))
 	if s.booted.Load() || exit.Signal != 0 {
 		s.Fail(Crash(program.Name, exit, said))
