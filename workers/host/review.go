@@ -4,8 +4,8 @@ import "strings"
 
 const reviewTask = "Review a change that another agent made, and say whether it should be accepted."
 
-const reviewRules = `Your working directory is a throwaway copy of the project with the change in it. Read and run what you
-need: nothing that you do here is kept. Nobody can reply to you.
+const reviewRules = `Your working directory is a throwaway copy of the project with the change in it. Read and run
+what you need: nothing that you do here is kept. Nobody can reply to you.
 
 # How to review
 - Judge what the change does, against the todo, the constraints and the decisions below. Passing checks are

@@ -141,15 +141,15 @@ func (a Attempt) describe() string {
 	if a.Outcome == events.Violated {
 		text += "\n  Those changes were dropped, and the rest of its work is in your files."
 	}
-	for _, finding := range a.Findings {
-		text += "\n  The reviewer found:" + quoted(finding)
-	}
+	text += strings.Join(listOf(a.Findings, describeFinding), "")
 	if failures := describeFailures(a.Failing, a.Output); failures != "" {
 		text += "\n  The check ran in another copy, " +
 			"which gets nothing that a turn does to ignored files or dependency folders." + failures
 	}
 	return text
 }
+
+func describeFinding(finding string) string { return "\n  The reviewer found:" + quoted(finding) }
 
 func describeFailures(tests []FailedTest, output string) string {
 	text := strings.Join(listOf(tests, FailedTest.describe), "")
