@@ -1,8 +1,12 @@
 package protect
 
 import (
+	"fmt"
 	"os/exec"
+	"path/filepath"
+	"runtime"
 	"slices"
+	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -18,13 +22,23 @@ func Argv(c events.Command) []string {
 	if _, err := exec.LookPath("bash"); err != nil {
 		return c.Args()
 	}
-	return []string{"bash", "-c", strictPipes(c.Shell)}
+	line := strictPipes(c.Shell)
+	if strings.Contains(line, "echo") && strings.Contains(line, `\`) && shExpandsEcho() {
+		line = "shopt -s xpg_echo; " + line
+	}
+	return []string{"bash", "-c", line}
+}
+
+// shExpandsEcho reports whether sh's echo reads \n as a new line, which a line written for sh may count on.
+func shExpandsEcho() bool {
+	target, _ := filepath.EvalSymlinks("/bin/sh")
+	return runtime.GOOS == "darwin" || filepath.Base(target) == "dash"
 }
 
 // displays read all their input, and succeed whatever it says.
 const displays = "tail tee cat"
 
-// strictPipes gives a pipeline that ends in displays the status of the command before them. Setting
+// strictPipes gives a pipeline that ends in displays the status of the command that they show. Setting
 // pipefail would also fail "yes | cmd" and "cmd | head", and turn "! cmd | grep x" round.
 func strictPipes(line string) string {
 	file, err := parse(line)
@@ -57,21 +71,37 @@ type insertion struct {
 	text string
 }
 
-// guard wraps the last command that is no display, with those after it, in a subshell with pipefail.
+// guard gives a pipeline that ends in a display the status of the last command that is no filter.
 func guard(pipe *syntax.BinaryCmd) []insertion {
 	stages := append(stagesOf(pipe.X), stagesOf(pipe.Y)...)
 	judge := len(stages) - 1
-	for judge > 0 && isDisplay(stages[judge]) {
-		judge--
-	}
-	if judge == len(stages)-1 || slices.ContainsFunc(stages[judge:], hasHeredoc) {
+	if !isDisplay(stages[judge]) || slices.ContainsFunc(stages, hasHeredoc) {
 		return nil
 	}
-	// The inner braces keep pipefail from the pipelines inside a compound command.
+	for judge > 0 && isFilter(stages[judge]) {
+		judge--
+	}
 	return []insertion{
-		{stages[judge].Pos().Offset(), "( set -o pipefail; { set +o pipefail; "},
-		{stages[judge].End().Offset(), "; }"},
-		{pipe.End().Offset(), " )"},
+		{pipe.Pos().Offset(), "( "},
+		{pipe.End().Offset(), fmt.Sprintf(` && exit "${PIPESTATUS[%d]}" )`, judge)},
+	}
+}
+
+// isFilter reports whether a command only reshapes its input. One that stops reading early is none,
+// since that fails the command before it.
+func isFilter(stmt *syntax.Stmt) bool {
+	call, ok := stmt.Cmd.(*syntax.CallExpr)
+	if !ok || len(call.Args) == 0 {
+		return false
+	}
+	argv := words(call.Args, "")
+	switch name := family(argv[0]); name {
+	case "grep", "egrep":
+		return !has(allOptions(argv[1:], "-e -m"), "-q --quiet --silent -m --max-count -l -L")
+	case "sed":
+		return !strings.ContainsAny(strings.Join(argv[1:], " "), "qQ")
+	default:
+		return listed(displays+" sort uniq cut tr", name)
 	}
 }
 

@@ -15,6 +15,7 @@ func (f *finder) command(dir string, argv []string) {
 		f.script(dir, argv[0])
 	}
 	name, args := family(argv[0]), argv[1:]
+	f.calls = append(f.calls, Call{dir: dir, Program: name, Args: args})
 	for _, arg := range args {
 		f.named = append(f.named, resolve(dir, arg[strings.IndexByte(arg, '=')+1:]))
 	}

@@ -1,5 +1,5 @@
 // Package protect works out which files a turn must not change, because they decide how its work
-// is judged. It reads the goal's settings alone, never the disk.
+// is judged. It reads the goal's settings and the files that it is handed, never the disk.
 package protect
 
 import (
@@ -151,6 +151,11 @@ type finder struct {
 	// outputs holds what the current command line builds. Running such a file does not protect
 	// it, or the check itself would be a violation.
 	outputs []string
+	// calls and runs hold every command, and every file that one runs, for Reach.
+	calls []Call
+	runs  []run
+	// observed is set while a command's output is being taken, as a check takes that of the work.
+	observed bool
 }
 
 // installDirs are filled afresh by --setup in each isolated checkout.
@@ -163,6 +168,7 @@ func (f *finder) file(dir, name string) {
 	installed := f.isolated && slices.ContainsFunc(installDirs, holdsFile)
 	if ok && relative != "." && !installed && !slices.Contains(f.outputs, file) {
 		f.entries = append(f.entries, Escape(relative))
+		f.runs = append(f.runs, run{dir: dir, file: relative, observed: f.observed})
 	}
 }
 

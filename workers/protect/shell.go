@@ -44,11 +44,14 @@ func (f *finder) walk(dir *string, stmts ...*syntax.Stmt) {
 			f.walk(new(*dir), node.Stmts...)
 			return false
 		case *syntax.CmdSubst:
-			f.walk(new(*dir), node.Stmts...)
+			f.walkApart(*dir, true, node.Stmts...)
+			return false
+		case *syntax.ProcSubst:
+			f.walkApart(*dir, true, node.Stmts...)
 			return false
 		case *syntax.BinaryCmd:
 			if piped(node) {
-				f.walk(new(*dir), node.X)
+				f.walkApart(*dir, !isDisplay(node.Y), node.X)
 				f.walk(new(*dir), node.Y)
 				return false
 			}
@@ -62,6 +65,14 @@ func (f *finder) walk(dir *string, stmts ...*syntax.Stmt) {
 	for _, stmt := range stmts {
 		syntax.Walk(stmt, visit)
 	}
+}
+
+// walkApart walks a subshell, whose output may be observed.
+func (f *finder) walkApart(dir string, observed bool, stmts ...*syntax.Stmt) {
+	before := f.observed
+	f.observed = before || observed
+	f.walk(&dir, stmts...)
+	f.observed = before
 }
 
 func piped(cmd *syntax.BinaryCmd) bool { return cmd.Op == syntax.Pipe || cmd.Op == syntax.PipeAll }
@@ -78,12 +89,14 @@ func (f *finder) call(dir *string, argv []string, redirects []*syntax.Redirect) 
 	case ".", "source":
 		f.file(*dir, first(argv[1:]))
 	}
+	defer func(before bool) { f.observed = before }(f.observed)
 	_, interprets := interpreters[family(argv[0])]
 	for _, redirect := range redirects {
 		target := literal(redirect.Word, *dir)
 		switch {
 		case redirect.Op == syntax.RdrOut:
 			f.outputs = append(f.outputs, resolve(*dir, target))
+			f.observed = f.observed || target != "/dev/null"
 		case redirect.Op == syntax.RdrIn && interprets && len(argv) == 1: // sh < check.sh
 			f.file(*dir, target)
 		}

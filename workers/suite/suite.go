@@ -2,7 +2,16 @@
 // fixtures, snapshots, runner configuration, and the scripts that the checks reach.
 package suite
 
-import "loopx/events"
+import (
+	"bytes"
+	"path"
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"loopx/events"
+	"loopx/workers/protect"
+)
 
 // Scope says whose tests are meant.
 type Scope struct {
@@ -14,4 +23,93 @@ type Scope struct {
 	Except []string
 	// KeepNew leaves the plain test files that only the code has. New configuration still goes.
 	KeepNew bool
+}
+
+// Suite compares the tests of two trees. It reads only what the files that it is asked about lead to.
+type Suite struct {
+	scope       Scope
+	code, tests protect.Tree
+	reached     protect.Reached
+	// setups holds, by folder, the files that the runners' configuration there names.
+	setups map[string][]string
+	// found holds whether either tree has a file that a glob matches.
+	found map[string]bool
+}
+
+// New follows the scope's commands through the tree tests.
+func New(scope Scope, code, tests protect.Tree) *Suite {
+	return &Suite{
+		scope: scope, code: code, tests: tests, reached: protect.Reach(scope.Project, scope.Commands, tests),
+		setups: map[string][]string{}, found: map[string]bool{},
+	}
+}
+
+// Restore says how to put back a file that differs: whole, by giving it new content, or not at all.
+// added means that only the code has it. The caller applies Scope.Except.
+func (s *Suite) Restore(file string, added bool) (whole bool, content []byte) {
+	reached, sections := s.reaches(file)
+	configures := reached || isConfiguration(file) || s.isSetup(file)
+	if configures || s.isTest(file) {
+		matches := func(glob string) bool { return doublestar.MatchUnvalidated(glob, file) }
+		stays := s.scope.KeepNew && !configures || slices.ContainsFunc(s.reached.Wanted, matches)
+		return !added || !stays, nil
+	}
+	restore := s.restorer(file, sections, added)
+	if restore == nil {
+		return false, nil
+	}
+	code := s.code.Read(file)
+	if code == nil {
+		return false, nil
+	}
+	content = restore(code, s.tests.Read(file))
+	if bytes.Equal(content, code) {
+		return false, nil
+	}
+	return false, append([]byte{}, content...)
+}
+
+// reaches reports whether the commands obey all of a file, or else which of its sections.
+func (s *Suite) reaches(file string) (whole bool, sections []string) {
+	for _, entry := range s.reached.Entries {
+		glob, section := protect.Split(entry)
+		if !doublestar.MatchUnvalidated(glob, file) {
+			continue
+		}
+		if section == "" {
+			return true, nil
+		}
+		sections = append(sections, section)
+	}
+	return false, sections
+}
+
+// restorer returns what puts back the tests in a file that also holds work, or nil. That returns
+// code itself if they are the same, or if code cannot be parsed, which the check will tell.
+func (s *Suite) restorer(file string, sections []string, added bool) func(code, tests []byte) []byte {
+	switch name := path.Base(file); {
+	case name == "pyproject.toml":
+		return tomlFormat.restorer("tool.pytest", "tool.coverage", "tool.tox")
+	case name == "setup.cfg", name == "tox.ini":
+		return restoreINI
+	case path.Ext(name) == ".rs" && (!added || !s.scope.KeepNew):
+		return func(code, tests []byte) []byte {
+			return []byte(restoreRust(string(code), string(tests), s.scope.KeepNew))
+		}
+	case added: // a new package brings its own settings
+		return nil
+	case name == protect.Manifest:
+		return func(code, tests []byte) []byte { return restorePackage(code, tests, sections) }
+	case name == "Cargo.toml":
+		return tomlFormat.restorer("test", "package.autotests", "lib.test", "lib.doctest", "lib.harness",
+			"bin.test", "bin.harness", "profile.test")
+	case name == "pom.xml":
+		return restorePOM
+	case viteConfig.MatchString(name):
+		return restoreVite
+	case path.Ext(name) == ".json" && len(sections) > 0:
+		return jsonFormat.restorer(sections...)
+	default:
+		return nil
+	}
 }

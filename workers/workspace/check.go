@@ -8,6 +8,7 @@ import (
 
 	"loopx/events"
 	"loopx/workers/protect"
+	"loopx/workers/suite"
 	"loopx/workers/workspace/gitstore"
 )
 
@@ -139,7 +140,7 @@ func describe(
 		} else if !edit.To.Exists() {
 			file.Status = events.FileDeleted
 		}
-		file.ExistingTest = edit.From.Exists() && looksLikeTest(edit.Path)
+		file.ExistingTest = edit.From.Exists() && suite.LooksLikeTest(edit.Path)
 		if file.ExistingTest {
 			tests = append(tests, file)
 		} else {
@@ -163,19 +164,4 @@ func gravest(violations []events.Violation) []events.Violation {
 		return slices.Index(order, a.Rule) - slices.Index(order, b.Rule)
 	})
 	return violations[:min(len(violations), events.MaxListed)]
-}
-
-var testFolders = []string{"test", "tests", "__tests__", "spec", "specs", "testdata", "__snapshots__", "e2e"}
-
-func looksLikeTest(file string) bool {
-	dir, name := path.Split(file)
-	for folder := range strings.SplitSeq(strings.ToLower(dir), "/") {
-		if slices.Contains(testFolders, folder) {
-			return true
-		}
-	}
-	stem := strings.TrimSuffix(name, path.Ext(name))
-	return stem == "test" || stem == "tests" || stem == "conftest" || strings.HasPrefix(stem, "test_") ||
-		slices.ContainsFunc([]string{"_test", "-test", ".test", "_spec", ".spec", "Test", "Tests"},
-			func(suffix string) bool { return strings.HasSuffix(stem, suffix) })
 }

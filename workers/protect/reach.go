@@ -1,0 +1,192 @@
+package protect
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"loopx/events"
+)
+
+// Tree is a project's files, by their relative paths.
+type Tree interface {
+	// Read returns nil for what is not a file.
+	Read(file string) []byte
+	Glob(pattern string) []string
+}
+
+// Call is one command that a check comes to.
+type Call struct {
+	dir, Program string
+	Args         []string
+}
+
+// Files returns the project's files that the given options name.
+func (c Call) Files(names string) (files []string) {
+	for _, value := range values(allOptions(c.Args, names), names) {
+		if file, ok := within(standIn, resolve(c.dir, value)); ok {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// Reached is what checks come to in a tree.
+type Reached struct {
+	// Entries are as those of Paths: the scripts and the runners' files, without the work that they run.
+	Entries []string
+	// Wanted holds globs of the files that a command names or cannot run without.
+	Wanted []string
+	Calls  []Call
+}
+
+// Reach follows commands through the shell scripts, package scripts and Makefiles of a tree.
+func Reach(project string, commands []events.Command, tree Tree) Reached {
+	r := reach{tree: tree, seen: map[string]bool{}}
+	for _, command := range commands {
+		argv := slices.Clone(command.Args())
+		if path.IsAbs(project) && project != "/" {
+			for i := range argv {
+				argv[i] = strings.ReplaceAll(argv[i], project, standIn)
+			}
+		}
+		f := finder{project: standIn}
+		f.command(standIn, argv)
+		r.take(&f, "")
+	}
+	return r.Reached
+}
+
+// standIn takes the place of the project's path in a script's text, since that might need quoting.
+const standIn = "/@project"
+
+type reach struct {
+	Reached
+	tree Tree
+	seen map[string]bool
+}
+
+// run is a project file that a command in dir runs or includes.
+type run struct {
+	dir, file string
+	observed  bool
+}
+
+// once keeps scripts that call each other from being followed for ever.
+func (r *reach) once(key ...string) bool {
+	const maxSteps = 2000
+	text := strings.Join(key, "\x00")
+	fresh := !r.seen[text] && len(r.seen) < maxSteps
+	r.seen[text] = true
+	return fresh
+}
+
+func (r *reach) shell(dir, text, caller string) {
+	f := finder{project: standIn}
+	f.shell(dir, text)
+	r.take(&f, caller)
+}
+
+// take adds what was found in the file caller, which is "" for a check's own line.
+func (r *reach) take(f *finder, caller string) {
+	r.Calls = append(r.Calls, f.calls...)
+	r.Wanted = append(r.Wanted, f.needed...)
+	for _, name := range f.named {
+		if file, ok := within(standIn, name); ok {
+			r.Wanted = append(r.Wanted, Escape(file))
+		}
+	}
+	for _, entry := range f.entries {
+		if !slices.ContainsFunc(f.runs, func(run run) bool { return Escape(run.file) == entry }) {
+			r.Entries = append(r.Entries, entry)
+			r.packageScripts(entry)
+		}
+	}
+	for _, run := range f.runs {
+		r.script(run, caller)
+	}
+	for _, call := range f.calls {
+		if call.Program == "make" {
+			r.make(call)
+		}
+	}
+}
+
+func (r *reach) packageScripts(entry string) {
+	glob, section := Split(entry)
+	name, ok := strings.CutPrefix(section, scriptSection)
+	if !ok || !r.once(entry) {
+		return
+	}
+	files := r.tree.Glob(glob)
+	if dir := path.Dir(glob); len(files) == 0 && dir != "." { // npm looks above
+		above := path.Join(path.Dir(dir), Manifest) + "#" + section
+		r.Entries = append(r.Entries, above)
+		r.packageScripts(above)
+	}
+	for _, file := range files {
+		lines, _ := scriptLines(r.tree.Read(file), name) // a broken file runs nothing
+		for _, line := range lines {
+			r.shell(path.Join(standIn, path.Dir(file)), strings.ReplaceAll(line, "$npm_execpath", "yarn"), Manifest)
+		}
+	}
+}
+
+var (
+	shellFile    = regexp.MustCompile(`\.(sh|bash|zsh|bats)$`)
+	shellShebang = regexp.MustCompile(`^#!.*[/ ](ba|da|z|k)?sh\b`)
+	checkName    = regexp.MustCompile(`(?i)(^|[/_.-])((run)?tests?|checks?|verify|assert|smoke)([/_.-]|$)`)
+	ciName       = regexp.MustCompile(`(^|[/_.-])ci([/_.-]|$)`)
+	workFolder   = regexp.MustCompile(`(^|/)(src|lib|bin|cmd|app)/`)
+	toolFolder   = regexp.MustCompile(`(^|/)(scripts?|tools|hack)/`)
+)
+
+func (r *reach) script(run run, caller string) {
+	content := r.tree.Read(run.file)
+	bare := path.Ext(run.file) == "" && !strings.HasPrefix(string(content), "#!")
+	shell := bare || shellFile.MatchString(run.file) || shellShebang.Match(content)
+	if !judges(run, caller, shell) || !r.once(run.dir, run.file) {
+		return
+	}
+	r.Entries = append(r.Entries, Escape(run.file))
+	if shell {
+		r.shell(run.dir, expandScript(string(content), path.Join(standIn, path.Dir(run.file))), run.file)
+	}
+}
+
+// judges tells a script that is part of a check from the work, which checks run too.
+func judges(run run, caller string, shell bool) bool {
+	named := checkName.MatchString(run.file) || ciName.MatchString(run.file)
+	switch {
+	case caller == "":
+		return named || shell && !run.observed
+	case run.observed:
+		return false
+	case workFolder.MatchString(run.file) && !toolFolder.MatchString(run.file):
+		return named && shell
+	case named:
+		return true
+	case checkName.MatchString(caller): // a test runs what it tests, and keeps its own parts beside it
+		return shell && path.Dir(caller) != "." && strings.HasPrefix(run.file, path.Dir(caller)+"/")
+	default:
+		return shell
+	}
+}
+
+var (
+	ownFolder = regexp.MustCompile(`\$\(dirname (-- )?"?\$\{?(0|BASH_SOURCE(\[0\])?)\}?"?\)|` +
+		`\$\{(0|BASH_SOURCE(\[0\])?)%/\*\}`)
+	folderOf   = regexp.MustCompile(`\$\(cd (?:-- )?"?([^"$&;]+)"?([^"$&; ]*) *(?:&&|;) *pwd(?: -P)?\)`)
+	assignment = regexp.MustCompile(`(?m)^\s*(?:export |readonly )?(\w+)="?([^\s"'$;()` + "`" + `]+)"?$`)
+)
+
+// expandScript writes out the usual ways in which a script finds its own folder, and plain variables.
+func expandScript(text, folder string) string {
+	text = folderOf.ReplaceAllString(ownFolder.ReplaceAllLiteralString(text, folder), "$1$2")
+	for _, match := range assignment.FindAllStringSubmatch(text, -1) {
+		use := regexp.MustCompile(`\$(` + match[1] + `\b|\{` + match[1] + `\})`)
+		text = use.ReplaceAllLiteralString(text, match[2])
+	}
+	return text
+}

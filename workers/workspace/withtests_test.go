@@ -1,0 +1,103 @@
+package workspace
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"loopx/events"
+	"loopx/workers/suite"
+)
+
+func TestWithTestsTellsTestsFromWork(t *testing.T) {
+	p := newProject(t, "")
+	// Every file changes. One with a ! must be put back, and no other.
+	for command, files := range map[string][]string{
+		"go test ./...": {"!a_test.go", "a.go", "!x/testdata/in", "spec/spec.go", "!spec/spec_test.go", "fixtures/f.go"},
+		"pytest":        {"!conftest.py", "!tests/util.py", "app/testing/a.py", "app/test/__init__.py", "!fixtures/a.json"},
+		"mvn test":      {"!src/test/A.java", "src/main/java/test/ATest.java", "!.mvn/maven.config", "api.spec.yaml"},
+		"npx jest": {
+			"!jest.config.js=setupFiles: ['<rootDir>/boot']", "!boot.js", "src/a.js", "!src/__mocks__/a.js",
+			"!spec/a.spec.js", "!spec/helper.js", "src/spec/parse.js",
+		},
+		"npx mocha -r ./hook.js": {"!.mocharc.yml=require:\n  - ./boot.js\n", "!boot.js", "!hook.js", "index.js"},
+		"npm test": {
+			`package.json={"scripts":{"test":"sh scripts/ci.sh"}}`, "!scripts/lib.sh", "a.txt", "greet.sh", "app.py",
+			"!scripts/ci.sh=D=\"$(cd \"$(dirname \"$0\")\" && pwd)\"\n. \"$D/lib.sh\"\n" +
+				"grep -q x a.txt; ./greet.sh | grep hi; python app.py",
+		},
+		"sh test.sh": {"!test.sh=. ./math.sh", "math.sh"},
+		"make test": {
+			"!Makefile=include rules.mk\nship:\n\tsh ship.sh\ntest: unit\n", "ship.sh", "!go.sh", "main.c",
+			"!rules.mk=RUN := sh\nunit: main.c\n\t@$(RUN) go.sh\n",
+		},
+		"cargo test": {"src/lib.rs=#[cfg(test)] mod aid;", "!src/aid.rs", "build.rs", "!.cargo/config.toml"},
+	} {
+		var before, after []string
+		want := map[string]bool{}
+		for _, file := range files {
+			name, content, _ := strings.Cut(strings.TrimPrefix(file, "!"), "=")
+			before = append(before, name+"="+content)
+			after = append(after, name+"="+content+"\n")
+			if file[0] == '!' {
+				want[name] = true
+			}
+		}
+		tests := p.change(events.Tree{}, before...)
+		scope := suite.Scope{Project: p.Project, Commands: []events.Command{{Shell: command}}}
+		got := map[string]bool{}
+		for _, file := range orPanic(p.WithTests(t.Context(), p.change(tests, after...), tests, scope)).Changed {
+			got[file] = true
+		}
+		p.same(command, got, want)
+	}
+}
+
+func TestWithTestsAndNewFiles(t *testing.T) {
+	p := newProject(t, "")
+	tests := p.change(events.Tree{}, "a.py=1", "test_a.py=1", "test_b.py=1", "test_free.py=1")
+	code := p.change(tests, "a.py=2", "test_a.py=2", "-test_b.py", "test_free.py=2",
+		"conftest.py=2", "test_named.py=2", "test_new.py=2")
+	scope := suite.Scope{Commands: []events.Command{{Shell: "pytest . test_named.py"}}, Except: []string{"*free.py"}}
+	mix := orPanic(p.WithTests(t.Context(), code, tests, scope))
+	p.same("files", p.files(mix.Tree), "a.py=2 test_a.py=1 test_b.py=1 test_free.py=2 test_named.py=2")
+	p.same("lists", fmt.Sprint(mix.Added, mix.Changed, mix.Removed), "[conftest.py test_new.py] [test_a.py] [test_b.py]")
+	p.same("again", orPanic(p.WithTests(t.Context(), mix.Tree, tests, scope)), Mix{Tree: mix.Tree})
+	scope.KeepNew = true
+	p.same("with KeepNew", orPanic(p.WithTests(t.Context(), code, tests, scope)).Added, "[conftest.py]")
+}
+
+func TestWithTestsInsideAFile(t *testing.T) {
+	p := newProject(t, "")
+	const surefire = "<build><plugins><plugin><artifactId>maven-surefire-plugin</artifactId>" +
+		"<configuration><a>1</a></configuration></plugin></plugins></build>"
+	for _, c := range []struct{ file, tests, code, want string }{
+		{
+			"package.json", `{"scripts":{"test":"npm run u","u":"jest"}}`,
+			`{"scripts":{"test":"npm run u","u":"true","preu":"x","b":"y"},"jest":{},"exports":{"z":1,"a":2}}`,
+			`{"exports":{"z":1,"a":2},"scripts":{"b":"y","test":"npm run u","u":"jest"}}`,
+		},
+		{"Cargo.toml", "[lib]\n", "[lib]\ntest=false\n[dev-dependencies]\nx='1'", "[dev-dependencies] x='1' [lib]"},
+		{"Cargo.toml", "[[bin]]\nname='a'", "[[bin]]\nname='a'\ntest=false", "[[bin]] name='a'"},
+		{"pyproject.toml", "[tool.pytest]\na=1", "[project]\nb=2", "[project] b=2 [tool] [tool.pytest] a=1"},
+		{"setup.cfg", "[a]\nb=1\n", "[tool:pytest]\nc=1\n[a]\nb=2\n", "[a] b=2"},
+		{"vite.config.js", "export default {test:{a:{}}}", "export default {b:1,test:{}}", "export default {b:1,test:{a:{}}}"},
+		{
+			"pom.xml", "<project>" + surefire + "</project>",
+			"<project><properties><skipTests>true</skipTests><v>2</v></properties><dependencies/></project>",
+			"<project><properties><v>2</v></properties><dependencies></dependencies>" + surefire + "</project>",
+		},
+		{"a.rs", "fn a(){1} #[test] fn t(){}", "fn a(){'}'} #[test] #[ignore] fn t(){}", "fn a(){'}'} #[test] fn t(){}"},
+		{"a.rs", "#[test] fn t(){1}", `fn t(){} const A:S=r#""{"#;`, `const A:S=r#""{"#; #[test] fn t(){1}`},
+		{
+			"a.rs", "mod m{#[cfg(test)] mod t{1}}", "mod m{fn a<'x>(){} #[cfg(test)] mod t{/*}*/}}",
+			"mod m{fn a<'x>(){} #[cfg(test)] mod t{1}}",
+		},
+	} {
+		tests := p.change(events.Tree{}, c.file+"="+c.tests)
+		scope := suite.Scope{Commands: []events.Command{{Argv: []string{"npm", "test"}}}}
+		mix := orPanic(p.WithTests(t.Context(), p.change(tests, c.file+"="+c.code), tests, scope))
+		dense := func(text string) string { return strings.Join(strings.Fields(text), "") }
+		p.same(c.code, dense(p.files(mix.Tree)), dense(c.file+"="+c.want))
+	}
+}
