@@ -73,7 +73,7 @@ func (r *reach) include(m *makefile, dir, name string, open []string) {
 		var targets []string
 		for line := range strings.SplitSeq(strings.ReplaceAll(string(r.tree.Read(file)), "\\\n", " "), "\n") {
 			if match := makeInclude.FindStringSubmatch(line); match != nil {
-				for _, next := range strings.Fields(m.expand(match[1])) {
+				for next := range strings.FieldsSeq(m.expand(match[1])) {
 					r.include(m, dir, strings.TrimSuffix(next, ")"), append(open, file)) // $(wildcard x)
 				}
 				continue

@@ -3,6 +3,7 @@ package suite
 import (
 	"bytes"
 	"encoding/xml"
+	"errors"
 	"io"
 	"regexp"
 	"slices"
@@ -30,7 +31,7 @@ func parsePOM(content []byte) (*element, bool) {
 		start := decoder.InputOffset()
 		token, err := decoder.Token()
 		if err != nil {
-			return stack[0], err == io.EOF && len(stack) == 1
+			return stack[0], errors.Is(err, io.EOF) && len(stack) == 1
 		}
 		raw := string(content[start:decoder.InputOffset()])
 		top := stack[len(stack)-1]

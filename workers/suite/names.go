@@ -12,7 +12,8 @@ import (
 const script = `([cm]?[jt]sx?|sh|bash)`
 
 var (
-	testName = regexp.MustCompile(`_test\.go$|^(tests?|conftest|test_.*|.*_tests?)\.(py|rs|rb|c|cc|cpp|exs|lua|dart)$|` +
+	testName = regexp.MustCompile(`_test\.go$|` +
+		`^(tests?|conftest|test_.*|.*_tests?)\.(py|rs|rb|c|cc|cpp|exs|lua|dart)$|` +
 		`^(tests?|test[-_].*|.*[-_.]test|.*[_.]spec|.*\.test-d)\.` + script + `$|_spec\.(rb|lua)$|` +
 		`Tests?\.(java|kt|scala|groovy|cs|php|swift)$|\.(snap|snapshot|golden|ambr|bats)$`)
 	configuration = regexp.MustCompile(`(^|/)(conftest\.py|\.?pytest\.(ini|toml)|\.coveragerc|` +
@@ -21,7 +22,8 @@ var (
 		`\.mvn/(maven|jvm)\.config|junit-platform\.properties|\.cargo/config(\.toml)?|\.config/nextest\.toml)$`)
 	source = regexp.MustCompile(`\.(go|rs|py|rb|java|kt|c|h|cc|cpp|vue|svelte|` + script + `)$`)
 
-	testFolders = strings.Fields("test tests __tests__ testdata test-data test_data __snapshots__ __mocks__ __fixtures__")
+	testFolders = strings.Fields("test tests __tests__ testdata test-data test_data " +
+		"__snapshots__ __mocks__ __fixtures__")
 	// A product may have folders with these names too.
 	suiteFolders = strings.Fields("spec specs e2e testing")
 	dataFolders  = strings.Fields("fixtures snapshots golden goldens mocks")

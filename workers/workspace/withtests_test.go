@@ -13,9 +13,13 @@ func TestWithTestsTellsTestsFromWork(t *testing.T) {
 	p := newProject(t, "")
 	// Every file changes. One with a ! must be put back, and no other.
 	for command, files := range map[string][]string{
-		"go test ./...": {"!a_test.go", "a.go", "!x/testdata/in", "spec/spec.go", "!spec/spec_test.go", "fixtures/f.go"},
-		"pytest":        {"!conftest.py", "!tests/util.py", "app/testing/a.py", "app/test/__init__.py", "!fixtures/a.json"},
-		"mvn test":      {"!src/test/A.java", "src/main/java/test/ATest.java", "!.mvn/maven.config", "api.spec.yaml"},
+		"go test ./...": {
+			"!a_test.go", "a.go", "!x/testdata/in", "spec/spec.go", "!spec/spec_test.go", "fixtures/f.go",
+		},
+		"pytest": {
+			"!conftest.py", "!tests/util.py", "app/testing/a.py", "app/test/__init__.py", "!fixtures/a.json",
+		},
+		"mvn test": {"!src/test/A.java", "src/main/java/test/ATest.java", "!.mvn/maven.config", "api.spec.yaml"},
 		"npx jest": {
 			"!jest.config.js=setupFiles: ['<rootDir>/boot']", "!boot.js", "src/a.js", "!src/__mocks__/a.js",
 			"!spec/a.spec.js", "!spec/helper.js", "src/spec/parse.js",
@@ -61,7 +65,8 @@ func TestWithTestsAndNewFiles(t *testing.T) {
 	scope := suite.Scope{Commands: []events.Command{{Shell: "pytest . test_named.py"}}, Except: []string{"*free.py"}}
 	mix := orPanic(p.WithTests(t.Context(), code, tests, scope))
 	p.same("files", p.files(mix.Tree), "a.py=2 test_a.py=1 test_b.py=1 test_free.py=2 test_named.py=2")
-	p.same("lists", fmt.Sprint(mix.Added, mix.Changed, mix.Removed), "[conftest.py test_new.py] [test_a.py] [test_b.py]")
+	lists := fmt.Sprint(mix.Added, mix.Changed, mix.Removed)
+	p.same("lists", lists, "[conftest.py test_new.py] [test_a.py] [test_b.py]")
 	p.same("again", orPanic(p.WithTests(t.Context(), mix.Tree, tests, scope)), Mix{Tree: mix.Tree})
 	scope.KeepNew = true
 	p.same("with KeepNew", orPanic(p.WithTests(t.Context(), code, tests, scope)).Added, "[conftest.py]")
@@ -81,13 +86,18 @@ func TestWithTestsInsideAFile(t *testing.T) {
 		{"Cargo.toml", "[[bin]]\nname='a'", "[[bin]]\nname='a'\ntest=false", "[[bin]] name='a'"},
 		{"pyproject.toml", "[tool.pytest]\na=1", "[project]\nb=2", "[project] b=2 [tool] [tool.pytest] a=1"},
 		{"setup.cfg", "[a]\nb=1\n", "[tool:pytest]\nc=1\n[a]\nb=2\n", "[a] b=2"},
-		{"vite.config.js", "export default {test:{a:{}}}", "export default {b:1,test:{}}", "export default {b:1,test:{a:{}}}"},
+		{
+			"vite.config.js", "export default {test:{a:{}}}",
+			"export default {b:1,test:{}}", "export default {b:1,test:{a:{}}}",
+		},
 		{
 			"pom.xml", "<project>" + surefire + "</project>",
 			"<project><properties><skipTests>true</skipTests><v>2</v></properties><dependencies/></project>",
 			"<project><properties><v>2</v></properties><dependencies></dependencies>" + surefire + "</project>",
 		},
-		{"a.rs", "fn a(){1} #[test] fn t(){}", "fn a(){'}'} #[test] #[ignore] fn t(){}", "fn a(){'}'} #[test] fn t(){}"},
+		{
+			"a.rs", "fn a(){1} #[test] fn t(){}", "fn a(){'}'} #[test] #[ignore] fn t(){}", "fn a(){'}'} #[test] fn t(){}",
+		},
 		{"a.rs", "#[test] fn t(){1}", `fn t(){} const A:S=r#""{"#;`, `const A:S=r#""{"#; #[test] fn t(){1}`},
 		{
 			"a.rs", "mod m{#[cfg(test)] mod t{1}}", "mod m{fn a<'x>(){} #[cfg(test)] mod t{/*}*/}}",
