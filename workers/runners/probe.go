@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Probe follows one run of a command.
@@ -17,6 +18,8 @@ type Probe struct {
 	globs   []string
 	runners []runner
 	output  lines
+	began   time.Time       // by the clock that stamps files, which lags behind time.Now
+	read    map[string]bool // the report files that a runner has read
 }
 
 // Attach prepares one run of a command in dir. globs name JUnit XML reports. The caller closes the probe.
@@ -33,7 +36,13 @@ func Attach(dir string, env, globs []string) (*Probe, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make a folder for test results: %w", err)
 	}
+	info, err := os.Stat(scratch)
+	if err != nil {
+		return nil, err
+	}
 	p := &Probe{dir: dir, scratch: scratch, env: slices.Clone(env), globs: globs}
+	p.began = info.ModTime()
+	p.read = map[string]bool{}
 	for _, create := range append(slices.Clone(all), newResults) {
 		r := create()
 		if err := r.attach(p); err != nil {
