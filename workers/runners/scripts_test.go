@@ -100,7 +100,7 @@ class T(unittest.TestCase):
 }, {
 	runner: "node:test",
 	files: map[string]string{
-		"bad.test.js": `require("missing")`,
+		"bad.test.js": `require("missing")`, "plain.test.js": "",
 		"a.test.mjs": `import {describe, it} from "node:test"; import {execSync} from "node:child_process"
 describe("s", () => {
   it("ok", () => { execSync("env -u NODE_TEST_CONTEXT node --test inner.js") })
@@ -112,9 +112,9 @@ describe("s", () => {
 	commands: []string{"node --test --test-reporter=tap"},
 	want: []string{
 		"a.test.mjs > s > no|failed|wrong", "a.test.mjs > s > ok|passed|", "a.test.mjs > s > skip|skipped|no database",
-		"a.test.mjs > s > todo|skipped|todo", "bad.test.js|failed|missing",
+		"a.test.mjs > s > todo|skipped|todo", "bad.test.js|failed|missing", "plain.test.js|passed|",
 	},
-	prints: "# pass 1", exit: 1, empty: "node --test",
+	prints: "# pass 2", exit: 1, empty: "node --test",
 }, {
 	runner:   "node:test",
 	files:    map[string]string{"a.js": `require("node:test")("ok", () => {})`},
@@ -223,6 +223,15 @@ func TestScriptsReadEachRunner(t *testing.T) {
 				t.Errorf("without tests: got %q after\n%s", report, out)
 			}
 		})
+	}
+}
+
+func TestScriptsSkipRunnersOutsideTheProject(t *testing.T) {
+	t.Parallel()
+	const command = `cd "$ELSEWHERE" && node --test && python3 -m unittest`
+	report, out, _ := runScript(t, nil, command, "ELSEWHERE="+t.TempDir())
+	if !strings.Contains(out, "Ran 0 tests") || len(report.Runners) > 0 {
+		t.Errorf("got %q after\n%s", report, out)
 	}
 }
 

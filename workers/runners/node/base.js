@@ -14,6 +14,9 @@ const quiet = (action) => (...args) => {
   } catch {}
 };
 
+// A runner outside the project is some test's fixture, and its names would not be stable.
+if (!quiet(() => (process.cwd() + path.sep).startsWith(project + path.sep))()) return;
+
 let descriptor;
 const send = quiet((line) => {
   descriptor = descriptor || openSync(results, "a");

@@ -1,9 +1,6 @@
 // node:test is read from the stream that feeds its reporters: one more reporter would change what it prints.
-// Where `node --test` loads this file only in the process of each test file, each of those reports for itself.
 quiet(() => {
-  const isChild = Boolean(process.env.NODE_TEST_CONTEXT);
-  let record = (isChild || process.execArgv.includes("--test")) && begin("node:test");
-  let anyFailed = false;
+  let record;
 
   const follow = (stream) => {
     const titles = [];
@@ -16,13 +13,13 @@ quiet(() => {
       const ownFailure = error && !excuse && error.failureType !== "subtestsFailed";
       // A file is an entry of its own if it has no tests, or if its process fails.
       if (test.nesting === 0 && path.resolve(test.name) === file) {
-        if (ownFailure) record(file, [], "failed", (printed.get(file) || "") + error.message);
+        if (passed) record(file, [], "passed");
+        else if (ownFailure) record(file, [], "failed", (printed.get(file) || "") + error.message);
         return;
       }
       if (test.details.type === "suite" && !ownFailure && !excuse) return;
       const name = [...titles.slice(0, test.nesting), test.name];
       if (excuse) return record(file, name, "skipped", excuse === true ? test.todo && "todo" : excuse);
-      anyFailed = anyFailed || !passed;
       record(file, name, passed ? "passed" : "failed", error && explain(error.cause || error));
     };
     const print = ({ file, message }) => {
@@ -35,20 +32,13 @@ quiet(() => {
     stream.on("test:fail", quiet((test) => ended(false, test)));
   };
 
-  let found = false;
-  before(require("stream").Readable.prototype, "on", (stream) => {
-    if (found || stream.constructor.name !== "TestsStream") return;
-    found = true;
-    record = record || begin("node:test");
+  const notice = (stream) => {
+    if (record || stream.constructor.name !== "TestsStream") return;
+    record = begin("node:test");
     if (record) follow(stream);
-  });
-
-  if (!isChild || !record) return;
-  const file = process.argv[1];
-  let crash;
-  process.on("uncaughtExceptionMonitor", (error) => (crash = error));
-  const exited = (code) => {
-    if (code && !anyFailed) record(file, [], "failed", explain(crash || `exit status ${code}`));
   };
-  process.on("exit", quiet(exited));
+  const { prototype } = require("stream").Readable;
+  before(prototype, "on", notice);
+  // Without isolation, the reporters are listening before this file is loaded.
+  if (process.execArgv.includes("--test")) before(prototype, "push", notice);
 })();

@@ -1,8 +1,7 @@
 // Vitest is made of ES modules, so a loader adds a line to the one with its main class. Its state is read as it exits.
 quiet(() => {
   if (!/\/vitest(\.mjs|\/dist\/cli\.js)?$/.test(process.argv[1])) return;
-  const record = begin("vitest");
-  if (!record) return;
+  let record;
 
   const read = (file, task, titles) => {
     const { state, errors = [], note } = task.result || {};
@@ -20,7 +19,11 @@ quiet(() => {
     if (errors.length && process.exitCode) record("", ["unhandled errors"], "failed", errors.map(explain).join("\n"));
   };
   globalThis[Symbol.for("loopx.vitest")] = quiet((Vitest) =>
-    before(Vitest.prototype, "start", (vitest) => process.on("exit", () => quiet(readAll)(vitest))),
+    before(Vitest.prototype, "start", (vitest) => {
+      if (record) return;
+      record = begin("vitest");
+      process.on("exit", () => quiet(readAll)(vitest));
+    }),
   );
 
   function extend(url, loaded) {

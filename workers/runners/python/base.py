@@ -33,7 +33,6 @@ class Run(object):
         self.pending = {}
         self.file = os.open(os.environ[RESULTS], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         self.path = os.environ.pop(RESULTS)
-        self.send()
 
     @quiet
     def send(self, **fields):
@@ -62,7 +61,8 @@ class Run(object):
 
 def begin(runner):
     try:
-        return Run(runner)
+        # A runner outside the project is some test's fixture, and its names would not be stable.
+        return None if relative(".").split(os.sep)[0] == ".." else Run(runner)
     except Exception:
         return None
 

@@ -52,6 +52,7 @@ def patch_pytest(module):
         run = begin("pytest")
         if not run:
             return prepare(args, plugins, *rest, **options)
+        run.send()
         try:
             config = prepare(args, list(plugins or []) + [PytestPlugin(run)], *rest, **options)
         except BaseException as error:

@@ -1,5 +1,6 @@
 # unittest is read from the result that its text runner makes, which Django's runner uses too.
 def follow_result(run, result):
+    run.send()  # only now, since a runner that makes its result in another way cannot be read
     folder = relative(os.getcwd())
     prefix = "" if folder == "." else folder + "/"
     main = relative(sys.argv[0])
