@@ -19,7 +19,7 @@ var (
 	cargoBroken   = regexp.MustCompile("^error: could not compile `([^`]+)`")
 	cargoStart    = regexp.MustCompile(`^running \d+ tests?$`)
 	cargoName     = regexp.MustCompile(`^test (.+?)(?: - should panic| - compile fail| - compile)? \.\.\. (.*)`)
-	cargoVerdict  = regexp.MustCompile(`^(ok|FAILED|ignored)(?:, (.*))?$`)
+	cargoVerdict  = regexp.MustCompile(`(ok|FAILED|ignored)(?:, (.*))?$`)
 	cargoFailure  = regexp.MustCompile(`^---- (.+) stdout ----$`)
 	cargoDocLine  = regexp.MustCompile(` \(line \d+\)`)
 	cargoStatuses = map[string]Status{"ok": Passed, "FAILED": Failed, "ignored": Skipped}
@@ -107,8 +107,8 @@ func readCargo(r recording, echoed map[string]bool) ([]Test, error) {
 		whole    excerpt
 		failures = map[string]*excerpt{}
 		failure  = &excerpt{}
-		pending  string // a test whose verdict comes after what it prints
-		depth    int    // above 1 inside the output of a test program that a test ran
+		open     bool // the last test's verdict may be yet to come
+		depth    int  // above 1 inside the output of a test program that a test ran
 		started  bool
 	)
 	err := readLines(r.log, func(text string) {
@@ -119,6 +119,7 @@ func readCargo(r recording, echoed map[string]bool) ([]Test, error) {
 		}
 		if cargoStart.MatchString(text) {
 			started = true
+			open = open && depth > 0
 			depth++
 		} else if strings.HasPrefix(text, "test result: ") {
 			depth--
@@ -128,19 +129,24 @@ func readCargo(r recording, echoed map[string]bool) ([]Test, error) {
 			failures[match[1]] = failure
 			return
 		}
-		if text == "failures:" && depth == 1 {
+		if (text == "failures:" || text == "successes:") && depth == 1 {
 			failure = &excerpt{}
+			open = false
 		}
 		failure.add(text + "\n")
 		if depth != 1 {
 			return
 		}
 		if match := cargoName.FindStringSubmatch(text); match != nil {
-			pending, text = match[1], match[2]
+			tests = append(tests, Test{Name: match[1], Status: Failed})
+			text = match[2]
+			open = true
 		}
-		if match := cargoVerdict.FindStringSubmatch(text); match != nil && pending != "" {
-			tests = append(tests, Test{Name: pending, Status: cargoStatuses[match[1]], Output: match[2]})
-			pending = ""
+		// With --nocapture the verdict follows what the test prints, perhaps on the same line.
+		if match := cargoVerdict.FindStringSubmatch(text); match != nil && open {
+			tests[len(tests)-1].Status = cargoStatuses[match[1]]
+			tests[len(tests)-1].Output = match[2]
+			open = match[0] != text
 		}
 	})
 	// Doc tests lose their line numbers, which edits move. Those that then share a name keep the order of their lines.

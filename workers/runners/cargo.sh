@@ -7,6 +7,14 @@ case $1 in
 /* | [!-]*/*) exec "$@" ;;
 *)
 	label=doc
+	# Cargo hands rustdoc this script as a runner, with which merged doc tests would share one process.
+	drop=
+	for word; do
+		shift
+		[ -n "$drop" ] && { drop=; continue; }
+		[ "$word" = --test-runtool ] && [ "$1" = "$0" ] && { drop=1; continue; }
+		set -- "$@" "$word"
+	done
 	set -- "${rustdoc:-rustdoc}" "$@"
 	case " $* " in *" --test "*) ;; *) exec "$@" ;; esac
 	;;

@@ -72,6 +72,9 @@ func TestSub(t *testing.T) {
 	t.Run("bad", func(t *testing.T) { t.Error("wrong") })
 }
 func TestSkip(t *testing.T) { t.Skip("later") }
+func Example() { os.Stdout.WriteString("this\n")
+// Output: that
+}
 func TestChild(t *testing.T) {
 	c := exec.Command("go", "test", "-v", "../testdata")
 	if len(os.Getenv("SHOW")) > 0 { c.Stdout = os.Stdout }
@@ -84,7 +87,7 @@ func TestChild(t *testing.T) {
 		"main.go":            "package main\nfunc main() { println(\"ran\") }",
 	})
 	t.Parallel()
-	const a = "m/a.TestChild passed\nm/a.TestSkip skipped|later\nm/a.TestSub failed\nm/a.TestSub/bad failed|wrong\nm/a.TestSub/ok passed"
+	const a = "m/a.Example failed|that\nm/a.TestChild passed\nm/a.TestSkip skipped|later\nm/a.TestSub failed\nm/a.TestSub/bad failed|wrong\nm/a.TestSub/ok passed"
 	expectTests(t, dir, "go run . && go build -buildvcs=false . && SHOW=1 go test -v ./...",
 		a+"\nm/broken failed|missing\nm/panics failed|boom\nm/panics.TestP failed", []string{"GOFLAGS=-tags=mine"}, nil)
 	expectTests(t, dir, "go test -json ./broken ./testdata", "m/broken failed|missing\nm/testdata.TestInner passed", nil, nil)
@@ -103,14 +106,18 @@ func TestChild(t *testing.T) {
 
 func TestCargo(t *testing.T) {
 	dir := layOut(t, "cargo", map[string]string{
-		"Cargo.toml": "[package]\nname = \"m\"\nversion = \"0.1.0\"\nedition = \"2021\"\n",
-		"src/lib.rs": "/// ```\n/// m::f();\n/// ```\npub fn f() {}\n" + `#[test] fn good() {}
+		"Cargo.toml": "[package]\nname = \"m\"\nversion = \"0.1.0\"\nedition = \"2024\"\n",
+		"src/lib.rs": "/// ```\n/// m::f();\n/// ```\npub fn f() {}\n" + `#[test] fn good() { print!("no newline") }
 #[test] fn bad() { panic!("wrong") }
 #[test] #[ignore = "later"] fn skip() {}`,
 	})
 	const want = "m/doc src/lib.rs - f passed\nm/m bad failed|wrong\nm/m good passed\nm/m skip skipped|later"
 	if _, status := expectTests(t, dir, "cargo test --no-fail-fast", want, nil, nil); status != 101 {
 		t.Errorf("status %d", status)
+	}
+	printed, _ := expectTests(t, dir, "cargo test --no-fail-fast -- --nocapture --test-threads 1", want, nil, nil)
+	if strings.Contains(printed, "same process") {
+		t.Errorf("doc tests share a process:\n%s", printed)
 	}
 	expectTests(t, dir, "cargo test -q --no-fail-fast 2>&1 | tail -1", want, nil, nil)
 	expectTests(t, dir, "echo 'fn g() { missing() }' >>src/lib.rs; cargo test", "m failed|missing", nil, nil)
@@ -120,6 +127,7 @@ func TestMaven(t *testing.T) {
 	if testing.Short() {
 		t.Skip("Maven downloads its plugins")
 	}
+	t.Parallel()
 	dir := layOut(t, "mvn", map[string]string{
 		"pom.xml": `<project><modelVersion>4.0.0</modelVersion><groupId>g</groupId><artifactId>m</artifactId><version>1</version>
 <properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>

@@ -126,10 +126,15 @@ func readGo(r recording, echoed map[string]bool) ([]Test, error) {
 		rest    = &excerpt{} // what belongs to no test
 		current = rest
 		ended   bool
+		example bool // the last test is a failed example, whose output follows its verdict
 	)
 	err := readLines(r.log, func(text string) {
 		printed, marked, _ := strings.Cut(text, "\x16")
 		current.add(printed)
+		if example {
+			tests[len(tests)-1].Output = current.String()
+			example = marked == ""
+		}
 		if match := goPackage.FindStringSubmatch(printed); match != nil {
 			echoed[match[2]] = true
 		}
@@ -138,7 +143,9 @@ func readGo(r recording, echoed map[string]bool) ([]Test, error) {
 		case len(words) == 1:
 			ended = true
 			current = rest
-		case len(words) < 3:
+		case len(words) == 0:
+		case len(words) == 2:
+			current = rest
 		case words[0] == "===":
 			current = cmp.Or(running[words[2]], &excerpt{})
 			running[words[2]] = current
@@ -150,6 +157,10 @@ func readGo(r recording, echoed map[string]bool) ([]Test, error) {
 			tests = append(tests, test)
 			delete(running, words[2])
 			current = rest
+			example = test.Status == Failed && strings.HasPrefix(words[2], "Example")
+			if example {
+				current = &excerpt{}
+			}
 		}
 	})
 	if r.succeeded() && (ended || len(running) == 0) || ended && hasFailure(tests) {
