@@ -24,7 +24,7 @@ var (
 
 func init() { register(func() runner { return &goTest{} }) }
 
-// goTest has go test start each test program through a script, with -exec. That also keeps it from using cached results.
+// goTest has go test start each test program through a script, with -exec. Results are then never cached.
 type goTest struct {
 	compiler excerpt  // the compiler's messages
 	broken   []string // packages that did not build, which only the output tells
