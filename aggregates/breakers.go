@@ -12,6 +12,8 @@ import (
 const (
 	maxStalls     = 3
 	maxViolations = 3
+	maxTestChanges = 2
+	maxSentBack = 3
 	maxFailures   = 5
 )
 
@@ -44,6 +46,24 @@ func Stalls(track *state.Track) int {
 	return inARow(track, func(ending state.Ending) bool { return ending.Changed })
 }
 
+// sentBack counts the reviewer's refusals since a turn was last accepted.
+func sentBack(track *state.Track) (n int) {
+	for _, ending := range slices.Backward(track.Endings[len(track.Endings)-track.SinceAnswer:]) {
+		if ending.Outcome == events.Accepted {
+			break
+		}
+		if ending.SentBack {
+			n++
+		}
+	}
+	return n
+}
+
+// unmet counts the turns in a row that were refused, or left the todo's own check failing.
+func unmet(track *state.Track) int {
+	return inARow(track, func(ending state.Ending) bool { return ending.Outcome == events.Accepted && !ending.Unmet })
+}
+
 // needsRepair reports whether the last turn that was judged left something to mend.
 func needsRepair(track *state.Track) bool {
 	for _, ending := range slices.Backward(track.Endings) {
@@ -65,6 +85,14 @@ func breaker(g *state.Goal, turn *state.Turn, last string) (events.GateKind, str
 	switch {
 	case turn.Work.Failure != nil && turn.Work.Failure.Kind == events.LeaseLost:
 		return events.GateCrashing, fmt.Sprintf("%d workers in a row died or hung on %s", turn.Work.LostLeases, turn.ID)
+	case violations >= maxTestChanges && len(turn.Violations()) > 0 && turn.Violations()[0].AboutTests():
+		return events.GateViolation, "the agent was told, and kept to its change of the tests: " + last
+	case turn.SentBack() && sentBack(track) >= maxSentBack:
+		const why = "the reviewer has refused %s %d times; the last: %s"
+		return events.GateReview, fmt.Sprintf(why, subject, maxSentBack, last)
+	case failures == 0 && unmet(track) >= maxFailures:
+		const why = "the own check of %s has not passed in %d turns in a row; the last: %s"
+		return events.GateFailing, fmt.Sprintf(why, subject, maxFailures, last)
 	case violations >= maxViolations && turn.TodoID != "" && g.Todo(turn.TodoID).Held != nil:
 		const why = "%d turns in a row on %s broke a boundary; the last: %s"
 		return events.GateViolation, fmt.Sprintf(why, violations, subject, last)

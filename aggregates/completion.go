@@ -10,26 +10,61 @@ import (
 // ClaimsTodo reports whether the turn is of a kind that can complete its todo.
 func ClaimsTodo(turn *state.Turn) bool {
 	result := turn.Work.Result
-	progressed := result != nil && result.Kind == events.ValidatedProgress
-	return progressed || turn.Purpose == events.CheckTodo || turn.Held != nil
+	return turn.Purpose == events.CheckTodo || turn.Held != nil || result != nil && result.Kind == events.ValidatedProgress
+}
+
+// SaysComplete reports whether the agent, or the person who asked for the check, says that the todo is complete.
+func SaysComplete(turn *state.Turn) bool {
+	switch {
+	case turn.Held != nil:
+		return turn.Held.Complete
+	case turn.Work.Result != nil:
+		return ClaimsTodo(turn) && turn.Work.Result.TodoComplete
+	default:
+		return turn.Purpose == events.CheckTodo
+	}
+}
+
+// WouldComplete reports whether a turn with a passed verdict closes its todo, if no later step objects.
+func WouldComplete(turn *state.Turn, verdict *events.Verdict) bool {
+	if turn.Accept != "" {
+		return verdict.Accept.Proves(events.Command{Shell: turn.Accept})
+	}
+	return SaysComplete(turn)
+}
+
+// IsLast reports whether the goal's work is finished once the turn's todo is.
+func IsLast(g *state.Goal, turn *state.Turn) bool {
+	done, total := g.Progress()
+	return g.Todo(turn.TodoID).Live() && done+1 == total && len(g.Causes) == 0
 }
 
 // completes reports whether a passed turn closes its todo.
 func completes(g *state.Goal, turn *state.Turn) bool {
 	todo := g.Todo(turn.TodoID)
-	switch {
-	case todo == nil || !todo.SameTask(turn.TodoSpec) || !ClaimsTodo(turn):
+	if todo == nil || !todo.SameTask(turn.TodoSpec) || !WouldComplete(turn, turn.Check.Verdict) {
 		return false
-	case todo.Accept != "":
-		return turn.PassedOwnCheck()
-	case turn.Purpose == events.CheckTodo:
-		return true
-	case turn.Held != nil:
-		return turn.Held.Complete
-	default:
-		worked := todo.Worked || g.ChangedFiles(turn) || len(turn.Work.Result.Decisions) > 0
-		return turn.Work.Result.TodoComplete && worked
 	}
+	// A todo that needed no change wants someone other than the agent to agree.
+	agreed := todo.Accept != "" || turn.Approved() || !turn.Has(events.StepWork)
+	return agreed || todo.Worked || g.ChangedFiles(turn)
+}
+
+// proofOf returns what the done of a turn's todo rests on.
+func proofOf(g *state.Goal, turn *state.Turn) (proof []events.Proof) {
+	if g.Tested(turn) {
+		proof = append(proof, events.Tested)
+	}
+	if turn.Approved() {
+		proof = append(proof, events.WasReviewed)
+	}
+	return proof
+}
+
+// saysUnchanged reports whether all that keeps an accepted turn's todo open is that nothing was changed for it.
+func saysUnchanged(g *state.Goal, turn *state.Turn) bool {
+	todo := g.Todo(turn.TodoID)
+	return todo.Live() && todo.Accept == "" && todo.SameTask(turn.TodoSpec) && SaysComplete(turn)
 }
 
 // whyIncomplete explains a todo that stays open although more was claimed or checked, or returns "".
@@ -42,8 +77,8 @@ func whyIncomplete(g *state.Goal, turn *state.Turn) string {
 		return "the todo was edited meanwhile, so it stays open"
 	case turn.Check.Verdict.Accept != nil:
 		return fmt.Sprintf("the todo stays open: its own check `%s` did not pass", todo.Accept)
-	case ClaimsTodo(turn) && turn.Work.Result != nil && turn.Work.Result.TodoComplete:
-		return "the todo stays open: its turns have changed no file and recorded no decision"
+	case saysUnchanged(g, turn):
+		return "the todo stays open: its turns have changed no file"
 	default:
 		return ""
 	}

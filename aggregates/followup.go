@@ -61,6 +61,9 @@ func gateFor(g *state.Goal, turn *state.Turn, ending events.Ending, now events.T
 	case result != nil && result.Kind == events.IterationFailed:
 		gate.Kind = events.GateIterationFailed
 		gate.Reason = "the agent gave up on " + subjectOf(turn) + ": " + said(result)
+	case ending.Outcome == events.Accepted && saysUnchanged(g, turn):
+		gate.Kind = events.GateUnchanged
+		gate.Reason = "the agent says that " + subjectOf(turn) + " needs no change: " + said(result)
 	default:
 		gate.Kind, gate.Reason = breaker(g, turn, cmp.Or(ending.Reason, "it claimed progress"))
 	}
@@ -71,8 +74,12 @@ func gateFor(g *state.Goal, turn *state.Turn, ending events.Ending, now events.T
 	return gate
 }
 
-// holding makes a gate hold the work that broke a boundary, for a person to accept.
+// holding makes a gate hold the work that was refused, for a person to accept.
 func holding(gate events.GateOpened, held *state.Held) events.GateOpened {
+	gate.Holds = true
+	if len(held.Violations) == 0 {
+		return gate
+	}
 	if gate.Kind != events.GateViolation {
 		gate.Reason += " (it " + describeViolations(held.Violations) + ")"
 	}

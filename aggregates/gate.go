@@ -39,7 +39,7 @@ func (c AnswerGate) decide(d *Draft) error {
 	if gate.InDirectory && !c.AcceptChanges && !c.Restored {
 		return refuse(g, CodeGateOpen, "the changes behind %s are still there", gate.GateID).at(gate)
 	}
-	if len(gate.Violations) == 0 && c.AcceptChanges {
+	if len(gate.Violations) == 0 && !gate.Holds && c.AcceptChanges {
 		return refuse(g, CodeNoChanges, "gate %s holds no changes", gate.GateID)
 	}
 	if c.Text != "" {
@@ -85,6 +85,8 @@ var ruleWords = map[events.Rule]string{
 	events.RuleOutOfScope: "outside the write scope",
 	events.RuleProtected:  "protected",
 	events.RuleReadOnly:   "a planning turn writes no files",
+	events.RuleRedTest: "a test that was failing",
+	events.RuleGreenTest: "a test that no longer holds",
 	events.RuleRefLost:    "a git ref was lost",
 	events.RuleSecretLost: "a secret file was lost",
 	events.RuleSecretLeak: "holds a secret's value",

@@ -63,6 +63,9 @@ func CheckSettings(s events.Settings) error {
 		checkGlobs("protect", s.Protect),
 		checkGlobs("unprotect", s.Unprotect),
 		checkGlobs("include", s.Include),
+		checkGlobs("test-report", s.TestReports),
+		require(slices.Contains([]events.Switch{"", events.On, events.Off}, s.Review), "review", "must be on or off"),
+		checkHidden(s.Hidden, s.Runner.Project),
 		require(!slices.ContainsFunc(s.Env, noName), "env", "takes the name of a variable, without its value"),
 		CheckShellLine("done-when", s.DoneWhen),
 		CheckShellLine("setup", s.Setup),
@@ -104,6 +107,13 @@ func checkGlobs(name string, globs []string) error {
 		}
 	}
 	return nil
+}
+
+// checkHidden refuses hidden tests that a copy of the project would hold.
+func checkHidden(folder, project string) error {
+	inside := strings.HasPrefix(folder+"/", project+"/") || strings.HasPrefix(project+"/", folder+"/")
+	return require(folder == "" || path.IsAbs(folder) && !inside, "hidden",
+		"must be a folder outside the project, where no agent can read it")
 }
 
 // CheckRunnable refuses a runner on which no turn could be judged or run.

@@ -15,6 +15,8 @@ func (checkStep) objection(turn *state.Turn) *events.Ending {
 	switch {
 	case verdict == nil:
 		return &cancelled
+	case len(verdict.Violations) > 0 && verdict.Violations[0].AboutTests():
+		return &events.Ending{Outcome: events.Violated, Reason: verdict.Reason}
 	case len(verdict.Violations) > 0:
 		return violated(verdict.Violations)
 	case verdict.Status == events.Unavailable:
@@ -55,6 +57,15 @@ func (c RecordVerdict) decide(d *Draft) error {
 	if err != nil || !d.Goal.HoldsCheck(turn, c.Attempt) {
 		return ErrFenced
 	}
+	c.NeedsReview = needsReview(d.Goal, turn, &c.Verdict)
 	d.emit(c.TurnID, &events.Validated{Verdict: c.Verdict})
+	return nil
+}
+
+// RecordMeasure records how the check stands before a turn.
+type RecordMeasure events.Measured
+
+func (c RecordMeasure) decide(d *Draft) error {
+	d.emit("", new(events.Measured(c)))
 	return nil
 }

@@ -90,14 +90,14 @@ func (d *Draft) accept(turn *state.Turn) error {
 		d.recordChoices(turn)
 	}
 	if complete {
-		d.emit(turn.ID, &events.TodoCompleted{TodoID: turn.TodoID})
+		d.emit(turn.ID, &events.TodoCompleted{TodoID: turn.TodoID, Proof: proofOf(g, turn)})
 		d.closeGatesOn(turn.TodoID)
 	}
 	if g.PassedDoneWhen() && workFinished(g) {
 		d.emit(turn.ID, &events.GoalCompleted{})
 	}
 	if turn.Has(events.StepWork) {
-		d.emit(turn.ID, &events.QuotaDebited{Slots: 1, Tokens: turn.Work.Tokens})
+		d.emit(turn.ID, &events.QuotaDebited{Slots: 1, Tokens: turn.Work.Tokens + turn.Review.Tokens})
 	}
 	return nil
 }

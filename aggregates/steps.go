@@ -18,13 +18,17 @@ type step interface {
 var steps = map[events.Step]step{
 	events.StepWork:  workStep{},
 	events.StepCheck: checkStep{},
+	events.StepReview: reviewStep{},
 }
 
-func stepsFor(purpose events.Purpose) []events.Step {
+func stepsFor(purpose events.Purpose, settings events.Settings) []events.Step {
 	if purpose.IsCheck() {
 		return []events.Step{events.StepCheck, events.StepLand}
 	}
-	return []events.Step{events.StepWork, events.StepCheck, events.StepLand}
+	if purpose == events.Planning || !Reviews(settings) {
+		return []events.Step{events.StepWork, events.StepCheck, events.StepLand}
+	}
+	return []events.Step{events.StepWork, events.StepCheck, events.StepReview, events.StepLand}
 }
 
 // Due returns the step that a turn waits for. After an objection that is landing, which ends it.
@@ -68,6 +72,8 @@ func Spares(e events.Event, name events.Step) bool {
 		reported := &state.Turn{Work: state.Work{Result: &data.Result, Change: data.Change}}
 		goesOn := workStep{}.objection(reported) == nil
 		return goesOn == (name == events.StepLand)
+	case *events.Validated:
+		return name != events.StepLand && (name != events.StepReview || !data.NeedsReview)
 	default:
 		return false
 	}

@@ -29,6 +29,9 @@ func (c AddTodo) decide(d *Draft) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := checkHidden(c.Hidden, g.Settings.Runner.Project); err != nil {
+		return err
+	}
 	if err := checkOrder(g, c.TodoSpec); err != nil {
 		return err
 	}
@@ -49,6 +52,9 @@ func (c EditTodo) decide(d *Draft) error {
 	}
 	c.TodoSpec, err = cleanSpec(c.TodoSpec)
 	if err != nil {
+		return err
+	}
+	if err := checkHidden(c.Hidden, d.Goal.Settings.Runner.Project); err != nil {
 		return err
 	}
 	if err := checkOrder(d.Goal, c.TodoSpec); err != nil {

@@ -97,7 +97,7 @@ func (d *Draft) recordRefusal(checked events.QuotaChecked) {
 }
 
 func (d *Draft) start(started *events.TurnStarted) {
-	started.Steps = stepsFor(started.Purpose)
+	started.Steps = stepsFor(started.Purpose, d.Goal.SettingsWith(started.Runner))
 	d.emit(d.Goal.NextTurnID(started.Purpose), started)
 }
 

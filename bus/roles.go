@@ -25,7 +25,7 @@ var Roles = []Role{Operator, Scheduler, Worker, Validator, Subscriber}
 // RoleFor returns the role that takes a step.
 func RoleFor(step events.Step) Role {
 	switch step {
-	case events.StepWork:
+	case events.StepWork, events.StepReview:
 		return Worker
 	case events.StepCheck:
 		return Validator
@@ -36,7 +36,7 @@ func RoleFor(step events.Step) Role {
 
 // wakes says which events wake whom, by the names under which they may be stored.
 var wakes = map[Role][]events.Type{
-	Worker:    events.TypesOf(&events.TurnStarted{}),
+	Worker:    events.TypesOf(&events.TurnStarted{}, &events.Validated{}),
 	Validator: events.StoredAs(events.TypesOf(&events.TurnStarted{}, &events.ResultParsed{})),
 	// The scheduler sleeps through what is meant for others, and what never calls for a decision by itself.
 	Scheduler: events.StoredAs(typesExcept(
@@ -44,20 +44,23 @@ var wakes = map[Role][]events.Type{
 		&events.TurnEnded{}, &events.HeadMoved{}, &events.QuotaDebited{}, &events.TodoCompleted{},
 		&events.GoalCompleted{}, &events.GoalCreated{}, &events.GateOpened{}, &events.BlobPurged{},
 		&events.DecisionRecorded{}, &events.PlanRequested{}, &events.Planned{},
-		&events.EditsTaken{}, &events.WrittenBack{}, &events.WriteBackHeld{},
+		&events.EditsTaken{}, &events.WrittenBack{}, &events.WriteBackHeld{}, &events.Measured{}, &events.ReviewClaimed{},
 	)),
 }
 
 // appends says which events a role may append. The operator may append any.
 var appends = map[Role][]events.Type{
-	Worker:    events.TypesOf(&events.TurnClaimed{}, &events.ResultParsed{}, &events.TurnFailed{}),
-	Validator: events.TypesOf(&events.ValidationClaimed{}, &events.Validated{}),
+	Worker:    events.TypesOf(
+&events.TurnClaimed{}, &events.ResultParsed{}, &events.TurnFailed{}, &events.ReviewClaimed{}, &events.Reviewed{},
+),
+	Validator: events.TypesOf(&events.ValidationClaimed{}, &events.Validated{}, &events.Measured{}),
 	// The scheduler can forge neither a result nor a verdict, nor set up a goal or answer for a person.
 	Scheduler: typesExcept(
 		&events.TurnClaimed{}, &events.ResultParsed{}, &events.ValidationClaimed{}, &events.Validated{},
 		&events.GoalCreated{}, &events.GoalConfigured{}, &events.GoalStarted{}, &events.GoalImported{},
 		&events.GateAnswered{}, &events.BlobPurged{}, &events.TurnUndone{}, &events.EditsShelved{},
 		&events.EditsTaken{}, &events.WrittenBack{}, &events.WriteBackHeld{},
+		&events.Measured{}, &events.ReviewClaimed{}, &events.Reviewed{},
 	),
 }
 

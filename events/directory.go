@@ -18,6 +18,8 @@ type EditsTaken struct {
 	Head Tree `json:"head"`
 	// Baseline is the new head less the goal's own work.
 	Baseline Tree `json:"baseline"`
+	// Reference is the tree of the last approved tests, with the edits. Absent means Baseline.
+	Reference Tree `json:"reference,omitzero,omitempty"`
 	// Files names up to MaxListed of the FileCount files that the person changed. A goal's first has none.
 	Files     []FileChange `json:"files,omitempty"`
 	FileCount int          `json:"file_count,omitempty"`

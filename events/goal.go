@@ -66,6 +66,8 @@ const (
 	GateViolation       GateKind = "violation"
 	GateEnvironment     GateKind = "environment"
 	GateOutage          GateKind = "outage"
+	GateReview GateKind = "review"
+	GateUnchanged GateKind = "nothing_to_change"
 )
 
 // GateOpened stops a todo, or the whole goal, until a person acts.
@@ -76,6 +78,8 @@ type GateOpened struct {
 	TodoID     string      `json:"todo_id,omitempty"`
 	Reason     string      `json:"reason"`
 	Violations []Violation `json:"violations,omitempty"`
+	// Holds is set if the gate holds work that a person may accept.
+	Holds bool `json:"holds_work,omitempty"`
 }
 
 // GateAnswered closes a gate with a person's answer, which later turns are shown.

@@ -20,6 +20,16 @@ type Settings struct {
 	Env []string `json:"env,omitempty"`
 	// DoneWhen is a shell line that must pass before the goal is done.
 	DoneWhen string `json:"done_when,omitempty"`
+	// Hidden is a folder of tests that agents never see, and that must pass before the goal is done.
+	Hidden string `json:"hidden,omitempty"`
+	// TestReports holds the globs of the JUnit XML that checks write.
+	TestReports []string `json:"test_reports,omitempty"`
+	// KnownFailures lets the tests that fail without a turn's work go on failing.
+	KnownFailures bool `json:"known_failures,omitempty"`
+	// RequireTests keeps a todo open until it is tested.
+	RequireTests bool `json:"require_tests,omitempty"`
+	// Review, if absent, is on for the built-in hosts.
+	Review Switch `json:"review,omitempty"`
 	// GoalFile is the file that the goal was applied from.
 	GoalFile string `json:"goal_file,omitempty"`
 
@@ -32,6 +42,15 @@ type Settings struct {
 	// Queue selects the workers and validators of an isolated goal.
 	Queue string `json:"queue"`
 }
+
+// Switch is a choice that may be left to loopx.
+type Switch string
+
+// The choices.
+const (
+	On  Switch = "on"
+	Off Switch = "off"
+)
 
 // Budget bounds a whole goal.
 type Budget struct {
@@ -124,6 +143,9 @@ func (c Command) String() string {
 	}
 	return strings.Join(words, " ")
 }
+
+// Equal reports whether two commands are the same.
+func (c Command) Equal(other Command) bool { return c.Shell == other.Shell && slices.Equal(c.Argv, other.Argv) }
 
 // IsZero reports whether no command was given.
 func (c Command) IsZero() bool { return c.Shell == "" && len(c.Argv) == 0 }

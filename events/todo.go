@@ -18,11 +18,13 @@ type TodoSpec struct {
 	After []string `json:"after,omitempty"`
 	// Accept is a shell line that decides whether the todo is complete.
 	Accept string `json:"accept,omitempty"`
+	// Hidden is a folder of tests that agents never see, and that must pass for the todo to complete.
+	Hidden string `json:"hidden,omitempty"`
 }
 
 // SameTask reports whether work that completes one todo would complete the other.
 func (s TodoSpec) SameTask(other TodoSpec) bool {
-	return s.Text == other.Text && s.Accept == other.Accept
+	return s.Text == other.Text && s.Accept == other.Accept && s.Hidden == other.Hidden
 }
 
 // TodoAdded adds a todo.
@@ -43,6 +45,8 @@ type TodoEdited struct {
 // TodoCompleted closes a todo on the strength of a passed verdict.
 type TodoCompleted struct {
 	TodoID string `json:"todo_id"`
+	// Proof is what that rests on, beside the verdict. With none the todo is unproven.
+	Proof []Proof `json:"proof,omitempty"`
 }
 
 // TodoCancelled closes a todo that is no longer wanted.

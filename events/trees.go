@@ -6,7 +6,7 @@ func TreesOf(data Data) []*Tree {
 	case *GoalCreated:
 		return []*Tree{&data.Head}
 	case *EditsTaken:
-		return []*Tree{&data.Directory.Tree, &data.Head, &data.Baseline}
+		return []*Tree{&data.Directory.Tree, &data.Head, &data.Baseline, &data.Reference}
 	case *WrittenBack:
 		return []*Tree{&data.Tree}
 	case *TodoAdded:
@@ -20,7 +20,13 @@ func TreesOf(data Data) []*Tree {
 	case *TurnFailed:
 		return []*Tree{&data.Change.Tree, &data.Change.Whole}
 	case *Validated:
-		return []*Tree{&data.Tree, &data.Head, &data.Left}
+		trees := []*Tree{&data.Tree, &data.Head, &data.Left}
+		for i := range data.Trials {
+			trees = append(trees, &data.Trials[i].Tree)
+		}
+		return trees
+	case *Measured:
+		return []*Tree{&data.Tree}
 	case *HeadMoved:
 		return []*Tree{&data.Tree}
 	case *TurnUndone:

@@ -64,12 +64,14 @@ const (
 	StepWork Step = "work"
 	// StepCheck runs the person's commands on the result: Validated.
 	StepCheck Step = "check"
+	// StepReview has a fresh session judge the diff, if the verdict calls for that: Reviewed.
+	StepReview Step = "review"
 	// StepLand gives the turn its effects: TurnEnded.
 	StepLand Step = "land"
 )
 
 // Steps lists every step.
-var Steps = []Step{StepWork, StepCheck, StepLand}
+var Steps = []Step{StepWork, StepCheck, StepReview, StepLand}
 
 // TurnStarted fixes all that a turn depends on: these fields, with the goal's settings and the todo
 // as they stand at this event. With a work step it reserves a slot.

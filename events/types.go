@@ -46,6 +46,9 @@ var All = []Data{
 	&EditsTaken{},
 	&WrittenBack{},
 	&WriteBackHeld{},
+	&Measured{},
+	&ReviewClaimed{},
+	&Reviewed{},
 }
 
 var payloadTypes = func() map[Type]reflect.Type {
@@ -116,3 +119,6 @@ func (*TurnUndone) isData()        {}
 func (*EditsTaken) isData()        {}
 func (*WrittenBack) isData()       {}
 func (*WriteBackHeld) isData()     {}
+func (*Measured) isData() {}
+func (*ReviewClaimed) isData() {}
+func (*Reviewed) isData() {}

@@ -26,6 +26,8 @@ type Run struct {
 	Duration Seconds `json:"duration_seconds"`
 	// Output is the blob that holds what the command printed, redacted.
 	Output Digest `json:"output,omitempty"`
+	// Tests is absent if no runner could be read.
+	Tests *Tests `json:"tests,omitempty"`
 }
 
 // Proves reports whether the run, which may be nil, is of this very command and passed.
@@ -33,7 +35,7 @@ func (r *Run) Proves(command Command) bool {
 	if r == nil || r.Status != Passed || r.ExitCode != 0 {
 		return false
 	}
-	return r.Command.Shell == command.Shell && slices.Equal(r.Command.Argv, command.Argv)
+	return r.Command.Equal(command)
 }
 
 // Verdict is the validator's judgement of one tree.
@@ -55,6 +57,19 @@ type Verdict struct {
 	Accept     *Run        `json:"accept,omitempty"`
 	Conflicts  []string    `json:"conflicts,omitempty"`
 	Violations []Violation `json:"violations,omitempty"`
+
+	// Trials are the other runs that the verdict rests on. A result that was known already is not among them.
+	Trials []Trial `json:"trials,omitempty"`
+	// Tested is set if a check or a test fails without the work, and passes with it.
+	Tested bool `json:"tested,omitempty"`
+	// Known names the tests that failed and, under --known-failures, may. Flaky names those that did not fail twice.
+	Known []string `json:"known_failures,omitempty"`
+	Flaky []string `json:"flaky,omitempty"`
+	// ChangedTests passed before the work, and no longer hold as they were written. The reviewer decides on those.
+	ChangedTests []string `json:"changed_tests,omitempty"`
+	TestChanges TestChanges `json:"test_changes,omitzero,omitempty"`
+	// NeedsReview is set if the pass counts only once a reviewer approves.
+	NeedsReview bool `json:"needs_review,omitempty"`
 }
 
 // FailedRun returns the check that did not pass, or nil. The verdict may be nil too.
@@ -62,8 +77,18 @@ func (v *Verdict) FailedRun() *Run {
 	if v == nil {
 		return nil
 	}
-	if run := cmp.Or(v.Accept, v.Run); run != nil && run.Status != Passed {
-		return run
+	if v.Accept != nil && v.Accept.Status != Passed && v.Status == Passed {
+		return v.Accept
+	}
+	if v.Run != nil && v.Run.Status != Passed && len(v.Known) == 0 {
+		return v.Run
+	}
+	for i := range slices.Backward(v.Trials) {
+		trial := &v.Trials[i]
+		tells := trial.Kind == TrialReference || trial.Kind == TrialAgain || trial.Kind == TrialHidden
+		if tells && trial.Run.Status != Passed && v.Status != Passed {
+			return &trial.Run
+		}
 	}
 	return nil
 }

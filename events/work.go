@@ -76,10 +76,16 @@ const (
 	RuleProtected  Rule = "protected_path"
 	RuleReadOnly   Rule = "planning_turn_wrote"
 	RuleSecretLeak Rule = "secret_value_written"
+	// The work fails a test as it was written, or keeps it from running. That test was red before, or green.
+	RuleRedTest   Rule = "red_test_changed"
+	RuleGreenTest Rule = "test_changed"
 	// Only a turn of schema 1, which worked in the directory itself, could break these.
 	RuleRefLost    Rule = "git_ref_lost"
 	RuleSecretLost Rule = "secret_file_lost"
 )
+
+// AboutTests reports whether the rule is the judge's, which leaves the paths in the todo's kept work.
+func (v Violation) AboutTests() bool { return v.Rule == RuleRedTest || v.Rule == RuleGreenTest }
 
 // Violation is a path, or a git ref, at which a turn broke a rule.
 type Violation struct {

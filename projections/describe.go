@@ -51,7 +51,7 @@ func Describe(e events.Event) string {
 	case *events.TodoEdited:
 		return because(aggregates.TodoName(data.TodoID)+" edited", data.Text)
 	case *events.TodoCompleted:
-		return aggregates.TodoName(data.TodoID) + " completed"
+		return aggregates.TodoName(data.TodoID) + " completed: " + DescribeProof(data.Proof)
 	case *events.TodoCancelled:
 		return aggregates.TodoName(data.TodoID) + " cancelled"
 	case *events.TodoReopened:
@@ -108,6 +108,12 @@ func describeTurnEvent(e events.Event) string {
 		return "validation claimed by " + data.Validator
 	case *events.Validated:
 		return DescribeVerdict(data.Verdict)
+	case *events.Measured:
+		return DescribeRun(data.Run, "before any work")
+	case *events.ReviewClaimed:
+		return "review claimed by " + data.Worker
+	case *events.Reviewed:
+		return DescribeReview(data)
 	case *events.HeadMoved:
 		return fmt.Sprintf("the head moved to tree %.12s", data.Tree.ID)
 	case *events.QuotaDebited:

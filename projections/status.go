@@ -142,6 +142,8 @@ type Todo struct {
 	WaitsFor     []string `json:"waits_for,omitempty"`
 	PlanID       string   `json:"plan_id,omitempty"`
 	SupersededBy string   `json:"superseded_by,omitempty"`
+	// Proof is what a completed todo's done rests on. With none it is unproven.
+	Proof []events.Proof `json:"proof,omitempty"`
 	Shelved      bool     `json:"shelved,omitempty"`
 }
 
@@ -208,6 +210,7 @@ func StatusOf(g *state.Goal, a aggregates.Assessment) Status {
 // TodoOf returns one of g's todos as people see it.
 func TodoOf(g *state.Goal, todo *state.Todo) Todo {
 	view := Todo{TodoSpec: todo.TodoSpec, Status: todo.Status, PlanID: todo.PlanID, SupersededBy: todo.SupersededBy}
+	view.Proof = todo.Proof
 	if !todo.Live() {
 		return view
 	}

@@ -106,13 +106,14 @@ func (a attempt) runHost(ctx context.Context, place Workspace) (report aggregate
 	if err != nil {
 		report.Failure = host.Fail(events.ContractRejected, "its brief cannot be read: %v", err)
 	} else {
-		outcome := a.Hosts.run(wanted, site, request)
+		outcome := a.Hosts.run(wanted, site, request, workLeft(a.turn))
 		report.Usage = outcome.Usage
 		report.HostVersion = outcome.Version
 		report.Result, report.Failure = outcome.Result, outcome.Failure
 	}
 	if report.Result != nil {
 		report.Result = new(site.redactor().Result(*report.Result))
+		report.Result.Review = nil // an author does not review
 	} else {
 		report.Failure.Message = site.redactor().Text(report.Failure.Message)
 	}

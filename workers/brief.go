@@ -18,6 +18,7 @@ const (
 	briefTodos         = 20
 	briefPlanningTodos = 200
 	briefDecisions     = 30
+	briefFailures = 10
 	briefOutputBytes   = 12 << 10
 )
 
@@ -92,35 +93,68 @@ func liveDecisions(g *state.Goal) []host.Decision {
 	return live
 }
 
-// historyOf tells of the last turns, with the output of the latest check that failed.
-func historyOf(ctx context.Context, b *bus.Bus, past []state.PastTurn) ([]host.Attempt, error) {
-	attempts := make([]host.Attempt, len(past))
+// historyOf tells of the last turns, with the latest check that failed.
+func (l *Log) historyOf(ctx context.Context, past []state.PastTurn) (attempts []host.Attempt, err error) {
+	attempts = make([]host.Attempt, len(past))
 	shown := false
 	for i, turn := range slices.Backward(past) {
 		attempts[i] = host.Attempt{
 			TurnID: turn.TurnID, Outcome: turn.Outcome, Summary: turn.Summary, NextAction: turn.NextAction,
-			Reason: turn.Reason, Files: turn.Files, Conflicts: turn.Conflicts, Unkept: turn.Unkept,
+			Reason: turn.Reason, Files: turn.Files, Conflicts: turn.Conflicts, Unkept: turn.Unkept, Findings: turn.Findings,
 		}
-		if turn.Output != "" && !shown {
-			output, err := outputExcerpt(ctx, b, turn.Output)
+		if turn.Failed != nil && !shown {
+			attempts[i].Failing, attempts[i].Output, err = l.failuresOf(ctx, turn.Failed)
 			if err != nil {
 				return nil, err
 			}
-			attempts[i].Output = output
 		}
-		shown = shown || turn.Output != "" || turn.Outcome == events.Accepted
+		shown = shown || turn.Failed != nil || turn.Outcome == events.Accepted
 	}
 	return attempts, nil
 }
 
-func outputExcerpt(ctx context.Context, b *bus.Bus, digest events.Digest) (string, error) {
-	output, err := b.Blob(ctx, digest)
-	if errors.Is(err, bus.ErrNoBlob) {
-		return "(the output was purged)", nil
+// checkStateOf tells how the validator stands on the head, or returns nil if that is not known.
+func (l *Log) checkStateOf(ctx context.Context, g *state.Goal, runner events.Runner) (_ *host.CheckState, err error) {
+	run := g.Measure(g.Head, runner.Validator.Command)
+	if run == nil {
+		return nil, nil
 	}
-	excerpt := proc.NewCapture(briefOutputBytes)
-	_, _ = excerpt.Write(output) // never fails
-	return string(excerpt.Bytes()), err
+	check := &host.CheckState{Passes: run.Status == events.Passed, KnownFailures: g.Settings.KnownFailures}
+	if tests := run.Tests; tests != nil {
+		check.Passed = tests.Passed
+		check.Failed = tests.Failed
+		check.Skipped = tests.Skipped
+	}
+	if !check.Passes {
+		check.Failing, check.Output, err = l.failuresOf(ctx, run)
+	}
+	return check, err
+}
+
+// failuresOf returns the first tests that failed in a run or, if it names none, its output.
+func (l *Log) failuresOf(ctx context.Context, run *events.Run) (failing []host.FailedTest, output string, err error) {
+	report, err := l.reportOf(ctx, run)
+	var printed []byte
+	for _, test := range report.Tests {
+		if test.Status == runners.Failed && len(failing) < briefFailures {
+			size := briefOutputBytes / min(max(1, run.Tests.Failed), briefFailures)
+			failing = append(failing, host.FailedTest{Name: test.Name, Output: excerpt([]byte(test.Output), size)})
+		}
+	}
+	if err == nil && len(failing) == 0 && run.Output != "" {
+		printed, err = l.store.Bus.Blob(ctx, run.Output)
+	}
+	if errors.Is(err, bus.ErrNoBlob) {
+		return nil, "(the output was purged)", nil
+	}
+	return failing, excerpt(printed, briefOutputBytes), err
+}
+
+// excerpt returns the start and the end of a text.
+func excerpt(text []byte, size int) string {
+	capture := proc.NewCapture(size)
+	_, _ = capture.Write(text) // never fails
+	return strings.ToValidUTF8(string(capture.Bytes()), "\ufffd")
 }
 
 // promptOf returns what a model is given for a signed request.

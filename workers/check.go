@@ -22,6 +22,9 @@ type CheckJob struct {
 	Stdin   []byte
 	Timeout time.Duration
 	Jail    proc.Jail
+	// Tests asks for each test's result, also from the JUnit XML that Reports match.
+	Tests bool
+	Reports []string
 }
 
 // CheckResult is how such a command ended.
@@ -29,6 +32,8 @@ type CheckResult struct {
 	events.Run
 	// Printed is its output, not yet redacted.
 	Printed []byte
+	// Report holds each test's result, as far as a runner could be read.
+	Report runners.Report
 	// Problem says in words why it did not pass.
 	Problem string
 }
@@ -40,11 +45,37 @@ const StepCheck host.StepKind = "check"
 const maxOutput = 256 << 10
 
 func runCheck(ctx context.Context, job CheckJob) CheckResult {
+	output := proc.NewCapture(maxOutput)
+	if !job.Tests {
+		result := runCommand(ctx, job, output)
+		result.Printed = output.Bytes()
+		return result
+	}
+	unread := func(err error) CheckResult {
+		run := events.Run{Command: job.Command, Status: events.Inconclusive}
+		return CheckResult{Run: run, Printed: output.Bytes(), Problem: "the tests' results cannot be read: " + err.Error()}
+	}
+	probe, err := runners.Attach(job.Dir, job.Env, job.Reports)
+	if err != nil {
+		return unread(err)
+	}
+	defer probe.Close()
+	job.Env = probe.Env()
+	result := runCommand(ctx, job, probe.Output(output))
+	result.Report, err = probe.Report()
+	if err != nil && result.Status == events.Passed {
+		return unread(err)
+	}
+	result.Printed = output.Bytes()
+	return result
+}
+
+func runCommand(ctx context.Context, job CheckJob, output io.Writer) CheckResult {
 	timed, cancel := context.WithTimeout(ctx, job.Timeout)
 	defer cancel()
-	output, started := proc.NewCapture(maxOutput), time.Now()
+	started := time.Now()
 	exit, err := proc.Run(timed, proc.Spec{
-		Argv: job.Command.Args(), Dir: job.Dir, Env: job.Env, Jail: job.Jail,
+		Argv: protect.Argv(job.Command), Dir: job.Dir, Env: job.Env, Jail: job.Jail,
 		Stdin: bytes.NewReader(job.Stdin), Stdout: output, Stderr: output,
 	})
 	// A shell says "not found" or "not executable" with these, but so may a script that it runs.
@@ -73,7 +104,7 @@ func runCheck(ctx context.Context, job CheckJob) CheckResult {
 	default:
 		run.Status = events.Passed
 	}
-	return CheckResult{Run: run, Printed: output.Bytes(), Problem: problem}
+	return CheckResult{Run: run, Problem: problem}
 }
 
 // findPrograms returns an error for the first program of a command that is missing.
@@ -99,6 +130,25 @@ func (r CheckResult) redacted(redactor func() *privacy.Redactor) CheckResult {
 		r.Printed = redactor().Bytes(r.Printed)
 		r.Problem = redactor().Text(r.Problem)
 	}
+	if len(r.Report.Runners) == 0 {
+		return r
+	}
+	r.Tests = &events.Tests{Runners: r.Report.Runners}
+	for i := range r.Report.Tests {
+		test := &r.Report.Tests[i]
+		test.Name = redactor().Text(test.Name)
+		test.Output = redactor().Text(test.Output)
+		switch test.Status {
+		case runners.Passed:
+			r.Tests.Passed++
+		case runners.Skipped:
+			r.Tests.Skipped++
+		default:
+			r.Tests.Failed++
+			r.Tests.Failing = append(r.Tests.Failing, test.Name)
+		}
+	}
+	r.Tests.Failing = judge.Listed(r.Tests.Failing)
 	return r
 }
 

@@ -252,6 +252,12 @@ func (v *visit) attribute(ctx context.Context, edits events.Span, taken *events.
 	if err != nil {
 		return err
 	}
+	if reference := v.goal.Reference; !reference.IsZero() {
+		taken.Reference, err = v.trees.Carry(ctx, reference, edits)
+		if err != nil {
+			return err
+		}
+	}
 	taken.Files = shortPaths(change.Files, v.redact)
 	taken.FileCount = change.FileCount
 	// A branch that lacks the goal's work is its own baseline.

@@ -142,7 +142,7 @@ func (s *Session) adopt(turnID string) error {
 		return nil
 	}
 	turn = s.node.Machine.follow(head.Goal, turn)
-	if aggregates.Due(turn) == events.StepWork && !turn.Cancelled {
+	if bus.RoleFor(aggregates.Due(turn)) == bus.Worker && !turn.Cancelled {
 		if err := s.node.Hosts.preflight(s.ctx, head.Goal, turn.Settings, turn.Purpose); err != nil {
 			return err
 		}

@@ -75,12 +75,28 @@ func (h *Hosts) ready(ctx context.Context, config host.Config) (host.Adapter, er
 	return adapter, adapter.Check(ctx, config)
 }
 
-// run hands the signed request to the host, within what is left of the turn's limits.
-func (h *Hosts) run(ctx context.Context, site Site, request host.Request) host.Outcome {
-	turn, limits := site.turn, site.turn.Settings.Runner.Limits
+// allowance is what an attempt may use.
+type allowance struct {
+	attempt, steps int
+	tokens         int64
+	time           time.Duration
+}
+
+// workLeft returns what the earlier attempts at a turn's work have left of its limits.
+func workLeft(turn *state.Turn) allowance {
+	limits, work := turn.Settings.Runner.Limits, turn.Work
+	return allowance{
+		attempt: work.Attempt, steps: limits.MaxSteps - work.ModelSteps, tokens: turn.MaxTokens - work.Tokens,
+		time: limits.Timeout.Duration() - work.Elapsed,
+	}
+}
+
+// run hands the signed request to the host.
+func (h *Hosts) run(ctx context.Context, site Site, request host.Request, left allowance) host.Outcome {
+	turn := site.turn
 	job := host.Job{
-		Config: h.config(site.goalID, turn.ID, turn.Settings), Request: request, Attempt: turn.Work.Attempt,
-		MaxSteps: limits.MaxSteps - turn.Work.ModelSteps, MaxTokens: turn.MaxTokens - turn.Work.Tokens,
+		Config: h.config(site.goalID, turn.ID, turn.Settings), Request: request, Attempt: left.attempt,
+		MaxSteps: left.steps, MaxTokens: left.tokens,
 	}
 	job.Dir = site.Path()
 	job.Env = site.Env()
@@ -96,8 +112,8 @@ func (h *Hosts) run(ctx context.Context, site Site, request host.Request) host.O
 		return host.Outcome{Failure: unlessStopped(ctx, host.Fail(events.EnvironmentFault, "%v", err))}
 	}
 
-	timeout := limits.Timeout.Duration()
-	timed, cancel := context.WithTimeout(ctx, timeout-turn.Work.Elapsed)
+	timeout := turn.Settings.Runner.Limits.Timeout.Duration()
+	timed, cancel := context.WithTimeout(ctx, left.time)
 	defer cancel()
 	outcome := adapter.Run(timed, job)
 	if outcome.Failure != nil && outcome.Failure.Kind == events.Interrupted && ctx.Err() == nil {

@@ -41,12 +41,6 @@ func (l *Log) putText(ctx context.Context, text []byte) (events.Digest, error) {
 	return l.store.Bus.PutBlob(ctx, text)
 }
 
-// keepRun stores what a command printed, and returns its run for an event.
-func (l *Log) keepRun(ctx context.Context, result CheckResult) (_ *events.Run, err error) {
-	result.Output, err = l.putText(ctx, result.Printed)
-	return &result.Run, err
-}
-
 // heldByAnother is the one test of whether the owner of a turn, or of a claim, is still at work.
 // A claim of this very process was dropped, or its handler would not be asking.
 func (l *Log) heldByAnother(ctx context.Context, owner string) (bool, error) {

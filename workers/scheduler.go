@@ -100,11 +100,20 @@ func (s scheduler) sign(
 	ctx context.Context, g *state.Goal, next aggregates.Assessment, protected []string,
 ) (events.Digest, error) {
 	brief := briefOf(g, next, s.Request, protected)
-	history, err := historyOf(ctx, s.log.store.Bus, g.Track(next.TodoID).History)
+	history, err := s.log.historyOf(ctx, g.Track(next.TodoID).History)
 	if err != nil {
 		return "", err
 	}
 	brief.History = history
+	runner := s.runner(g)
+	brief.Check, err = s.log.checkStateOf(ctx, g, runner)
+	if err != nil {
+		return "", err
+	}
+	limits := runner.Limits
+	brief.Limits = &host.Limits{
+		Seconds: int(limits.Timeout), Steps: limits.MaxSteps, Tokens: min(limits.MaxTokens, next.Quota.TokensLeft()),
+	}
 	envelope, err := host.Sign(brief)
 	if err != nil {
 		return "", err

@@ -47,25 +47,49 @@ func (s Site) Env() []string { return s.env }
 
 // HostJail returns what binds the agent.
 func (s Site) HostJail() proc.Jail {
-	return s.checks.machine.Policy(s.turn.Settings).Host(confine.Place(s.Place()))
+	return s.policy().Host(confine.Place(s.Place()))
 }
 
 // Check runs a command. Its text comes back redacted.
 func (s Site) Check(ctx context.Context, command events.Command) CheckResult {
 	s.checks.watcher.OnStep(s.turn.ID, host.Step{Kind: StepCheck, Text: command.String()})
-	return s.run(ctx, command)
+	return s.test(ctx, command)
 }
 
-func (s Site) run(ctx context.Context, command events.Command) CheckResult {
+// test runs a command as a check: as in CI, and with each test's result read.
+func (s Site) test(ctx context.Context, command events.Command) CheckResult {
+	job := s.job(command)
+	job.Env = append(slices.Clip(job.Env), "CI=true")
+	job.Tests = true
+	job.Reports = s.turn.Settings.TestReports
+	return s.run(ctx, job)
+}
+
+func (s Site) run(ctx context.Context, job CheckJob) CheckResult {
+	return s.runWithPort(ctx, job).redacted(s.redactor)
+}
+
+// policy closes the hidden tests that are on this machine to every command.
+func (s Site) policy() confine.Policy {
+	policy := s.checks.machine.Policy(s.turn.Settings)
+	for _, folder := range s.turn.HiddenFolders {
+		if _, err := os.Stat(folder); err == nil {
+			policy.Hidden = append(policy.Hidden, folder)
+		}
+	}
+	return policy
+}
+
+func (s Site) job(command events.Command) CheckJob {
 	settings := s.turn.Settings
 	job := CheckJob{
 		Command: command, Dir: s.Path(), Env: s.env, Timeout: settings.Runner.Validator.Timeout.Duration(),
-		Jail: s.checks.machine.Policy(settings).Check(confine.Place(s.Place())),
+		Jail: s.policy().Check(confine.Place(s.Place())),
 	}
 	if result := s.turn.Work.Result; result != nil {
 		job.Stdin = host.ValidatorInput(host.TurnKey(s.goalID, s.turn.ID), *result)
 	}
-	return s.runWithPort(ctx, job).redacted(s.redactor)
+	return job
 }
 
 // SetUp installs the copy's dependencies if they are out of date, and returns what went wrong, or "".
@@ -83,7 +107,7 @@ func (s Site) SetUp(ctx context.Context) string {
 		return ""
 	}
 	s.checks.watcher.OnStep(s.turn.ID, host.Step{Kind: StepNote, Text: "setting up the copy: " + line})
-	result := s.run(ctx, events.Command{Shell: line})
+	result := s.run(ctx, s.job(events.Command{Shell: line}))
 	if result.Status != events.Passed {
 		name := "--setup "
 		if settings.Setup == "" {

@@ -92,50 +92,21 @@ func (s checkStep) judge(ctx context.Context, g *state.Goal, turn *state.Turn) (
 		return violated(verdict, candidate.violations), nil
 	}
 
-	files, err := place.Copy(ctx, candidate.tree, UseOf(turn.Settings, true))
-	if err != nil {
-		return events.Verdict{}, err
-	}
-	defer files.Close()
-	if marked := withMarkers(files.Place().Dir, turn.Work.Conflicts); len(marked) > 0 {
-		return conflicted(verdict, marked, "conflict markers are left in "), nil
-	}
-	err = s.runChecks(ctx, g, s.Checks.At(g.ID, turn, files), &verdict)
-	if err != nil || ctx.Err() != nil || verdict.Run == nil {
-		return verdict, err
-	}
-	// The checks ran the agent's code, which may have changed how it is judged.
-	violations, err := files.Inspect(ctx, protectedOnly(rulesOf(g, turn)))
-	if len(violations) > 0 {
-		verdict = violated(verdict, violations)
-	}
-	return verdict, err
-}
-
-// runChecks runs the goal's check and then, if that passes and the todo could complete, the todo's.
-func (s checkStep) runChecks(ctx context.Context, g *state.Goal, site Site, verdict *events.Verdict) (err error) {
-	turn := site.turn
 	wanted, release := s.Log.whileWanted(ctx, g.ID, turn)
 	defer release()
-	verdict.Reason = site.SetUp(wanted)
-	if verdict.Reason != "" {
-		verdict.Status = events.Unavailable
-		if verdict.Tree.ID != g.Head.ID && turn.BringsWork() {
-			// It worked for the host, so the likelier cause is what the turn changed.
-			verdict.Status = events.NotPassed
+	lab := &lab{Node: s.Node, goal: g, turn: turn, place: place, wanted: wanted}
+	defer lab.close()
+	if len(turn.Work.Conflicts) > 0 {
+		if err := lab.open(ctx, candidate.tree); err != nil {
+			return events.Verdict{}, err
 		}
-		return nil
+		if marked := withMarkers(lab.site.Path(), turn.Work.Conflicts); len(marked) > 0 {
+			return conflicted(verdict, marked, "conflict markers are left in "), nil
+		}
 	}
-
-	result := site.Check(wanted, turn.Command())
-	verdict.Status = result.Status
-	verdict.Reason = result.Problem
-	verdict.Run, err = s.Log.keepRun(ctx, result)
-	if err != nil || verdict.Status != events.Passed || turn.Accept == "" || !aggregates.ClaimsTodo(turn) {
-		return err
-	}
-	verdict.Accept, err = s.Log.keepRun(ctx, site.Check(wanted, events.Command{Shell: turn.Accept}))
-	return err
+	verdict, err = judge.Judge(ctx, lab, caseOf(g, turn, candidate.tree))
+	verdict.Head = g.Head
+	return verdict, err
 }
 
 func judgePlan(g *state.Goal, turn *state.Turn) events.Verdict {

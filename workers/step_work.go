@@ -17,7 +17,9 @@ type workStep struct{ *Node }
 func (workStep) untouched(_ *state.Goal, turn *state.Turn) bool { return turn.Work.Attempt == 0 }
 
 func (s workStep) take(ctx context.Context, g *state.Goal, turn *state.Turn) (time.Time, error) {
-	if again, err := s.waitUntil(ctx, turn); err != nil || !again.IsZero() {
+	work := turn.Work
+	again, err := s.waitUntil(ctx, turn, lease{work.Worker, work.Running, work.Delay})
+	if err != nil || !again.IsZero() {
 		return again, err
 	}
 	if turn.Work.Running {
@@ -31,12 +33,19 @@ func (s workStep) take(ctx context.Context, g *state.Goal, turn *state.Turn) (ti
 	return time.Time{}, s.report(context.WithoutCancel(ctx), g.ID, report)
 }
 
+// lease is the last claim on a step that runs a host, and the wait that its report asked for.
+type lease struct {
+	worker  string
+	running bool
+	delay   events.Delay
+}
+
 // waitUntil returns when to look again at a turn that another worker holds, or whose provider must rest.
 // That is soon even for a long rest, since a person may end it.
-func (s workStep) waitUntil(ctx context.Context, turn *state.Turn) (time.Time, error) {
+func (s workStep) waitUntil(ctx context.Context, turn *state.Turn, last lease) (time.Time, error) {
 	soon := s.Store.Time().Add(leaseCheck)
-	if turn.Work.Running {
-		if held, err := s.Log.heldByAnother(ctx, turn.Work.Worker); err != nil || held {
+	if last.running {
+		if held, err := s.Log.heldByAnother(ctx, last.worker); err != nil || held {
 			return soon.Std(), err
 		}
 		return time.Time{}, nil
@@ -45,7 +54,7 @@ func (s workStep) waitUntil(ctx context.Context, turn *state.Turn) (time.Time, e
 	if err != nil {
 		return time.Time{}, err
 	}
-	delays := []events.Delay{turn.Work.Delay}
+	delays := []events.Delay{last.delay}
 	for _, cooling := range coolings {
 		if cooling.Provider == s.Hosts.Provider(turn.Settings.Runner.Host) {
 			delays = append(delays, cooling.Delay)

@@ -112,28 +112,3 @@ func (s *Session) AwaitCancelled() (*store.Head, error) {
 	})
 }
 
-// Baseline runs the validator on the project as it stands, and records nothing.
-func (s *Session) Baseline(request Request) (CheckResult, error) {
-	head, err := s.runErrands(request, true)
-	if err != nil {
-		return CheckResult{}, s.explain(err)
-	}
-	g, turn := head.Goal, &state.Turn{Spec: state.Spec{Settings: head.SettingsWith(request.Runner)}}
-	if err := s.node.Hosts.preflight(s.ctx, g, turn.Settings, events.Work); err != nil {
-		return CheckResult{}, err
-	}
-	place, err := s.node.Workspaces.Open(g, turn.Settings.Runner)
-	if err != nil {
-		return CheckResult{}, err
-	}
-	files, err := place.Copy(s.ctx, g.Head, UseOf(turn.Settings, true))
-	if err != nil {
-		return CheckResult{}, err
-	}
-	defer files.Close()
-	site := s.node.Checks.At(g.ID, turn, files)
-	if problem := site.SetUp(s.ctx); problem != "" {
-		return CheckResult{}, s.explain(errors.New(problem))
-	}
-	return site.Check(s.ctx, turn.Command()), context.Cause(s.ctx)
-}

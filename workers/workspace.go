@@ -19,6 +19,7 @@ import (
 type Workspace interface {
 	Merge(ctx context.Context, onto events.Tree, work events.Span) (workspace.Start, error)
 	Diff(ctx context.Context, span events.Span, rules workspace.Rules) (workspace.Change, error)
+	WithTests(ctx context.Context, code, tests events.Tree, scope suite.Scope) (workspace.Mix, error)
 	Copy(ctx context.Context, tree events.Tree, use workspace.Use) (Files, error)
 }
 

@@ -70,6 +70,8 @@ func (g *Goal) apply(e events.Event) error {
 		return g.takeEdits(data)
 	case *events.WrittenBack:
 		return g.writeBack(data)
+	case *events.Measured:
+		g.measure(data.Trial)
 	case *events.WriteBackHeld:
 		g.Obstacle = data
 
@@ -112,6 +114,10 @@ func (g *Goal) applyToTurn(e events.Event) (err error) {
 		err = g.claimCheck(turn, data)
 	case *events.Validated:
 		err = g.recordVerdict(turn, &data.Verdict)
+	case *events.ReviewClaimed:
+		err = claimReview(turn, data)
+	case *events.Reviewed:
+		err = g.recordReview(turn, e.Time, data)
 	case *events.HeadMoved:
 		err = g.moveHead(turn, data)
 	case *events.TodoCompleted:
@@ -142,8 +148,16 @@ func (g *Goal) configure(objective string, settings events.Settings) error {
 		return ModeFixed
 	}
 	g.Objective = objective
+	// A check may come out otherwise with other variables, paths or dependencies.
+	if !reflect.DeepEqual(surroundings(settings), surroundings(g.Settings)) {
+		g.Measures = nil
+	}
 	g.Settings = settings
 	return nil
+}
+
+func surroundings(s events.Settings) events.Settings {
+	return events.Settings{Env: s.Env, Allow: s.Allow, Setup: s.Setup, TestReports: s.TestReports}
 }
 
 // resume ends a pause, and every wait for the provider.
@@ -152,6 +166,7 @@ func (g *Goal) resume() {
 	g.Outage = Outage{}
 	for i := range g.Turns {
 		g.Turns[i].Work.Delay = events.Delay{}
+		g.Turns[i].Review.Delay = events.Delay{}
 	}
 }
 

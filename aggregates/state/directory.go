@@ -35,6 +35,7 @@ func (g *Goal) takeEdits(data *events.EditsTaken) error {
 	g.Directory = data.Directory
 	g.Head = data.Head
 	g.Baseline = data.Baseline
+	g.Reference = data.Reference
 	g.Obstacle = nil
 	return nil
 }
@@ -50,11 +51,12 @@ func (g *Goal) writeBack(data *events.WrittenBack) error {
 
 // Trees returns those that the goal needs in order to go on.
 func (g *Goal) Trees() []events.Tree {
-	trees := []events.Tree{g.Origin, g.Head, g.Baseline, g.Latest, g.Directory.Tree}
+	trees := []events.Tree{g.Origin, g.Head, g.Baseline, g.Reference, g.Latest, g.Directory.Tree}
 	for i := range g.Todos {
 		if edits := g.Todos[i].Edits; edits != nil {
 			trees = append(trees, edits.From, edits.To)
 		}
+		trees = append(trees, g.Todos[i].Landed.From)
 		if held := g.Todos[i].Held; held != nil {
 			trees = append(trees, held.Dropped.From, held.Dropped.To)
 		}

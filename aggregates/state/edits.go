@@ -65,18 +65,14 @@ func (g *Goal) ChangedFiles(turn *Turn) bool {
 
 // keepEdits tracks the work that no validation has passed.
 func (g *Goal) keepEdits(turn *Turn, outcome events.Outcome) {
-	for _, path := range turn.Work.Change.Unkept {
-		if !slices.Contains(g.Unkept, path) {
-			g.Unkept = keepLast(g.Unkept, path, events.MaxListed)
-		}
-	}
+	g.Unkept = joined(g.Unkept, turn.Work.Change.Unkept)
 	todo := g.Todo(turn.TodoID)
 	switch {
 	case !todo.Live() || !turn.BringsWork():
 	case turn.Held != nil:
 		todo.release(turn, outcome)
 	case outcome == events.Accepted:
-		todo.landed(g.ChangedFiles(turn) || len(turn.Work.Result.Decisions) > 0)
+		todo.landed(g.ChangedFiles(turn))
 	default:
 		g.addEdits(todo, turn)
 		if !g.InPlace() {
@@ -121,6 +117,7 @@ func (g *Goal) undo(turnID string, data *events.TurnUndone) error {
 	}
 	if data.OnHead {
 		g.Head = data.Span.To
+		g.Reference = data.Span.To
 	}
 	if g.InPlace() {
 		g.Latest = data.Span.To
@@ -132,6 +129,7 @@ func (g *Goal) undo(turnID string, data *events.TurnUndone) error {
 	case !todo.Live():
 	case data.OnHead:
 		todo.Worked = data.Redo
+		todo.Tested = false
 	case data.Span.From.ID == data.Span.To.ID && !g.InPlace(): // all that the turn did was held
 	case todo.Edits == nil && data.Redo:
 		todo.Edits = &Edits{Span: data.Span, Turns: []string{turnID}}

@@ -65,6 +65,9 @@ func (g *Goal) answerGate(answer *events.GateAnswered) error {
 	track.Delay = events.Delay{}
 	g.IdlePlans = 0
 	g.Counts.Answers++
+	if gate.Kind == events.GateEnvironment {
+		g.Measures = nil
+	}
 	if gate.Kind == events.GateOutage {
 		g.Outage = Outage{}
 	}

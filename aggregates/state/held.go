@@ -14,6 +14,8 @@ type Held struct {
 	Violations []events.Violation
 	// Complete is set if the agent said that the work completes the todo.
 	Complete bool
+	// Tests is set if to accept it is to approve what it does to the tests.
+	Tests bool
 	// Approved is set once a person has accepted it, until it is checked.
 	Approved bool
 }
@@ -22,14 +24,21 @@ type Held struct {
 func (t *Todo) hold(turn *Turn) {
 	change, result := turn.Work.Change, turn.Work.Result
 	complete := result != nil && result.TodoComplete && t.SameTask(turn.TodoSpec)
+	asks := result != nil && result.Kind == events.UserActionRequired
+	existingTest := func(file events.FileChange) bool { return file.ExistingTest }
 	switch {
 	case !change.Whole.IsZero():
 		dropped := events.Span{From: change.Tree, To: change.Whole}
 		t.Held = &Held{Dropped: dropped, Violations: change.Violations, Complete: complete}
 	case turn.Check.Verdict != nil && len(turn.Check.Verdict.Violations) > 0:
-		t.Held = &Held{Violations: turn.Check.Verdict.Violations, Complete: complete}
+		violations := turn.Check.Verdict.Violations
+		t.Held = &Held{Violations: violations, Complete: complete, Tests: violations[0].AboutTests()}
+	case turn.SentBack():
+		t.Held = &Held{Complete: complete, Tests: true}
 	case turn.Check.Verdict != nil:
 		t.Held = nil
+	case t.Held == nil && asks && slices.ContainsFunc(change.Files, existingTest):
+		t.Held = &Held{Complete: complete, Tests: true}
 	case t.Held != nil && complete:
 		t.Held = new(*t.Held)
 		t.Held.Complete = true

@@ -46,7 +46,8 @@ func (g *Goal) recordVerdict(turn *Turn, verdict *events.Verdict) error {
 	if !g.HoldsCheck(turn, verdict.Attempt) {
 		return CheckHolds
 	}
-	if verdict.Status == events.Passed && turn.Purpose != events.Planning && !verdict.Run.Proves(turn.Command()) {
+	proved := verdict.Run.Proves(turn.Command()) || turn.excuses(verdict)
+	if verdict.Status == events.Passed && turn.Purpose != events.Planning && !proved {
 		return PassProved
 	}
 	own := verdict.Accept
@@ -54,5 +55,13 @@ func (g *Goal) recordVerdict(turn *Turn, verdict *events.Verdict) error {
 		return PassProved
 	}
 	turn.Check.Verdict = verdict
+	g.measureVerdict(verdict)
 	return nil
+}
+
+// excuses reports whether the turn's check failed only by tests that the person lets fail.
+func (t *Turn) excuses(verdict *events.Verdict) bool {
+	run := verdict.Run
+	return t.Settings.KnownFailures && run != nil && run.Command.Equal(t.Command()) && run.Tests != nil &&
+		len(verdict.Known) > 0 && len(verdict.Known) == min(run.Tests.Failed, events.MaxListed)
 }

@@ -28,11 +28,44 @@ func (t *Turn) PassedOwnCheck() bool {
 	return t.Check.Verdict != nil && t.Check.Verdict.Accept.Proves(events.Command{Shell: t.Accept})
 }
 
+// Tested reports whether the turn, or an earlier one on its todo, made something pass that fails without it.
+func (g *Goal) Tested(turn *Turn) bool {
+	todo, verdict := g.Todo(turn.TodoID), turn.Check.Verdict
+	return verdict != nil && verdict.Tested || todo != nil && todo.Tested
+}
+
+// Without returns the head less what a todo has landed, as far as nothing else has landed since.
+func (g *Goal) Without(todoID string) events.Tree {
+	if todo := g.Todo(todoID); todo != nil && todo.Landed.To.ID == g.Head.ID {
+		return cmp.Or(todo.Landed.From, g.Head)
+	}
+	return g.Head
+}
+
+// credit notes what an accepted turn has shown.
+func (g *Goal) credit(turn *Turn) {
+	verdict := turn.Check.Verdict
+	g.noteTests(verdict)
+	todo := g.Todo(turn.TodoID)
+	if !todo.Live() {
+		return
+	}
+	todo.Accepted++
+	todo.Tested = g.Tested(turn)
+	if todo.Landed.To.ID != verdict.Head.ID {
+		todo.Landed.From = verdict.Head
+	}
+	todo.Landed.To = verdict.Tree
+}
+
 func (g *Goal) moveHead(turn *Turn, data *events.HeadMoved) error {
 	if !g.earns(turn) || data.Tree != turn.Check.Verdict.Tree {
 		return HeadPassed
 	}
 	g.Head = data.Tree
+	if turn.Approved() || turn.Held != nil || data.Merged != "" {
+		g.Reference = data.Tree
+	}
 	g.Synced = cmp.Or(data.Merged, g.Synced)
 	g.IdlePlans = 0
 	if g.InPlace() {
@@ -52,7 +85,13 @@ func (g *Goal) completeTodo(turn *Turn, data *events.TodoCompleted) error {
 	if todo.Accept != "" && !turn.PassedOwnCheck() {
 		return TodoPassed
 	}
+	for _, proof := range data.Proof {
+		if !(proof == events.Tested && g.Tested(turn) || proof == events.WasReviewed && turn.Approved()) {
+			return ProofEarned
+		}
+	}
 	todo.close(TodoDone)
+	todo.Proof = data.Proof
 	turn.Land.Completed = true
 	return nil
 }
@@ -81,6 +120,9 @@ func (g *Goal) endTurn(turn *Turn, at events.Time, ended *events.TurnEnded) erro
 	}
 	g.track(turn, at, ended)
 	g.keepEdits(turn, ended.Outcome)
+	if accepted && turn.BringsWork() {
+		g.credit(turn)
+	}
 	if g.InPlace() {
 		g.endInPlace(turn, accepted)
 	}

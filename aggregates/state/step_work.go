@@ -64,19 +64,28 @@ func (g *Goal) recordReport(turn *Turn, report events.Report) error {
 	if !work.Running || report.Attempt != work.Attempt {
 		return AttemptHolds
 	}
-	if min(usage.InputTokens, usage.CachedTokens, usage.OutputTokens, usage.Tokens()) < 0 {
-		return UsagePositive
+	tokens, err := g.spend(usage, turn.MaxTokens-work.Tokens)
+	if err != nil {
+		return err
 	}
-	tokens := usage.Tokens()
-	if usage.Unknown {
-		tokens = max(tokens, turn.MaxTokens-work.Tokens)
-	}
-	g.Ledger.Tokens += tokens
 	work.Tokens += tokens
 	work.ModelSteps += usage.Steps
 	work.Change = report.Change
 	work.Running = false
 	return nil
+}
+
+// spend charges what a session used. One that could not tell is charged all that it was allowed.
+func (g *Goal) spend(usage events.Usage, allowed int64) (int64, error) {
+	if min(usage.InputTokens, usage.CachedTokens, usage.OutputTokens, usage.Tokens()) < 0 {
+		return 0, UsagePositive
+	}
+	tokens := usage.Tokens()
+	if usage.Unknown {
+		tokens = max(tokens, allowed)
+	}
+	g.Ledger.Tokens += tokens
+	return tokens, nil
 }
 
 func (g *Goal) recordResult(turn *Turn, at events.Time, data *events.ResultParsed) error {

@@ -30,6 +30,13 @@ type Todo struct {
 	SupersededBy string `json:",omitempty"`
 	// Worked is set once an accepted turn has changed a file or recorded a decision.
 	Worked bool `json:",omitempty"`
+	// Accepted counts its accepted turns. Landed spans the latest of them that followed each other on the head,
+	// and Tested is set if one made something pass that failed.
+	Accepted int `json:",omitempty"`
+	Landed events.Span `json:",omitzero,omitempty"`
+	Tested bool `json:",omitempty"`
+	// Proof is what a completed todo's done rests on.
+	Proof []events.Proof `json:",omitempty"`
 	// Edits is the work that no validation has passed yet.
 	Edits *Edits `json:",omitempty"`
 	// Merges is the person's commit that the edits bring in.
@@ -153,5 +160,6 @@ func (g *Goal) reopenTodo(data *events.TodoReopened) error {
 		return TodoClosed
 	}
 	todo.Status = TodoOpen
+	todo.Proof = nil
 	return nil
 }

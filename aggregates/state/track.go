@@ -30,6 +30,9 @@ type Ending struct {
 	// Said is the kind of the host's result, if there was one.
 	Said    events.ResultKind `json:",omitempty"`
 	Changed bool              `json:",omitempty"`
+	// SentBack is set if a reviewer did not approve, and Unmet if the todo's own check failed.
+	SentBack bool `json:",omitempty"`
+	Unmet bool `json:",omitempty"`
 }
 
 // PastTurn is what the next turn is told about an earlier one.
@@ -52,6 +55,8 @@ func (g *Goal) Track(todoID string) *Track {
 
 func (t *Track) add(turn *Turn, at events.Time, ended *events.TurnEnded) {
 	ending := Ending{Outcome: ended.Outcome, Changed: turn.Work.Change.FileCount > 0 || turn.Held != nil}
+	ending.SentBack = turn.SentBack()
+	ending.Unmet = turn.Check.Verdict != nil && turn.Check.Verdict.Accept != nil && !turn.PassedOwnCheck()
 	if turn.Work.Result != nil {
 		ending.Said = turn.Work.Result.Kind
 	}
@@ -83,8 +88,10 @@ func (t *Track) remember(turn *Turn, ending events.Ending) {
 	if verdict := turn.Check.Verdict; verdict != nil {
 		past.Conflicts = verdict.Conflicts
 	}
-	if run := turn.Check.Verdict.FailedRun(); run != nil {
-		past.Output = run.Output
+	past.Failed = turn.Check.Verdict.FailedRun()
+	past.Dropped = len(turn.Work.Change.Violations) > 0
+	if turn.SentBack() && turn.Review.Report.Review != nil {
+		past.Findings = turn.Review.Report.Review.Findings
 	}
 	t.History = keepLast(t.History, past, historyLength)
 }

@@ -18,6 +18,8 @@ type Spec struct {
 	Envelope  events.Digest
 	MaxTokens int64
 	Sync      *events.Sync
+	// HiddenFolders are closed to all of its commands.
+	HiddenFolders []string
 	// Permitted is the todo's, and Held what a turn of that purpose checks.
 	Permitted []string
 	Held      *Held
@@ -53,6 +55,7 @@ type Turn struct {
 
 	Work  Work
 	Check Check
+	Review Review
 	Land  Land
 }
 
@@ -94,7 +97,8 @@ func (t *Turn) Violations() []events.Violation { return t.Work.Change.Violations
 // Passed reports whether the turn has a verdict that may earn it credit.
 func (t *Turn) Passed() bool {
 	verdict := t.Check.Verdict
-	return verdict != nil && verdict.Status == events.Passed && len(t.Violations()) == 0 && !t.Cancelled
+	return verdict != nil && verdict.Status == events.Passed && len(t.Violations()) == 0 && !t.Cancelled &&
+		(!verdict.NeedsReview || t.Approved())
 }
 
 func (g *Goal) startTurn(e events.Event, data *events.TurnStarted) error {
@@ -103,6 +107,7 @@ func (g *Goal) startTurn(e events.Event, data *events.TurnStarted) error {
 		Spec: Spec{
 			Purpose: data.Purpose, Steps: data.Steps, Settings: g.SettingsWith(data.Runner),
 			Protected: data.Protected, Envelope: data.Envelope, MaxTokens: data.MaxTokens, Sync: data.Sync,
+			HiddenFolders: g.HiddenFolders(),
 		},
 	}
 	if todo := g.Todo(data.TodoID); todo != nil {

@@ -54,6 +54,10 @@ func (noWorkspace) Diff(context.Context, events.Span, workspace.Rules) (workspac
 	return workspace.Change{}, nil
 }
 
+func (noWorkspace) WithTests(_ context.Context, code, _ events.Tree, _ suite.Scope) (workspace.Mix, error) {
+	return workspace.Mix{Tree: code}, nil
+}
+
 func (noWorkspace) Copy(context.Context, events.Tree, workspace.Use) (workers.Files, error) {
 	return noFiles{}, nil
 }

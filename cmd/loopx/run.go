@@ -171,22 +171,23 @@ func (c *runCommand) summarize(ctx context.Context, before *store.Head) (project
 	return summary, err
 }
 
-// tryValidator runs the validator before a goal's first turn, and says so if it is red already.
+// tryValidator runs the validator before a turn is paid for, and says so if it is red already.
 func (c *runCommand) tryValidator(
 	ctx context.Context, s *workers.Session, progress *render.Progress, head *store.Head,
 ) error {
-	if head.Counts.Turns > 0 {
-		return nil
-	}
 	next, err := c.conn.node.Observer.Assess(ctx, head.Goal)
-	if err != nil || !next.ShouldRun() {
+	if err != nil || !next.ShouldRun() || !next.NeedsHost {
 		return err
 	}
-	baseline, err := s.Baseline(c.request)
-	if err != nil || baseline.Status == events.Passed {
+	baseline, err := s.TryCheck(c.request)
+	if err != nil || baseline == nil || baseline.Status == events.Passed || head.Settings.KnownFailures {
 		return err
 	}
 	progress.Note(render.Warn, "The validator is red before any turn: "+baseline.Problem+".")
+	if tests := baseline.Tests; tests != nil && tests.Failed > 0 {
+		progress.Note(render.Warn, "Failing: "+aggregates.ListSome(tests.Failing)+".")
+		progress.Note(render.Warn, "If they are not this goal's to mend, stop and run again with --known-failures.")
+	}
 	if _, todos := head.Progress(); todos > 1 || len(head.Causes) > 0 {
 		progress.Note(render.Warn,
 			"No turn counts until it is green, so the first todo would have to fix everything. To work in steps:")

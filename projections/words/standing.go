@@ -142,9 +142,12 @@ func Gate(gate *state.Gate) string {
 	if gate.InDirectory {
 		return "loopx turn undo " + gate.TurnID + "  # or: " + answer + " --accept-changes"
 	}
-	switch gate.Kind {
-	case events.GateViolation:
+	if gate.Holds {
 		return answer + " --accept-changes  # or --text TEXT; to see them: loopx turn diff " + gate.TurnID
+	}
+	switch gate.Kind {
+	case events.GateUnchanged:
+		return Command(state.GoalOf(gate.GateID), "todo complete "+gate.TodoID) + "  # or: " + answer + " --text TEXT"
 	case events.GateEnvironment, events.GateOutage, events.GateCrashing:
 		return answer
 	default:

@@ -53,6 +53,14 @@ func BindDsh(flags *pflag.FlagSet, dsh *events.Dsh, prefix, dir string) {
 func Bind(flags *pflag.FlagSet, s *events.Settings, dir string) {
 	BindRunner(flags, &s.Runner, dir)
 	text(flags, &s.DoneWhen, "done-when", "a shell `line` that must pass before the goal is done")
+	flags.Var(pathValue{&s.Hidden, dir}, "hidden",
+		"a `directory` of tests, outside the project, that no agent sees and that must pass before the goal is done")
+	flags.StringArrayVar(&s.TestReports, "test-report", s.TestReports,
+		"a `glob` of JUnit XML that the checks write; repeatable")
+	flags.BoolVar(&s.KnownFailures, "known-failures", s.KnownFailures, "let the tests that fail at the start go on failing")
+	flags.BoolVar(&s.RequireTests, "require-tests", s.RequireTests,
+		"complete a todo only if a test fails without its work")
+	text(flags, &s.Review, "review", "have a fresh session review the work: on or off (default: on, but for generic-cli)")
 	flags.StringArrayVar(&s.WriteScope, "write-scope", s.WriteScope,
 		"a `glob` that turns may change; repeatable (default: the whole project)")
 	flags.StringArrayVar(&s.Protect, "protect", s.Protect, "a `glob` that turns must not change; repeatable")
@@ -139,7 +147,7 @@ func finish(s, base events.Settings, machine *workers.Machine, given func(flag s
 			Problem: "is not for dsh: add --host generic-cli, or use --dsh-runtime-bin",
 		}
 	}
-	for _, globs := range []*[]string{&s.WriteScope, &s.Protect, &s.Unprotect, &s.Include} {
+	for _, globs := range []*[]string{&s.WriteScope, &s.Protect, &s.Unprotect, &s.Include, &s.TestReports} {
 		*globs = relativeGlobs(*globs, s.Runner.Project)
 	}
 	s.RequiredReads = withoutBlanks(s.RequiredReads)

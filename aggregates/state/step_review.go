@@ -1,0 +1,62 @@
+package state
+
+import "loopx/events"
+
+// Review is what the review step has recorded.
+type Review struct {
+	// Attempt is the current claim, and Running is set from there to its report.
+	Attempt   int
+	Worker    string
+	Running   bool
+	MaxTokens int64
+	// Tokens adds up over all attempts.
+	Tokens int64
+	// Report is the last attempt's, and Delay the wait that it asked for.
+	Report *events.Reviewed
+	Delay  events.Delay
+}
+
+// Reviewable reports whether the turn's verdict calls for a review that has not been given.
+func (t *Turn) Reviewable() bool {
+	verdict, report := t.Check.Verdict, t.Review.Report
+	return verdict != nil && verdict.NeedsReview && (report == nil || report.RetryAt != 0)
+}
+
+// Approved reports whether a reviewer has approved the turn.
+func (t *Turn) Approved() bool {
+	report := t.Review.Report
+	return report != nil && report.Review != nil && report.Review.Verdict == events.Approve
+}
+
+// SentBack reports whether a reviewer answered, and did not approve.
+func (t *Turn) SentBack() bool {
+	return t.Review.Report != nil && t.Review.Report.Failure == nil && !t.Approved()
+}
+
+func claimReview(turn *Turn, claim *events.ReviewClaimed) error {
+	review := &turn.Review
+	if !turn.Reviewable() || claim.Attempt != review.Attempt+1 {
+		return ReviewNext
+	}
+	review.Attempt = claim.Attempt
+	review.Worker = claim.Worker
+	review.MaxTokens = claim.MaxTokens
+	review.Running = true
+	return nil
+}
+
+func (g *Goal) recordReview(turn *Turn, at events.Time, report *events.Reviewed) error {
+	review := &turn.Review
+	if !review.Running || report.Attempt != review.Attempt {
+		return ReviewHolds
+	}
+	tokens, err := g.spend(report.Usage, review.MaxTokens)
+	if err != nil {
+		return err
+	}
+	review.Tokens += tokens
+	review.Running = false
+	review.Report = report
+	review.Delay = events.Delay{Since: at, Until: report.RetryAt}
+	return nil
+}

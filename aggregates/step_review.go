@@ -1,0 +1,94 @@
+package aggregates
+
+import (
+	"strings"
+
+	"loopx/aggregates/state"
+	"loopx/events"
+)
+
+const (
+	// reviewEvery is how many accepted turns an open todo gets before its progress is reviewed.
+	reviewEvery    = 5
+	reviewAttempts = 3
+)
+
+// reviewStep has a fresh session judge whether the diff does what the todo asks.
+type reviewStep struct{}
+
+func (reviewStep) owed(turn *state.Turn) bool { return turn.Reviewable() && !turn.Cancelled }
+
+func (reviewStep) objection(turn *state.Turn) *events.Ending {
+	report := turn.Review.Report
+	switch {
+	case report == nil || turn.Approved():
+		return nil
+	case report.Failure != nil:
+		reason := "the review failed with " + describeFailure(report.Failure)
+		return &events.Ending{Outcome: failureOutcome(report.Failure.Kind), Reason: reason}
+	case report.Review == nil:
+		return &events.Ending{Outcome: events.Refused, Reason: "the reviewer gave no answer, which approves nothing"}
+	default:
+		findings := clip(strings.Join(report.Review.Findings, "; "), maxText/2)
+		return &events.Ending{Outcome: events.Refused, Reason: "the reviewer sent it back: " + findings}
+	}
+}
+
+// Reviews reports whether the turns that have these settings are reviewed.
+func Reviews(settings events.Settings) bool {
+	return settings.Review == events.On || settings.Review == "" && settings.Runner.Host.Kind != events.HostGeneric
+}
+
+// needsReview reports whether a verdict leaves something for the reviewer to decide.
+func needsReview(g *state.Goal, turn *state.Turn, verdict *events.Verdict) bool {
+	todo := g.Todo(turn.TodoID)
+	if !turn.Has(events.StepReview) || verdict.Status != events.Passed || !todo.Live() {
+		return false
+	}
+	return WouldComplete(turn, verdict) || len(verdict.ChangedTests) > 0 || (todo.Accepted+1)%reviewEvery == 0
+}
+
+// ClaimReview takes the lease on the next attempt at a review.
+type ClaimReview struct {
+	TurnID string
+	events.ReviewClaimed
+}
+
+func (c ClaimReview) decide(d *Draft) error {
+	turn, err := d.reactTo(c.TurnID, events.StepReview)
+	if err != nil || c.Attempt != turn.Review.Attempt+1 {
+		return ErrFenced
+	}
+	left := d.Goal.Settings.Budget.MaxTotalTokens - d.Goal.Ledger.Tokens
+	c.MaxTokens = max(0, min(turn.Settings.Runner.Limits.MaxTokens, left))
+	d.emit(c.TurnID, &c.ReviewClaimed)
+	return nil
+}
+
+// KillsReviewers reports whether so many workers died on the review that no other should try.
+func KillsReviewers(turn *state.Turn) bool { return turn.Review.Attempt > reviewAttempts+maxLostLeases }
+
+// ReportReview records how an attempt at a review ended.
+type ReportReview struct {
+	TurnID string
+	events.Reviewed
+}
+
+func (c ReportReview) decide(d *Draft) error {
+	turn := d.Goal.Turn(c.TurnID)
+	if turn == nil || !turn.Review.Running || c.Attempt != turn.Review.Attempt {
+		return ErrFenced
+	}
+	d.cause = turn.LastEvent
+	// The work has passed and is paid for, so it is the review that is tried again.
+	switch failure := c.Failure; {
+	case failure == nil:
+	case failure.Kind == events.Interrupted:
+		c.RetryAt = d.Now
+	case failure.Kind.Retryable() && c.Attempt < reviewAttempts:
+		wait := doubled(firstWait(turn, firstBackOff), c.Attempt-1, longestBackOff)
+		c.RetryAt = d.Now.Add(min(max(wait, failure.RetryAfter.Duration()), longestBackOff))
+	}
+	d.emit(c.TurnID, &c.Reviewed)
+	return nil
+}

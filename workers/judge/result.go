@@ -1,0 +1,83 @@
+package judge
+
+import (
+	"slices"
+
+	"loopx/events"
+	"loopx/workers/runners"
+)
+
+// Result is how a check ended on a tree.
+type Result struct {
+	Run    events.Run
+	Report runners.Report
+	// Problem says in words why it did not pass.
+	Problem string
+	// Violations are the protected paths that the check changed.
+	Violations []events.Violation
+	// Unprepared is set if the setup failed, so that the check never ran.
+	Unprepared bool
+}
+
+func (r Result) passed() bool { return r.Run.Status == events.Passed }
+func (r Result) failed() bool { return r.Run.Status == events.NotPassed }
+
+// readable reports whether a runner told of each test.
+func (r Result) readable() bool { return len(r.Report.Runners) > 0 }
+
+// names is a set of tests.
+type names map[string]bool
+
+func (r Result) with(statuses ...runners.Status) names {
+	found := names{}
+	for _, test := range r.Report.Tests {
+		if slices.Contains(statuses, test.Status) {
+			found[test.Name] = true
+		}
+	}
+	return found
+}
+
+func (r Result) green() names   { return r.with(runners.Passed) }
+func (r Result) red() names     { return r.with(runners.Failed) }
+func (r Result) skipped() names { return r.with(runners.Skipped) }
+func (r Result) ran() names     { return r.with(runners.Passed, runners.Failed) }
+func (r Result) all() names     { return r.with(runners.Passed, runners.Failed, runners.Skipped) }
+
+func (n names) where(other names, in bool) names {
+	found := names{}
+	for name := range n {
+		if other[name] == in {
+			found[name] = true
+		}
+	}
+	return found
+}
+
+func (n names) less(other names) names { return n.where(other, false) }
+func (n names) and(other names) names  { return n.where(other, true) }
+
+// list returns as many of the names as an event holds, in order.
+func (n names) list() []string {
+	var all []string
+	for name := range n {
+		all = append(all, name)
+	}
+	slices.Sort(all)
+	return Listed(all)
+}
+
+// Listed cuts names, and a list of them, down to what an event holds.
+func Listed(all []string) (kept []string) {
+	const longest = 200
+	for _, name := range all[:min(len(all), events.MaxListed)] {
+		if runes := []rune(name); len(runes) > longest {
+			name = string(runes[:longest])
+		}
+		kept = append(kept, name)
+	}
+	return kept
+}
+
+// Unskipped returns the tests that one run skipped and a later one ran.
+func Unskipped(before, after Result) []string { return before.skipped().and(after.ran()).list() }
