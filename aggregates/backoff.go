@@ -60,7 +60,11 @@ func retryAt(turn *state.Turn, failure events.Failure, now events.Time) events.T
 
 // outageWait returns how long the goal waits after turn used up the provider's retries.
 func outageWait(g *state.Goal, turn *state.Turn) time.Duration {
-	asked := min(turn.Work.Failure.RetryAfter, events.Seconds(longestOutage.Seconds())).Duration()
+	failure := turn.Work.Failure
+	if failure == nil {
+		failure = turn.Review.Report.Failure
+	}
+	asked := min(failure.RetryAfter, events.Seconds(longestOutage.Seconds())).Duration()
 	first := max(firstWait(turn, firstBackOff), shortestOutageWait)
 	return max(asked, doubled(first, g.Outage.Turns, longestBackOff))
 }

@@ -10,11 +10,11 @@ import (
 
 // So many turns in a row on one todo open a gate.
 const (
-	maxStalls     = 3
-	maxViolations = 3
+	maxStalls      = 3
+	maxViolations  = 3
 	maxTestChanges = 2
-	maxSentBack = 3
-	maxFailures   = 5
+	maxSentBack    = 3
+	maxFailures    = 5
 )
 
 // counts reports whether an outcome says anything about the agent, and so moves the breakers.

@@ -16,8 +16,8 @@ type step interface {
 }
 
 var steps = map[events.Step]step{
-	events.StepWork:  workStep{},
-	events.StepCheck: checkStep{},
+	events.StepWork:   workStep{},
+	events.StepCheck:  checkStep{},
 	events.StepReview: reviewStep{},
 }
 

@@ -50,9 +50,9 @@ var wakes = map[Role][]events.Type{
 
 // appends says which events a role may append. The operator may append any.
 var appends = map[Role][]events.Type{
-	Worker:    events.TypesOf(
-&events.TurnClaimed{}, &events.ResultParsed{}, &events.TurnFailed{}, &events.ReviewClaimed{}, &events.Reviewed{},
-),
+	Worker: events.TypesOf(
+		&events.TurnClaimed{}, &events.ResultParsed{}, &events.TurnFailed{}, &events.ReviewClaimed{}, &events.Reviewed{},
+	),
 	Validator: events.TypesOf(&events.ValidationClaimed{}, &events.Validated{}, &events.Measured{}),
 	// The scheduler can forge neither a result nor a verdict, nor set up a goal or answer for a person.
 	Scheduler: typesExcept(

@@ -66,8 +66,8 @@ const (
 	GateViolation       GateKind = "violation"
 	GateEnvironment     GateKind = "environment"
 	GateOutage          GateKind = "outage"
-	GateReview GateKind = "review"
-	GateUnchanged GateKind = "nothing_to_change"
+	GateReview          GateKind = "review"
+	GateUnchanged       GateKind = "nothing_to_change"
 )
 
 // GateOpened stops a todo, or the whole goal, until a person acts.

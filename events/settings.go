@@ -1,6 +1,9 @@
 package events
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Settings is everything that a person chooses for a goal, apart from its objective and todos.
 type Settings struct {
@@ -145,7 +148,9 @@ func (c Command) String() string {
 }
 
 // Equal reports whether two commands are the same.
-func (c Command) Equal(other Command) bool { return c.Shell == other.Shell && slices.Equal(c.Argv, other.Argv) }
+func (c Command) Equal(other Command) bool {
+	return c.Shell == other.Shell && slices.Equal(c.Argv, other.Argv)
+}
 
 // IsZero reports whether no command was given.
 func (c Command) IsZero() bool { return c.Shell == "" && len(c.Argv) == 0 }

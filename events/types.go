@@ -119,6 +119,6 @@ func (*TurnUndone) isData()        {}
 func (*EditsTaken) isData()        {}
 func (*WrittenBack) isData()       {}
 func (*WriteBackHeld) isData()     {}
-func (*Measured) isData() {}
-func (*ReviewClaimed) isData() {}
-func (*Reviewed) isData() {}
+func (*Measured) isData()          {}
+func (*ReviewClaimed) isData()     {}
+func (*Reviewed) isData()          {}

@@ -1,7 +1,6 @@
 package events
 
 import (
-	"cmp"
 	"slices"
 )
 
@@ -66,8 +65,8 @@ type Verdict struct {
 	Known []string `json:"known_failures,omitempty"`
 	Flaky []string `json:"flaky,omitempty"`
 	// ChangedTests passed before the work, and no longer hold as they were written. The reviewer decides on those.
-	ChangedTests []string `json:"changed_tests,omitempty"`
-	TestChanges TestChanges `json:"test_changes,omitzero,omitempty"`
+	ChangedTests []string    `json:"changed_tests,omitempty"`
+	TestChanges  TestChanges `json:"test_changes,omitzero,omitempty"`
 	// NeedsReview is set if the pass counts only once a reviewer approves.
 	NeedsReview bool `json:"needs_review,omitempty"`
 }

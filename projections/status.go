@@ -143,8 +143,8 @@ type Todo struct {
 	PlanID       string   `json:"plan_id,omitempty"`
 	SupersededBy string   `json:"superseded_by,omitempty"`
 	// Proof is what a completed todo's done rests on. With none it is unproven.
-	Proof []events.Proof `json:"proof,omitempty"`
-	Shelved      bool     `json:"shelved,omitempty"`
+	Proof   []events.Proof `json:"proof,omitempty"`
+	Shelved bool           `json:"shelved,omitempty"`
 }
 
 // DecisionStatus says whether a decision still binds.

@@ -208,8 +208,8 @@ func (u *user) related(ctx context.Context, b *bus.Bus, digest events.Digest) ([
 			if started, is := e.Data.(*events.TurnStarted); is && !started.Purpose.IsCheck() {
 				for _, past := range step.Head.Track(started.TodoID).History {
 					if started.Envelope == digest {
-						add(Blob{Digest: past.Output, Kind: Output, TurnID: past.TurnID})
-					} else if u.turns[past.TurnID] && past.Output != "" {
+						add(Blob{Digest: past.Failed != nil && past.Failed.Output, Kind: Output, TurnID: past.TurnID})
+					} else if u.turns[past.TurnID] && past.Failed.Output != "" {
 						add(Blob{started.Envelope, Envelope, e.Version, e.TurnID})
 					}
 				}

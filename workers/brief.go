@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"loopx/aggregates"
 	"loopx/aggregates/state"
@@ -11,6 +12,7 @@ import (
 	"loopx/events"
 	"loopx/workers/host"
 	"loopx/workers/proc"
+	"loopx/workers/runners"
 )
 
 // These keep a brief bounded, however long the goal has run. People's words are never left out.
@@ -18,7 +20,7 @@ const (
 	briefTodos         = 20
 	briefPlanningTodos = 200
 	briefDecisions     = 30
-	briefFailures = 10
+	briefFailures      = 10
 	briefOutputBytes   = 12 << 10
 )
 
@@ -101,6 +103,7 @@ func (l *Log) historyOf(ctx context.Context, past []state.PastTurn) (attempts []
 		attempts[i] = host.Attempt{
 			TurnID: turn.TurnID, Outcome: turn.Outcome, Summary: turn.Summary, NextAction: turn.NextAction,
 			Reason: turn.Reason, Files: turn.Files, Conflicts: turn.Conflicts, Unkept: turn.Unkept, Findings: turn.Findings,
+			Dropped: turn.Dropped,
 		}
 		if turn.Failed != nil && !shown {
 			attempts[i].Failing, attempts[i].Output, err = l.failuresOf(ctx, turn.Failed)

@@ -4,14 +4,17 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
 	"loopx/events"
 	"loopx/workers/host"
+	"loopx/workers/judge"
 	"loopx/workers/privacy"
 	"loopx/workers/proc"
 	"loopx/workers/protect"
+	"loopx/workers/runners"
 )
 
 // CheckJob is one of a person's commands to run: a validator, --accept, --done-when or --setup.
@@ -23,7 +26,7 @@ type CheckJob struct {
 	Timeout time.Duration
 	Jail    proc.Jail
 	// Tests asks for each test's result, also from the JUnit XML that Reports match.
-	Tests bool
+	Tests   bool
 	Reports []string
 }
 

@@ -177,7 +177,8 @@ func (v *visit) takeIn(ctx context.Context) error {
 		return err
 	}
 	known := g.Directory
-	if now.Tree.ID == known.Tree.ID && now.Branch == known.Branch && now.Project == known.Project && !v.lost {
+	same := now.Tree.ID == known.Tree.ID && now.Branch == known.Branch && now.Project == known.Project
+	if same && !v.lost && v.trees.Holds(ctx, g.Work().From) && v.trees.Holds(ctx, g.ReferenceTree()) {
 		return nil
 	}
 	if !v.onOtherBranch(now.Branch) {
@@ -233,7 +234,7 @@ func (v *visit) take(ctx context.Context, now events.Directory, head events.Tree
 	if g.InPlace() {
 		edits.From = g.Work().To
 	}
-	if !edits.From.IsZero() {
+	if !edits.From.IsZero() && v.trees.Holds(ctx, g.Work().From) && v.trees.Holds(ctx, g.ReferenceTree()) {
 		// Without the earlier trees, as after `gc`, the goal starts afresh from the directory.
 		if err := v.attribute(ctx, edits, &take.EditsTaken); err != nil && !errors.Is(err, workspace.ErrNoSnapshot) {
 			return err

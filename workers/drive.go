@@ -9,7 +9,6 @@ import (
 	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/bus"
-	"loopx/events"
 	"loopx/projections"
 )
 

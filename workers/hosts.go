@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"loopx/aggregates"
 	"loopx/aggregates/state"

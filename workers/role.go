@@ -62,8 +62,8 @@ type taker struct {
 
 func newTaker(n *Node, role bus.Role, mine claimCheck) *taker {
 	all := map[events.Step]step{
-		events.StepWork:  workStep{n},
-		events.StepCheck: checkStep{n},
+		events.StepWork:   workStep{n},
+		events.StepCheck:  checkStep{n},
 		events.StepReview: reviewStep{n},
 	}
 	t := &taker{log: n.Log, steps: map[events.Step]step{}, mine: mine, fenced: func(wake) {}}

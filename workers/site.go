@@ -2,6 +2,7 @@ package workers
 
 import (
 	"context"
+	"os"
 	"slices"
 	"strings"
 

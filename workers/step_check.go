@@ -11,6 +11,7 @@ import (
 	"loopx/aggregates/state"
 	"loopx/bus"
 	"loopx/events"
+	"loopx/workers/judge"
 )
 
 // checkStep judges the real tree, and believes nothing that the host said.

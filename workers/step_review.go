@@ -3,7 +3,6 @@ package workers
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"loopx/aggregates"
@@ -12,7 +11,6 @@ import (
 	"loopx/events"
 	"loopx/projections"
 	"loopx/workers/host"
-	"loopx/workers/proc"
 	"loopx/workers/workspace"
 )
 

@@ -1,14 +1,11 @@
 package workers
 
 import (
-	"context"
-	"errors"
 	"slices"
 
 	"loopx/aggregates"
 	"loopx/aggregates/state"
 	"loopx/aggregates/store"
-	"loopx/events"
 )
 
 // Run drives the goal until it is done or cannot go on by itself.
@@ -111,4 +108,3 @@ func (s *Session) AwaitCancelled() (*store.Head, error) {
 		adopts: func(_ *state.Goal, turn *state.Turn) bool { return turn.Cancelled },
 	})
 }
-

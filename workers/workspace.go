@@ -12,6 +12,7 @@ import (
 	"loopx/workers/host"
 	"loopx/workers/protect"
 	"loopx/workers/setup"
+	"loopx/workers/suite"
 	"loopx/workers/workspace"
 )
 

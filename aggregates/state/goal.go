@@ -69,10 +69,10 @@ type Goal struct {
 	Latest events.Tree
 	// Reference is the tree whose tests were last approved, if any were. Measures holds the latest runs of checks.
 	Reference events.Tree
-	Measures []events.Trial
+	Measures  []events.Trial
 	// TestChanges is what accepted turns did to the tests, and Flaky names those that they found to be.
 	TestChanges events.TestChanges
-	Flaky []string
+	Flaky       []string
 	// Unkept names the latest paths that turns changed and no tree holds.
 	Unkept []string
 	// Undos holds the last undo or redo of each turn that had one.

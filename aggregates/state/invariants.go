@@ -37,8 +37,8 @@ const (
 	ResultKnown    Invariant = "the result kind is unknown, or the turn was cancelled"
 	CheckAlone     Invariant = "a goal's validations run one at a time, each after its result"
 	CheckHolds     Invariant = "a validator without the lease, or with nothing to judge, can record nothing"
-	ReviewNext Invariant = "no review is due, or it is not the next attempt at it"
-	ReviewHolds Invariant = "a reviewer without the lease can record nothing"
+	ReviewNext     Invariant = "no review is due, or it is not the next attempt at it"
+	ReviewHolds    Invariant = "a reviewer without the lease can record nothing"
 	UsagePositive  Invariant = "usage cannot be negative"
 )
 
@@ -51,7 +51,7 @@ const (
 	HeadPassed     Invariant = "the head moves only to a tree that passed on top of it"
 	EditsBetween   Invariant = "a person moves the head only from where it is, and while no turn is judged on it"
 	TodoPassed     Invariant = "no todo completes without a passed verdict that earns it"
-	ProofEarned Invariant = "a todo is called tested or reviewed only if it was"
+	ProofEarned    Invariant = "a todo is called tested or reviewed only if it was"
 	DecisionPassed Invariant = "a turn's decision counts only with a passed validation"
 	DebitPassed    Invariant = "no slot is debited without a passed validation"
 	DebitOnce      Invariant = "a turn is debited one slot, once"

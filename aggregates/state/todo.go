@@ -32,9 +32,9 @@ type Todo struct {
 	Worked bool `json:",omitempty"`
 	// Accepted counts its accepted turns. Landed spans the latest of them that followed each other on the head,
 	// and Tested is set if one made something pass that failed.
-	Accepted int `json:",omitempty"`
-	Landed events.Span `json:",omitzero,omitempty"`
-	Tested bool `json:",omitempty"`
+	Accepted int         `json:",omitempty"`
+	Landed   events.Span `json:",omitzero,omitempty"`
+	Tested   bool        `json:",omitempty"`
 	// Proof is what a completed todo's done rests on.
 	Proof []events.Proof `json:",omitempty"`
 	// Edits is the work that no validation has passed yet.

@@ -32,7 +32,7 @@ type Ending struct {
 	Changed bool              `json:",omitempty"`
 	// SentBack is set if a reviewer did not approve, and Unmet if the todo's own check failed.
 	SentBack bool `json:",omitempty"`
-	Unmet bool `json:",omitempty"`
+	Unmet    bool `json:",omitempty"`
 }
 
 // PastTurn is what the next turn is told about an earlier one.
@@ -40,8 +40,11 @@ type PastTurn struct {
 	TurnID                      string
 	Outcome                     events.Outcome
 	Summary, NextAction, Reason string
-	// Output is what the check that did not pass printed.
-	Output                   events.Digest
+	// Failed is the check that did not pass.
+	Failed *events.Run
+	// Findings are a reviewer's. Dropped is set if paths were taken out of the turn's work.
+	Findings                 []string
+	Dropped                  bool
 	Files, Conflicts, Unkept []string
 }
 

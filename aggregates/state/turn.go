@@ -53,10 +53,10 @@ type Turn struct {
 	// Causes is how many of the goal's causes a planning turn was shown, and has yet to answer.
 	Causes int
 
-	Work  Work
-	Check Check
+	Work   Work
+	Check  Check
 	Review Review
-	Land  Land
+	Land   Land
 }
 
 // Turn returns the open turn with this id, or nil.

@@ -11,6 +11,7 @@ import (
 	"loopx/events"
 	"loopx/workers"
 	"loopx/workers/host"
+	"loopx/workers/suite"
 	"loopx/workers/workspace"
 )
 

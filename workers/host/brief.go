@@ -64,9 +64,11 @@ type Answer struct {
 
 // Attempt is what an earlier turn did, and how it was judged.
 type Attempt struct {
-	Conflicts []string     `json:"conflicts,omitempty"`
-	Failing   []FailedTest `json:"failing,omitempty"`
-	Files     []string     `json:"files,omitempty"`
+	Conflicts []string `json:"conflicts,omitempty"`
+	// Dropped is set if the changes that broke a boundary were taken out of its work.
+	Dropped bool         `json:"dropped,omitempty"`
+	Failing []FailedTest `json:"failing,omitempty"`
+	Files   []string     `json:"files,omitempty"`
 	// Findings are a reviewer's.
 	Findings   []string       `json:"findings,omitempty"`
 	NextAction string         `json:"next_action,omitempty"`

@@ -138,7 +138,7 @@ func (a Attempt) describe() string {
 		labelled("It changed", strings.Join(a.Files, ", ")) +
 		labelled("Not kept, being ignored by git or secret-looking", strings.Join(a.Unkept, ", ")) +
 		labelled("Merge conflicts to resolve", strings.Join(a.Conflicts, ", "))
-	if a.Outcome == events.Violated {
+	if a.Dropped {
 		text += "\n  Those changes were dropped, and the rest of its work is in your files."
 	}
 	text += strings.Join(listOf(a.Findings, describeFinding), "")

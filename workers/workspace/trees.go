@@ -77,6 +77,11 @@ func storeIn(state string) gitstore.Store { return gitstore.Store{Dir: filepath.
 // folderName is a safe name for the state of anything.
 func folderName(key string) string { return string(events.DigestOf([]byte(key)))[:24] }
 
+// Holds reports whether a tree is at hand.
+func (r *Trees) Holds(ctx context.Context, tree events.Tree) bool {
+	return r.with(ctx, []events.Tree{tree}, func([]gitstore.ID) error { return nil }) == nil
+}
+
 // Inherit takes in the trees that were made of the project when it was at another path.
 func (r *Trees) Inherit(oldProject string) error {
 	old := storeIn(stateOf(r.Home, resolve("", oldProject)))
