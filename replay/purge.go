@@ -207,8 +207,11 @@ func (u *user) related(ctx context.Context, b *bus.Bus, digest events.Digest) ([
 		for _, e := range step.Events {
 			if started, is := e.Data.(*events.TurnStarted); is && !started.Purpose.IsCheck() {
 				for _, past := range step.Head.Track(started.TodoID).History {
+					if past.Failed == nil {
+						continue
+					}
 					if started.Envelope == digest {
-						add(Blob{Digest: past.Failed != nil && past.Failed.Output, Kind: Output, TurnID: past.TurnID})
+						add(Blob{Digest: past.Failed.Output, Kind: Output, TurnID: past.TurnID})
 					} else if u.turns[past.TurnID] && past.Failed.Output != "" {
 						add(Blob{started.Envelope, Envelope, e.Version, e.TurnID})
 					}
