@@ -35,12 +35,13 @@ type History struct {
 	guard uint64
 }
 
-// Settings returns those of a default goal whose budget no test will use up.
+// Settings returns those of a default goal whose budget no test will use up, and that has no reviewer.
 func Settings() events.Settings {
 	settings := aggregates.DefaultSettings()
 	settings.Runner.Project = "/project"
 	settings.Runner.Place = events.Place("machine", "/project")
 	settings.Runner.Validator.Command.Shell = "make test"
+	settings.Review = events.Off
 	settings.Budget = events.Budget{
 		AllowedSlots: 1_000_000, WindowHours: 24, MaxTurns: 1_000_000, MaxTotalTokens: 1 << 40,
 	}

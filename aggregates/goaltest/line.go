@@ -21,10 +21,13 @@ func (a arguments) first() string {
 
 func (a arguments) has(word string) bool { return slices.Contains(a, word) }
 
-func (a arguments) get(key string) string {
+func (a arguments) get(key string) string { return strings.ReplaceAll(a.word(key), "_", " ") }
+
+// word is get for a value that has no spaces.
+func (a arguments) word(key string) string {
 	for _, word := range a {
 		if value, found := strings.CutPrefix(word, key+"="); found {
-			return strings.ReplaceAll(value, "_", " ")
+			return value
 		}
 	}
 	return ""
@@ -52,6 +55,11 @@ func (a arguments) settings(s events.Settings) events.Settings {
 	s.Isolated = s.Isolated || a.has("isolated")
 	s.Parallel = a.number("parallel", s.Parallel)
 	s.DoneWhen = cmp.Or(a.get("done-when"), s.DoneWhen)
+	s.Review = cmp.Or(events.Switch(a.get("review")), s.Review)
+	s.Hidden = cmp.Or(a.get("hidden"), s.Hidden)
+	s.KnownFailures = s.KnownFailures || a.has("known-failures")
+	s.Runner.Project = cmp.Or(a.get("project"), s.Runner.Project)
+	s.Runner.Host.Kind = cmp.Or(events.HostKind(a.get("host")), s.Runner.Host.Kind)
 	s.Budget.AllowedSlots = a.number("slots", s.Budget.AllowedSlots)
 	s.Budget.MaxTurns = a.number("max-turns", s.Budget.MaxTurns)
 	s.Budget.WindowHours = float64(a.number("window", int(s.Budget.WindowHours)))
@@ -62,7 +70,7 @@ func (a arguments) settings(s events.Settings) events.Settings {
 func (a arguments) todo() events.TodoSpec {
 	return events.TodoSpec{
 		TodoID: a.first(), Text: cmp.Or(a.get("text"), "do "+a.first()), Priority: events.Priority(a.get("priority")),
-		After: a.list("after"), Accept: a.get("accept"),
+		After: a.list("after"), Accept: a.get("accept"), Hidden: a.get("hidden"),
 	}
 }
 

@@ -5,7 +5,7 @@ import "strings"
 // In a template, {a|b} stands for a or b.
 const (
 	anyGoal = "create {|parallel=3|isolated parallel=3|released} slots={2|5} window=1 max-turns={8|200} " +
-		"max-tokens={100|9999} {||plan}"
+		"max-tokens={100|9999} {||plan} {|||review=off}"
 	anyTodo   = "{a|b|c|d|p|q}"
 	anyTurn   = "{||on=1|on=2|on=3|on=4|on=5|on=6}"
 	anyReport = "{progress|progress|progress|repair_required|replan_required|wait|user_action_required|" +
@@ -13,7 +13,9 @@ const (
 		"{changed|changed||violation} {complete|} tokens={0|40} {decides=x|||} " +
 		"todos={|p|p,q<p|q<a} supersede={|||a|b|decision-1}"
 	anyVerdict = "verdict={passed|passed|passed|failed|inconclusive|unavailable} accept={passed|failed} " +
-		"{|||||||tampers}"
+		"{|||||||tampers|bends} {|tested} {||||changed-tests=T}"
+	anyReview = "review={approve|approve|revise|revise|silent|rate_limited|host_crashed|auth_failed|interrupted} " +
+		"review-tokens={0|40}"
 	anyClock = "{||||||||||||||ahead |behind }"
 )
 
@@ -26,6 +28,8 @@ var anyLine = []string{
 	"{drop|reopen|check} " + anyTodo, "declare {a|a b<a|b c<b}", "replan supersede={|a|b|p} todos={|x|x,y}",
 	"answer {1|2|3|4} {|accept-changes}", "{pause|resume|resume|decide d1}", "sleep {1s|1m|1h}",
 	"set slots={1|2|5} {|done-when=all}",
+	"turn progress changed complete " + anyReview, "turn user_action_required changed edits-test {complete|}",
+	"review " + anyReview + " " + anyTurn + " {|||lease=1}", "take-review " + anyTurn,
 	"turn {user_action_required|progress} violation {complete|}", "answer {1|2} accept-changes",
 	"{modify|modify conflict|git busy|git idle|run|sync}", "{undo|undo|redo} {1|2|3}", "{upgrade|shelve a}",
 }

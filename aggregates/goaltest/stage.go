@@ -133,6 +133,9 @@ func (s *Stage) create(a arguments) error {
 	}
 	s.released = a.has("released") && !created.Settings.Isolated
 	s.Directory.Snapshot = s.released
+	if s.released {
+		created.Settings.Review = events.Off // the released build had no reviewer
+	}
 	return s.Do(aggregates.CreateGoal{GoalCreated: created, Plan: a.has("plan")})
 }
 

@@ -29,6 +29,10 @@ func (s *Stage) playOnTurn(verb string, a arguments) error {
 		return s.take(turn)
 	case "judge":
 		return s.judge(turn, a)
+	case "take-review":
+		return s.takeReview(turn)
+	case "review":
+		return s.review(turn, a)
 	case "cancel":
 		return s.Do(aggregates.CancelTurn{TurnID: turn.ID})
 	default:
@@ -58,11 +62,15 @@ func (s *Stage) start(a arguments) error {
 	return s.Do(aggregates.StartTurn{Request: request, Words: s.Words(s.Assess())})
 }
 
-// claim sits out the wait before a retry, as a worker does.
-func (s *Stage) claim(turn *state.Turn) error {
-	if turn.Work.Delay.Holds(s.Now) {
-		s.Now = min(turn.Work.Delay.Until, s.Now.Add(turn.Work.Delay.Until.Sub(turn.Work.Delay.Since)))
+// sitOut passes the wait before a retry, as a worker does.
+func (s *Stage) sitOut(delay events.Delay) {
+	if delay.Holds(s.Now) {
+		s.Now = min(delay.Until, s.Now.Add(delay.Until.Sub(delay.Since)))
 	}
+}
+
+func (s *Stage) claim(turn *state.Turn) error {
+	s.sitOut(turn.Work.Delay)
 	claim := events.TurnClaimed{Attempt: turn.Work.Attempt + 1, Base: turn.Work.Base, Onto: turn.Work.Onto}
 	if turn.Work.Attempt == 0 {
 		claim.Base = s.ground()
@@ -87,7 +95,8 @@ func (s *Stage) changeOf(turn *state.Turn, a arguments) events.Change {
 	name := "turn" + strings.TrimPrefix(turn.ID, s.Goal.ID+"-turn-")
 	change := events.Change{Tree: turn.Work.Base}
 	if a.has("changed") || a.has("violation") {
-		change = events.Change{Tree: with(change.Tree, name), FileCount: 1, Files: []events.FileChange{{Path: "file"}}}
+		change = events.Change{Tree: with(change.Tree, name), FileCount: 1}
+		change.Files = []events.FileChange{{Path: "file", ExistingTest: a.has("edits-test")}}
 	}
 	if !a.has("violation") {
 		return change
@@ -155,7 +164,7 @@ func (s *Stage) candidate(turn *state.Turn) events.Tree {
 	return merge(merge(s.ground(), kept.Span), turn.Held.Dropped)
 }
 
-// judge passes, unless verdict=, accept= or tampers says otherwise or a plan is bad.
+// judge passes, unless verdict=, accept= or a finding says otherwise or a plan is bad.
 // It claims a check that nobody has claimed, unless lease= names a claim.
 func (s *Stage) judge(turn *state.Turn, a arguments) error {
 	if turn.Check.Attempt == 0 && a.get("lease") == "" && !s.released {
@@ -172,13 +181,11 @@ func (s *Stage) judge(turn *state.Turn, a arguments) error {
 	if !s.released {
 		verdict.Head = s.Goal.Head
 	}
-	if a.has("tampers") {
-		verdict.Violations = protectedPath
-	}
 	if status != events.Passed {
 		verdict.Reason = "the check " + string(status)
 	}
-	if turn.Accept != "" && status == events.Passed && aggregates.ClaimsTodo(turn) {
+	addFindings(&verdict, a)
+	if turn.Accept != "" && verdict.Status == events.Passed && aggregates.ClaimsTodo(turn) {
 		verdict.Accept = &events.Run{Command: events.Command{Shell: turn.Accept}, Status: a.status("accept")}
 	}
 	if turn.Purpose == events.Planning && turn.Work.Result != nil {
@@ -188,6 +195,26 @@ func (s *Stage) judge(turn *state.Turn, a arguments) error {
 		}
 	}
 	return s.Do(aggregates.RecordVerdict{TurnID: turn.ID, Verdict: verdict})
+}
+
+// addFindings gives a verdict what the arguments say that the judge found.
+func addFindings(verdict *events.Verdict, a arguments) {
+	verdict.Tested = a.has("tested")
+	verdict.ChangedTests = a.list("changed-tests")
+	verdict.Known = a.list("known")
+	if failed := a.number("failing", len(verdict.Known)); failed > 0 {
+		verdict.Run.Status = events.NotPassed
+		verdict.Run.ExitCode = 1
+		verdict.Run.Tests = &events.Tests{Failed: failed}
+	}
+	switch {
+	case a.has("tampers"):
+		verdict.Violations = protectedPath
+	case a.has("bends"):
+		verdict.Status = events.NotPassed
+		verdict.Reason = "a test that was red was changed"
+		verdict.Violations = []events.Violation{{Path: "test", Rule: events.RuleRedTest}}
+	}
 }
 
 // wholeTurn starts a turn and sees it to its end.
@@ -215,6 +242,8 @@ func (s *Stage) advance(turn *state.Turn, a arguments) error {
 		return s.report(turn, a)
 	case due == events.StepWork:
 		return s.claim(turn)
+	case due == events.StepReview:
+		return s.review(turn, a)
 	case due == events.StepLand:
 		return s.land()
 	default:

@@ -64,6 +64,15 @@ func (h *History) Judge(turnID string, status events.Status) {
 	h.Do(aggregates.RecordVerdict{TurnID: turnID, Verdict: verdict})
 }
 
+// Review claims a turn's review, and records the answer.
+func (h *History) Review(turnID string, review events.Review) {
+	claim := events.ReviewClaimed{Attempt: h.Goal.Turn(turnID).Review.Attempt + 1, Worker: "worker"}
+	h.Do(aggregates.ClaimReview{TurnID: turnID, ReviewClaimed: claim})
+	usage := events.Usage{InputTokens: 800, OutputTokens: 50, Steps: 1}
+	report := events.Reviewed{Attempt: claim.Attempt, Usage: usage, Review: &review}
+	h.Do(aggregates.ReportReview{TurnID: turnID, Reviewed: report})
+}
+
 // Land ends the turns that wait for nothing else, and writes their work back.
 func (h *History) Land() {
 	h.Do(aggregates.Land{})
@@ -72,7 +81,7 @@ func (h *History) Land() {
 	}
 }
 
-// Turn runs the next turn from start to end, if the quota gate allows one.
+// Turn runs the next turn from start to end, if the quota gate allows one. A reviewer approves.
 func (h *History) Turn(result events.Result, status events.Status) (turnID string) {
 	turnID = h.Start()
 	if turnID == "" {
@@ -81,6 +90,9 @@ func (h *History) Turn(result events.Result, status events.Status) (turnID strin
 	h.Report(turnID, result)
 	if result.Kind.Material() {
 		h.Judge(turnID, status)
+	}
+	if aggregates.Due(h.Goal.Turn(turnID)) == events.StepReview {
+		h.Review(turnID, events.Review{Verdict: events.Approve})
 	}
 	h.Land()
 	return turnID
