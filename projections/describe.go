@@ -88,14 +88,15 @@ func Describe(e events.Event) string {
 func describeTurnEvent(e events.Event) string {
 	switch data := e.Data.(type) {
 	case *events.QuotaChecked:
-		return fmt.Sprintf("%s, %d of %d slots spent: %s", data.State, data.SpentSlots, data.AllowedSlots, data.Reason)
+		return fmt.Sprintf("%s, %d of %d slots spent: %s",
+			words.State(data.State), data.SpentSlots, data.AllowedSlots, data.Reason)
 	case *events.TurnStarted:
 		return DescribePurpose(data.Purpose, data.TodoID) + " started"
 	case *events.TurnClaimed:
 		return fmt.Sprintf("attempt %d claimed by %s", data.Attempt, data.Worker)
 	case *events.ResultParsed:
 		files := english.Plural(data.Change.FileCount, "file", "")
-		return because(fmt.Sprintf("the host says %s, %s changed", data.Kind, files), data.Summary)
+		return because(fmt.Sprintf("the agent %s, %s changed", words.Claim(&data.Result), files), data.Summary)
 	case *events.TurnFailed:
 		failed := fmt.Sprintf("attempt %d failed with %s", data.Attempt, data.Kind)
 		if data.RetryAt != 0 {
@@ -155,6 +156,12 @@ func DescribeVerdict(verdict events.Verdict) string {
 	said := because("validation "+string(verdict.Status), verdict.Reason)
 	if verdict.Accept != nil {
 		said += "; the todo's own check " + string(verdict.Accept.Status)
+	}
+	if len(verdict.Known) > 0 {
+		said += "; known failures: " + aggregates.ListSome(verdict.Known)
+	}
+	if len(verdict.Flaky) > 0 {
+		said += "; flaky: " + aggregates.ListSome(verdict.Flaky)
 	}
 	return said
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 
 	"loopx/aggregates/store"
 	"loopx/bus"
@@ -20,6 +21,10 @@ type TurnDetail struct {
 	// Output is what the validator printed, and AcceptOutput what the todo's own check did.
 	Output       string `json:"output,omitempty"`
 	AcceptOutput string `json:"accept_output,omitempty"`
+	// TrialOutputs holds what each of the verdict's trials printed.
+	TrialOutputs []string `json:"trial_outputs,omitempty"`
+	// Facts says what the judge found, in sentences.
+	Facts []string `json:"facts,omitempty"`
 	// Missing lists the blobs that are no longer stored.
 	Missing []events.Digest `json:"missing,omitempty"`
 }
@@ -50,6 +55,13 @@ func (d Details) Of(ctx context.Context, head *store.Head, turnID string) (TurnD
 	if verdict := turn.Verdict; verdict != nil && verdict.Accept != nil {
 		blobs = append(blobs, blob{verdict.Accept.Output, &detail.AcceptOutput})
 	}
+	if verdict := turn.Verdict; verdict != nil {
+		detail.Facts = Facts(verdict)
+		detail.TrialOutputs = make([]string, len(verdict.Trials))
+		for i, trial := range verdict.Trials {
+			blobs = append(blobs, blob{trial.Run.Output, &detail.TrialOutputs[i]})
+		}
+	}
 	for _, blob := range blobs {
 		if blob.digest == "" {
 			continue
@@ -62,6 +74,8 @@ func (d Details) Of(ctx context.Context, head *store.Head, turnID string) (TurnD
 		}
 		*blob.text = string(content)
 	}
+	slices.Sort(detail.Missing)
+	detail.Missing = slices.Compact(detail.Missing) // runs that printed the same share a blob
 	if signed != "" {
 		detail.Request = json.RawMessage(signed)
 		detail.Prompt, err = d.Prompt(detail.Request)

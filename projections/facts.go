@@ -2,6 +2,7 @@ package projections
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"loopx/aggregates"
@@ -26,25 +27,37 @@ func Facts(verdict *events.Verdict) (facts []string) {
 		facts = append(facts, DescribeRun(*verdict.Accept, "as the todo's own check"))
 	}
 	for _, trial := range verdict.Trials {
-		facts = append(facts, DescribeRun(trial.Run, trialWords[trial.Kind]))
+		facts = append(facts, DescribeRun(trial.Run, Where(trial.Kind)))
 	}
-	list := func(what string, names []string) {
-		if len(names) > 0 {
-			facts = append(facts, what+": "+aggregates.ListSome(names))
-		}
-	}
-	list("tests added", verdict.TestChanges.Added)
-	list("test files changed", verdict.TestChanges.Changed)
-	list("tests now skipped", verdict.TestChanges.Skipped)
-	list("tests removed", verdict.TestChanges.Removed)
-	list("passed before, and no longer hold as they were written", verdict.ChangedTests)
-	list("flaky", verdict.Flaky)
-	list("known failures", verdict.Known)
+	return append(facts, Findings(verdict)...)
+}
+
+// Findings returns the facts that are not the runs themselves.
+func Findings(verdict *events.Verdict) []string {
+	facts := slices.Concat(
+		listed("tests added", verdict.TestChanges.Added),
+		listed("test files changed", verdict.TestChanges.Changed),
+		listed("tests now skipped", verdict.TestChanges.Skipped),
+		listed("tests removed", verdict.TestChanges.Removed),
+		listed("passed before, and no longer hold as they were written", verdict.ChangedTests),
+		listed("flaky", verdict.Flaky),
+		listed("known failures", verdict.Known),
+	)
 	if verdict.Tested {
 		facts = append(facts, "a check or test fails without the work, and passes with it")
 	}
 	return facts
 }
+
+func listed(what string, names []string) []string {
+	if len(names) == 0 {
+		return nil
+	}
+	return []string{what + ": " + aggregates.ListSome(names)}
+}
+
+// Where says what a kind of trial runs on.
+func Where(kind events.TrialKind) string { return trialWords[kind] }
 
 // DescribeRun says how a check ended somewhere.
 func DescribeRun(run events.Run, where string) string {

@@ -46,7 +46,7 @@ func (f *Fleet) add(goal Summary) {
 		if turn.Owner != "" {
 			continue
 		}
-		if turn.Unclaimed || turn.Phase == PhaseRunning && !f.has(turn.Worker) {
+		if turn.Unclaimed || (turn.Phase == PhaseRunning || turn.Phase == PhaseReviewing) && !f.has(turn.Worker) {
 			f.Queued[turn.Queue]++
 		}
 		// A turn stays on its queue when the goal moves to another.

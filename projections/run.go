@@ -1,6 +1,8 @@
 package projections
 
 import (
+	"slices"
+
 	"loopx/aggregates/state"
 	"loopx/events"
 )
@@ -14,9 +16,28 @@ type RunSummary struct {
 	Files     []events.FileChange `json:"files"`
 	FileCount int                 `json:"file_count"`
 	// Unkept names what turns changed and loopx did not keep, such as ignored files.
-	Unkept  []string       `json:"unkept,omitempty"`
-	Cost    Cost           `json:"run"`
-	Seconds events.Seconds `json:"seconds"`
+	Unkept []string `json:"unkept,omitempty"`
+	// Completed holds the goal's completed todos, each with what its done rests on.
+	Completed []Todo `json:"completed,omitempty"`
+	// TestChanges is what accepted turns did to the tests, and Flaky names those that they found to be.
+	TestChanges events.TestChanges `json:"test_changes,omitzero"`
+	Flaky       []string           `json:"flaky,omitempty"`
+	// FailedCheck is set if the goal is not done, and its last turn ended with a check that did not pass.
+	FailedCheck *FailedCheck   `json:"failed_check,omitempty"`
+	Cost        Cost           `json:"run"`
+	Seconds     events.Seconds `json:"seconds"`
+}
+
+// FailedCheck is a check that did not pass, with the end of what it printed.
+type FailedCheck struct {
+	TurnID string `json:"turn_id"`
+	events.Run
+	LastLines string `json:"last_lines,omitempty"`
+}
+
+// CompletedOf returns a goal's completed todos.
+func CompletedOf(g *state.Goal) []Todo {
+	return slices.DeleteFunc(TodosOf(g), func(todo Todo) bool { return todo.Status != state.TodoDone })
 }
 
 // Cost is what one run used.

@@ -87,6 +87,7 @@ const (
 	PhaseQueued     Phase = "queued"
 	PhaseRunning    Phase = "running"
 	PhaseValidating Phase = "validating"
+	PhaseReviewing  Phase = "reviewing"
 	PhaseSettling   Phase = "settling"
 )
 
@@ -97,6 +98,8 @@ func PhaseOf(turn *state.Turn) Phase {
 		return PhaseRunning
 	case step == events.StepWork:
 		return PhaseQueued
+	case step == events.StepReview:
+		return PhaseReviewing
 	case step == events.StepLand:
 		return PhaseSettling
 	default:
@@ -143,7 +146,7 @@ type Todo struct {
 	PlanID       string   `json:"plan_id,omitempty"`
 	SupersededBy string   `json:"superseded_by,omitempty"`
 	// Proof is what a completed todo's done rests on. With none it is unproven.
-	Proof   []events.Proof `json:"proof,omitempty"`
+	Proof   []events.Proof `json:"proof,omitzero" jsonschema:"what done rests on: tested, reviewed; empty is unproven"`
 	Shelved bool           `json:"shelved,omitempty"`
 }
 
@@ -184,11 +187,16 @@ func GatesOf(g *state.Goal) []Gate {
 
 func openTurnOf(t *state.Turn) OpenTurn {
 	phase := PhaseOf(t)
-	return OpenTurn{
+	open := OpenTurn{
 		TurnID: t.ID, Purpose: t.Purpose, TodoID: t.TodoID, Step: aggregates.Due(t), Phase: phase,
 		Attempt: t.Work.Attempt, Queue: t.Queue, Owner: t.Owner, Worker: t.Work.Worker, StartedAt: t.Started,
 		Unclaimed: phase == PhaseQueued || phase == PhaseValidating && t.Check.Attempt == 0,
 	}
+	if phase == PhaseReviewing {
+		open.Worker = t.Review.Worker
+		open.Unclaimed = !t.Review.Running
+	}
+	return open
 }
 
 // TodosOf returns a goal's todos.
@@ -210,7 +218,9 @@ func StatusOf(g *state.Goal, a aggregates.Assessment) Status {
 // TodoOf returns one of g's todos as people see it.
 func TodoOf(g *state.Goal, todo *state.Todo) Todo {
 	view := Todo{TodoSpec: todo.TodoSpec, Status: todo.Status, PlanID: todo.PlanID, SupersededBy: todo.SupersededBy}
-	view.Proof = todo.Proof
+	if todo.Status == state.TodoDone {
+		view.Proof = append([]events.Proof{}, todo.Proof...)
+	}
 	if !todo.Live() {
 		return view
 	}

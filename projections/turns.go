@@ -29,6 +29,10 @@ type Turn struct {
 	Change     events.Change   `json:"change"`
 	Result     *events.Result  `json:"result,omitempty"`
 	Verdict    *events.Verdict `json:"verdict,omitempty"`
+	// Reviews holds each attempt at the review.
+	Reviews []*events.Reviewed `json:"reviews,omitempty"`
+	// Proof is what the todo's done rests on, if the turn completed it.
+	Proof []events.Proof `json:"proof,omitzero"`
 	// Outcome is absent while the turn is under way.
 	Outcome       events.Outcome `json:"outcome,omitempty"`
 	Reason        string         `json:"reason,omitempty"`
@@ -116,7 +120,11 @@ func (t *Turn) add(e events.Event) {
 		t.report(data.Report, nil, &data.Failure)
 	case *events.Validated:
 		t.Verdict = &data.Verdict
+	case *events.Reviewed:
+		t.Reviews = append(t.Reviews, data)
+		t.Tokens += data.Usage.Tokens()
 	case *events.TodoCompleted:
+		t.Proof = append([]events.Proof{}, data.Proof...)
 		t.CompletedTodo = true
 	case *events.QuotaDebited:
 		t.Debited = true

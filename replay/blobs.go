@@ -59,6 +59,11 @@ func blobsOf(e events.Event) (named []Blob) {
 			}
 		}
 	}
+	addRun := func(run *events.Run) {
+		if run != nil {
+			add(Output, outputsOf(run)...)
+		}
+	}
 	switch data := e.Data.(type) {
 	case *events.TurnStarted:
 		add(Envelope, data.Envelope)
@@ -67,21 +72,31 @@ func blobsOf(e events.Event) (named []Blob) {
 	case *events.TurnFailed:
 		add(Diff, data.Change.Diff)
 	case *events.WrittenBack:
-		if data.Setup != nil {
-			add(Output, data.Setup.Output)
-		}
+		addRun(data.Setup)
+	case *events.Measured:
+		addRun(&data.Run)
+	case *events.Reviewed:
+		add(Envelope, data.Envelope)
 	}
 	for _, tree := range events.TreesOf(e.Data) {
 		add(Tree, tree.Pack)
 	}
 	if verdict := verdictOf(e); verdict != nil {
-		for _, run := range []*events.Run{verdict.Run, verdict.Accept} {
-			if run != nil {
-				add(Output, run.Output)
-			}
+		addRun(verdict.Run)
+		addRun(verdict.Accept)
+		for i := range verdict.Trials {
+			addRun(&verdict.Trials[i].Run)
 		}
 	}
 	return named
+}
+
+// outputsOf returns the blobs that hold what a run printed: all of it, and each test's part.
+func outputsOf(run *events.Run) []events.Digest {
+	if run.Tests == nil {
+		return []events.Digest{run.Output}
+	}
+	return []events.Digest{run.Output, run.Tests.Report}
 }
 
 // packsInUse returns the trees that an isolated goal needs to go on: its head, kept work and open turns.

@@ -44,14 +44,39 @@ func (j *judgedTrees) note(e events.Event, g *state.Goal, purged map[events.Dige
 		}
 	}
 	verdict := verdictOf(e)
-	if verdict == nil || verdict.Run == nil || turn == nil || j.seen[verdict.Tree.ID] {
+	if verdict == nil || verdict.Run == nil || turn == nil {
 		return
 	}
-	j.seen[verdict.Tree.ID] = true
+	j.add(verdict.Tree, turn)
+	for _, trial := range Repeatable(verdict) {
+		j.add(trial.Tree, turn)
+	}
+}
+
+// Repeatable returns the trials that should end the same way again. Hidden tests are not in the record,
+// and of several runs of one command on one tree only the one that counted can be expected.
+func Repeatable(verdict *events.Verdict) (trials []events.Trial) {
+	for i, trial := range verdict.Trials {
+		repeats := func(later events.Trial) bool {
+			return later.Tree.ID == trial.Tree.ID && later.Run.Command.Equal(trial.Run.Command)
+		}
+		concluded := trial.Run.Status == events.Passed || trial.Run.Status == events.NotPassed
+		if concluded && trial.Tree.ID != verdict.Tree.ID && !slices.ContainsFunc(verdict.Trials[i+1:], repeats) {
+			trials = append(trials, trial)
+		}
+	}
+	return trials
+}
+
+func (j *judgedTrees) add(tree events.Tree, turn *state.Turn) {
+	if j.seen[tree.ID] {
+		return
+	}
+	j.seen[tree.ID] = true
 	if slices.Contains(slices.Collect(maps.Values(j.leaks)), true) {
 		j.withheld++
 	} else {
-		j.trees = append(j.trees, LocalTree{verdict.Tree, new(turn.Settings.Runner)})
+		j.trees = append(j.trees, LocalTree{tree, new(turn.Settings.Runner)})
 	}
 }
 

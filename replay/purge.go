@@ -203,20 +203,33 @@ func (u *user) related(ctx context.Context, b *bus.Bus, digest events.Digest) ([
 			related = append(related, blob)
 		}
 	}
+	// quoted relates a turn's envelope and a failed run that it tells of.
+	quoted := func(e events.Event, started *events.TurnStarted, run *events.Run, turnID string) {
+		switch {
+		case run == nil || run.Status == events.Passed:
+		case started.Envelope == digest:
+			for _, output := range outputsOf(run) {
+				add(Blob{Digest: output, Kind: Output, TurnID: turnID})
+			}
+		case turnID != "" && u.turns[turnID] && run.Output != "", slices.Contains(outputsOf(run), digest):
+			add(Blob{started.Envelope, Envelope, e.Version, e.TurnID})
+		}
+	}
 	_, err = Walk(ctx, b, u.head, Point{}, func(step Step) error {
 		for _, e := range step.Events {
 			if started, is := e.Data.(*events.TurnStarted); is && !started.Purpose.IsCheck() {
 				for _, past := range step.Head.Track(started.TodoID).History {
-					if past.Failed == nil {
-						continue
-					}
-					if started.Envelope == digest {
-						add(Blob{Digest: past.Failed.Output, Kind: Output, TurnID: past.TurnID})
-					} else if u.turns[past.TurnID] && past.Failed.Output != "" {
-						add(Blob{started.Envelope, Envelope, e.Version, e.TurnID})
-					}
+					quoted(e, started, past.Failed, past.TurnID)
+				}
+				if turn := step.Head.Turn(e.TurnID); turn != nil {
+					quoted(e, started, step.Head.Measure(step.Head.Head, turn.Command()), "")
 				}
 				continue
+			}
+			if measured, is := e.Data.(*events.Measured); is && slices.Contains(outputsOf(&measured.Run), digest) {
+				for _, output := range outputsOf(&measured.Run) {
+					add(Blob{Digest: output, Kind: Output, Version: e.Version})
+				}
 			}
 			// A claim names the tree from before the turn.
 			if _, claims := e.Data.(*events.TurnClaimed); !claims && e.TurnID != "" && u.turns[e.TurnID] {

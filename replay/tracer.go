@@ -59,6 +59,8 @@ func isFirstClaim(e events.Event) bool {
 		return claim.Attempt == 1
 	case *events.ValidationClaimed:
 		return claim.Attempt == 1
+	case *events.ReviewClaimed:
+		return claim.Attempt == 1
 	default:
 		return false
 	}
@@ -174,12 +176,17 @@ func sentence(e events.Event) string {
 		return text + " as " + e.TurnID
 	case *events.TurnEnded:
 		return e.TurnID + " " + text
-	case *events.TodoCompleted, *events.QuotaDebited:
+	case *events.TodoCompleted:
+		return text + ", in " + e.TurnID
+	case *events.QuotaDebited:
 		return text + " in " + e.TurnID
 	}
 	if verdict := verdictOf(e); verdict != nil && verdict.Status == events.Passed && verdict.Run != nil {
 		text += fmt.Sprintf(": `%s` exited with %d on tree %.12s", verdict.Run.Command, verdict.Run.ExitCode,
 			verdict.Tree.ID)
+		if verdict.Tested {
+			text += "; a check or test fails without the work"
+		}
 	}
 	return text
 }

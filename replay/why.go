@@ -108,7 +108,7 @@ func (x explainer) goalAnswer() string {
 	if x.next.Reason == aggregates.UnderWay && x.next.Absent == "" {
 		return "running"
 	}
-	return string(x.next.State) + ": " + words.Reason(x.next)
+	return words.State(x.next.State) + ": " + words.Reason(x.next)
 }
 
 func (x explainer) goalReasons() []*Reason {
@@ -201,6 +201,7 @@ func (x explainer) explainTurn(turn *state.Turn) *Reason {
 	doing := map[projections.Phase]string{
 		projections.PhaseQueued: "waits for a worker", projections.PhaseRunning: "is with its host",
 		projections.PhaseValidating: "waits for its verdict", projections.PhaseSettling: "waits to be settled",
+		projections.PhaseReviewing: "waits for its review",
 	}[projections.PhaseOf(turn)]
 	if x.next.Absent == aggregates.Run {
 		doing = "was left unfinished by its run"

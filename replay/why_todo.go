@@ -49,6 +49,8 @@ func (x explainer) explainTodo(todo *state.Todo) *Reason {
 	switch view := projections.TodoOf(g, todo); {
 	case todo.Status == state.TodoSuperseded:
 		return reasonf(known(x.plans[todo.SupersededBy]), "superseded by %s", todo.SupersededBy)
+	case todo.Status == state.TodoDone:
+		return reasonf(known(past.closed), "done (%s)", projections.DescribeProof(todo.Proof))
 	case !todo.Live():
 		return reasonf(known(past.closed), "%s", todo.Status)
 	case view.Activity == projections.Running:

@@ -77,8 +77,21 @@ func (f foreground) check(ctx context.Context, head *store.Head, check aggregate
 // showEnding prints how a turn ended, with the last output of a check that did not pass.
 func (f foreground) showEnding(ctx context.Context, turn *projections.Turn) {
 	f.out.Ending(turn)
-	if run := turn.Verdict.FailedRun(); run != nil && run.Output != "" {
-		text, _ := f.conn.bus.Blob(ctx, run.Output) // a purged blob shows as nothing
-		f.out.Block("    ", workers.LastLines(text, 20))
+	if failed := f.failedCheck(ctx, turn); failed != nil {
+		f.out.Block("    ", failed.LastLines)
 	}
+}
+
+// failedCheck returns the turn's check that did not pass, or nil.
+func (f foreground) failedCheck(ctx context.Context, turn *projections.Turn) *projections.FailedCheck {
+	run := turn.Verdict.FailedRun()
+	if run == nil {
+		return nil
+	}
+	failed := &projections.FailedCheck{TurnID: turn.TurnID, Run: *run}
+	if run.Output != "" {
+		text, _ := f.conn.bus.Blob(ctx, run.Output) // a purged blob shows as nothing
+		failed.LastLines = workers.LastLines(text, 20)
+	}
+	return failed
 }

@@ -13,6 +13,7 @@ import (
 	"loopx/bus"
 	"loopx/cmd/loopx/render"
 	"loopx/projections"
+	"loopx/projections/words"
 )
 
 // shouldRun is the answer of the quota gate.
@@ -39,7 +40,7 @@ func (s shouldRun) show(out *output) {
 		verdict = out.In(render.Good, "should run")
 	}
 	out.Linef("%s %s (%s) · %d/%d slots spent",
-		out.In(render.Strong, s.GoalID), verdict, s.State, s.Quota.SpentSlots, s.Quota.AllowedSlots)
+		out.In(render.Strong, s.GoalID), verdict, words.State(s.State), s.Quota.SpentSlots, s.Quota.AllowedSlots)
 	out.Standing(s.Standing)
 }
 

@@ -162,12 +162,22 @@ func (c *runCommand) summarize(ctx context.Context, before *store.Head) (project
 	}
 	summary.Cost = projections.CostBetween(before.Goal, head.Goal)
 	summary.Unkept = head.Unkept
+	summary.Completed = projections.CompletedOf(head.Goal)
+	summary.TestChanges = head.TestChanges
+	summary.Flaky = head.Flaky
 	// The trees may be gone, after `gc` or an import, which is no reason to fail a run.
 	if change, err := c.conn.delivery.Diff(ctx, head.Goal); err == nil {
 		summary.Files = append(summary.Files, change.Files...)
 		summary.FileCount = change.FileCount
 	}
 	summary.Summary, err = c.conn.node.Observer.Summary(ctx, head.Goal)
+	if err != nil || summary.State == events.Done {
+		return summary, err
+	}
+	last, err := projections.Turns(ctx, c.conn.store, head, head.Counts.Turns, head.Counts.Turns)
+	if len(last) > 0 {
+		summary.FailedCheck = c.foreground.failedCheck(ctx, last[len(last)-1])
+	}
 	return summary, err
 }
 

@@ -32,6 +32,7 @@ type execution struct {
 	// Effects are those of this call alone.
 	Effects       effects            `json:"effects"`
 	TodoCompleted bool               `json:"todo_completed"`
+	Proof         []events.Proof     `json:"proof,omitzero"`
 	Violations    []events.Violation `json:"violations,omitempty"`
 	// Next is what should-run says afterwards.
 	Next shouldRun `json:"next"`
@@ -210,6 +211,7 @@ func (e *execution) describe(turn *projections.Turn, self string) {
 	e.Reason = turn.Reason
 	e.Problem = problemOf(turn)
 	e.TodoCompleted = turn.CompletedTodo
+	e.Proof = turn.Proof
 	e.Violations = turn.Violations()
 	switch turn.Outcome {
 	case events.Accepted:

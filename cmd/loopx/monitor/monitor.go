@@ -77,6 +77,8 @@ func (m *Monitor) Appended(change store.Change) {
 			m.tokens.Add(float64(data.Usage.Tokens()))
 			m.failures.WithLabelValues(string(data.Kind)).Inc()
 			level = slog.LevelWarn
+		case *events.Reviewed:
+			m.tokens.Add(float64(data.Usage.Tokens()))
 		case *events.Validated:
 			m.verdicts.WithLabelValues(string(data.Status)).Inc()
 			if data.Run != nil {

@@ -9,6 +9,7 @@ import (
 	"loopx/aggregates/state"
 	"loopx/events"
 	"loopx/projections"
+	"loopx/projections/words"
 )
 
 // node is one step of the evidence chain, in a form that both a tree and Markdown can show.
@@ -118,7 +119,8 @@ func (c chain) todo(todo projections.TodoEvidence) node {
 	n := node{label: todo.TodoID, status: string(todo.Status), tone: Accent, text: todo.Text}
 	n.children = facts("accept", todo.Accept)
 	if todo.Status == state.TodoDone {
-		n.tone = Good
+		n.status = done(todo.Proof)
+		n.tone = proofTone(todo.Proof)
 	}
 	if todo.SupersededBy != "" {
 		n.status, n.tone = strings.TrimPrefix(n.status+", superseded by ", "superseded, ")+todo.SupersededBy, Warn
@@ -157,6 +159,14 @@ func (c chain) turn(turn *projections.Turn) node {
 				n.children = append(n.children, facts("verdict", said)...)
 			}
 		}
+		for _, trial := range verdict.Trials {
+			said := projections.DescribeRun(trial.Run, projections.Where(trial.Kind))
+			n.children = append(n.children, facts("trial", said)...)
+		}
+		n.children = append(n.children, facts("found", projections.Findings(verdict)...)...)
+	}
+	for _, report := range turn.Reviews {
+		n.children = append(n.children, facts("review", projections.DescribeReview(report))...)
 	}
 	for _, decision := range c.byTurn[turn.TurnID] {
 		n.children = append(n.children, decisionNode(decision))
@@ -198,7 +208,7 @@ func continuation(n node) string {
 func Markdown(w io.Writer, evidence projections.Evidence) {
 	fmt.Fprintf(w, "## %s\n\nGoal `%s` is **%s**: %d of %d todos, %d turns, %s tokens.\n\n",
 		plainMarkdown(evidence.Objective),
-		evidence.GoalID, evidence.State, evidence.TodosDone, evidence.TodosTotal,
+		evidence.GoalID, words.State(evidence.State), evidence.TodosDone, evidence.TodosTotal,
 		evidence.Quota.Turns, Count(evidence.Quota.Tokens))
 	for _, turn := range evidence.Turns {
 		for _, test := range turn.ChangedTests() {

@@ -57,8 +57,9 @@ func (p *Progress) Change(change store.Change) {
 }
 
 func (p *Progress) event(e events.Event) {
+	_, _, isCheck := state.SplitCheckID(e.TurnID)
 	switch data := e.Data.(type) {
-	case *events.QuotaChecked, *events.HeadMoved, *events.ValidationClaimed:
+	case *events.QuotaChecked, *events.HeadMoved, *events.ValidationClaimed, *events.ReviewClaimed:
 		return
 	case *events.EditsTaken:
 		if data.FileCount == 0 {
@@ -68,11 +69,16 @@ func (p *Progress) event(e events.Event) {
 		if data.Attempt == 1 {
 			return
 		}
-	case *events.ResultParsed, *events.TurnFailed:
+	case *events.ResultParsed, *events.TurnFailed, *events.Reviewed:
 		delete(p.running, e.TurnID)
+	case *events.Validated:
+		if len(data.Violations) > 0 && !isCheck {
+			p.line(e.TurnID, Bad, "validation failed") // the ending says why
+			return
+		}
 	case *events.TurnEnded:
 		p.step = ""
-		if _, _, isCheck := state.SplitCheckID(e.TurnID); isCheck {
+		if isCheck {
 			return // its verdict has said it all
 		}
 		if data.NotBefore != 0 {

@@ -13,6 +13,7 @@ import (
 	"loopx/aggregates/state"
 	"loopx/events"
 	"loopx/projections"
+	"loopx/projections/words"
 )
 
 // Count returns a number the short way, such as 1.2M.
@@ -43,7 +44,7 @@ func (t *Terminal) State(goal projections.Summary) Styled {
 	case goal.State == events.Done:
 		return t.In(Good, "done")
 	case goal.State == events.OperatorGate || goal.State == events.Exhausted || goal.State == events.Throttled:
-		return t.In(Warn, string(goal.State))
+		return t.In(Warn, words.State(goal.State))
 	case goal.Code == aggregates.Interrupted:
 		return t.In(Warn, "interrupted")
 	case goal.State == events.Waiting && goal.Unattended:
@@ -51,7 +52,7 @@ func (t *Terminal) State(goal projections.Summary) Styled {
 	case goal.State == events.Waiting && len(goal.Running) > 0 && goal.Driven:
 		return t.In(Accent, "running")
 	default:
-		return t.In(Accent, string(goal.State))
+		return t.In(Accent, words.State(goal.State))
 	}
 }
 
@@ -117,7 +118,7 @@ func (t *Terminal) Status(status projections.Status) {
 // Gates prints each gate's question and how to answer it.
 func (t *Terminal) Gates(gates []projections.Gate) {
 	for _, gate := range gates {
-		t.Linef("  %s  %s, %s", t.In(Warn, gate.GateID), gate.Kind, Ago(gate.OpenedAt))
+		t.Linef("  %s  %s, %s", t.In(Warn, gate.GateID), words.GateKind(gate.Kind), Ago(gate.OpenedAt))
 		t.Block("    ", gate.Reason)
 		t.Linef("    %s", t.In(Accent, gate.NextCommand))
 	}
@@ -141,7 +142,7 @@ func (t *Terminal) Todos(indent string, todos []projections.Todo) {
 func (t *Terminal) todoStatus(todo projections.Todo) Styled {
 	switch {
 	case todo.Status == state.TodoDone:
-		return t.In(Good, "done")
+		return t.In(proofTone(todo.Proof), done(todo.Proof))
 	case todo.Status != state.TodoOpen:
 		return t.In(Faint, string(todo.Status))
 	case todo.Activity == projections.Gated:
@@ -149,6 +150,16 @@ func (t *Terminal) todoStatus(todo projections.Todo) Styled {
 	default:
 		return t.In(Accent, string(todo.Activity))
 	}
+}
+
+// done says that a todo is, and what that rests on.
+func done(proof []events.Proof) string { return "done, " + projections.DescribeProof(proof) }
+
+func proofTone(proof []events.Proof) Tone {
+	if len(proof) == 0 {
+		return Warn
+	}
+	return Good
 }
 
 // Decisions prints a table of decisions.
@@ -227,7 +238,11 @@ func toneOf(e events.Event) Tone {
 	switch data := e.Data.(type) {
 	case *events.Validated:
 		return statusTone(data.Status)
-	case *events.TodoCompleted, *events.GoalCompleted:
+	case *events.Reviewed:
+		return reviewTone(data)
+	case *events.TodoCompleted:
+		return proofTone(data.Proof)
+	case *events.GoalCompleted:
 		return Good
 	case *events.TurnFailed:
 		return Bad
@@ -243,6 +258,13 @@ func toneOf(e events.Event) Tone {
 	default:
 		return Plain
 	}
+}
+
+func reviewTone(report *events.Reviewed) Tone {
+	if report.Review != nil && report.Review.Verdict == events.Approve {
+		return Good
+	}
+	return Bad
 }
 
 func statusTone(status events.Status) Tone {

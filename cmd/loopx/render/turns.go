@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"loopx/aggregates"
 	"loopx/events"
 	"loopx/projections"
+	"loopx/projections/words"
 )
 
 // Outcome returns how a turn ended, in its tone.
@@ -67,14 +69,15 @@ func (t *Terminal) Ending(turn *projections.Turn) {
 		projections.DescribePurpose(turn.Purpose, turn.TodoID), english.Plural(turn.Change.FileCount, "file", ""),
 		Count(turn.Tokens), cost)
 	if turn.Result != nil && turn.Result.Summary != "" {
-		t.Linef("  the host says %s: %s", turn.Result.Kind, turn.Result.Summary)
+		t.Linef("  the agent %s: %s", words.Claim(turn.Result), turn.Result.Summary)
 	}
 	t.Block("  ", turn.Reason)
 	if len(turn.Change.Unkept) > 0 {
 		t.Wrapped("  not kept: ", "    ", strings.Join(turn.Change.Unkept, ", "))
 	}
 	if turn.CompletedTodo {
-		t.Linef("  %s is complete", aggregates.TodoName(turn.TodoID))
+		t.Linef("  %s is complete: %s", aggregates.TodoName(turn.TodoID),
+			t.In(proofTone(turn.Proof), projections.DescribeProof(turn.Proof)))
 	}
 }
 
@@ -103,7 +106,15 @@ func (t *Terminal) Turn(turn projections.TurnDetail) {
 		t.Linef("  %s on tree %.12s", t.In(statusTone(verdict.Status), string(verdict.Status)), verdict.Tree.ID)
 		t.Run(verdict.Run, turn.Output)
 		t.Run(verdict.Accept, turn.AcceptOutput)
+		for i, trial := range verdict.Trials {
+			t.Linef("  %s, on tree %.12s:", projections.Where(trial.Kind), trial.Tree.ID)
+			t.Run(&trial.Run, turn.TrialOutputs[i])
+		}
+		for _, finding := range projections.Findings(verdict) {
+			t.Wrapped("  ", "    ", finding)
+		}
 	}
+	t.reviews(turn.Reviews)
 	for _, digest := range turn.Missing {
 		t.Warnings([]string{"blob " + digest.Short() + " is no longer stored"})
 	}
@@ -113,12 +124,29 @@ func (t *Terminal) Turn(turn projections.TurnDetail) {
 	}
 }
 
+func (t *Terminal) reviews(reports []*events.Reviewed) {
+	if len(reports) > 0 {
+		t.Heading("Review")
+	}
+	for _, report := range reports {
+		facts := Count(report.Usage.Tokens()) + " tokens"
+		if report.Envelope != "" {
+			facts += ", brief " + report.Envelope.Short()
+		}
+		t.Linef("  %d  %s", report.Attempt, t.In(Faint, facts))
+		t.wrapped("     ", "     ", reviewTone(report), projections.DescribeReview(report))
+	}
+}
+
 // Run prints a check's command and output, if it ran.
 func (t *Terminal) Run(run *events.Run, output string) {
 	if run != nil {
 		facts := string(run.Status) + " in " + run.Duration.Duration().String()
 		if run.Output != "" {
 			facts += ", output " + run.Output.Short()
+		}
+		if tests := run.Tests; tests != nil && tests.Report != "" {
+			facts += ", test report " + tests.Report.Short()
 		}
 		t.Linef("  $ %s  %s", run.Command, t.In(Faint, facts))
 		t.Block("    ", output)
@@ -155,6 +183,15 @@ func (t *Terminal) RunSummary(run projections.RunSummary) {
 		t.Heading("Changed by a turn, and not kept (--include PATH keeps one)")
 		t.Wrapped("  ", "  ", strings.Join(run.Unkept, ", "))
 	}
+	t.tests(run.TestChanges, run.Flaky)
+	if len(run.Completed) > 0 {
+		t.Heading("Completed")
+		t.completed(run.Completed, shown)
+	}
+	if failed := run.FailedCheck; failed != nil {
+		t.Heading("The check that did not pass in " + failed.TurnID)
+		t.Run(&failed.Run, failed.LastLines)
+	}
 	t.Linef("\n%s  %s  %s", t.In(Strong, run.GoalID), t.State(run.Summary), t.GoalBar(run.Summary))
 	t.Linef("This run: %s, %s, %s tokens, %s.",
 		english.Plural(run.Cost.Turns, "turn", ""), english.Plural(run.Cost.Slots, "slot", ""),
@@ -173,4 +210,32 @@ func (t *Terminal) RunSummary(run projections.RunSummary) {
 		t.Block("", "Stopped: "+run.Reason)
 	}
 	t.Next(run.NextCommand)
+}
+
+// tests tells the tests that were added from those that a person should look at.
+func (t *Terminal) tests(changes events.TestChanges, flaky []string) {
+	if changes.IsZero() && len(flaky) == 0 {
+		return
+	}
+	t.Heading("Tests")
+	row := func(tone Tone, label string, names []string) {
+		if len(names) > 0 {
+			t.Wrapped(Sprintf("  %s ", t.In(tone, fmt.Sprintf("%-8s", label))), "           ", aggregates.ListSome(names))
+		}
+	}
+	row(Good, "added", changes.Added)
+	row(Warn, "changed", changes.Changed)
+	row(Warn, "skipped", changes.Skipped)
+	row(Warn, "removed", changes.Removed)
+	row(Warn, "flaky", flaky)
+}
+
+// completed prints so many todos at most, the unproven first.
+func (t *Terminal) completed(todos []projections.Todo, most int) {
+	todos = slices.Clone(todos)
+	slices.SortStableFunc(todos, func(a, b projections.Todo) int { return min(1, len(a.Proof)) - min(1, len(b.Proof)) })
+	t.Todos("  ", todos[:min(len(todos), most)])
+	if more := len(todos) - most; more > 0 {
+		t.Linef("  and %d more", more)
+	}
 }
