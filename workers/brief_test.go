@@ -27,6 +27,7 @@ func TestTheBriefStaysBounded(t *testing.T) {
 		}
 	}
 	settings, objective := goaltest.Settings(), strings.Repeat("A long objective. ", 500)+"Its end."
+	settings.Review = events.Off
 	do(aggregates.CreateGoal{GoalCreated: events.GoalCreated{Objective: objective, Settings: settings}},
 		aggregates.AddDecision{Choice: events.Choice{Text: "What a person decided"}})
 

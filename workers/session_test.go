@@ -111,6 +111,10 @@ func TestASessionRunsAGoalThroughARetryAndARepair(t *testing.T) {
 	t.Parallel()
 	var calls atomic.Int32
 	node := nodeWith(t, func(_ context.Context, job host.Job) host.Outcome {
+		if job.Request.Brief.Purpose == events.Reviewing {
+			approval := events.Result{Kind: events.ValidatedProgress, Review: &events.Review{Verdict: events.Approve}}
+			return host.Outcome{Result: &approval}
+		}
 		file := "a"
 		switch calls.Add(1) {
 		case 1:
