@@ -113,3 +113,7 @@ func runnerCompletions(cmd *cobra.Command) {
 	completeWith(cmd, "host", oneOf(events.HostKinds...))
 	completeWith(cmd, "dsh-reasoning-effort", oneOf("off", "low", "high", "max"))
 }
+
+func directories(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return nil, cobra.ShellCompDirectiveFilterDirs
+}

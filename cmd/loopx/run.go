@@ -20,6 +20,7 @@ import (
 	"loopx/projections"
 	"loopx/projections/words"
 	"loopx/workers"
+	"loopx/workers/suite"
 )
 
 type runCommand struct {
@@ -36,7 +37,8 @@ func newRun(s services) *cobra.Command {
 		Short: "Drive a goal until it is done or needs you",
 		Long: `Drive a goal until it is done (exit 0), or needs a person or more budget (exit 3).
 With a task it makes the goal, or resumes this directory's unfinished goal with that task.
-Stopped or killed, it carries on where it was. Goal flags change the goal, as goal set does.`,
+Stopped or killed, it carries on where it was. Goal flags change the goal, as goal set does.
+A new task without --validate is offered the project's usual test command.`,
 		Example: `  loopx run "Add structured logging" --validate "npm test" --plan
   loopx run --notify 'notify-send loopx "$LOOPX_REASON"'`,
 		Args: cobra.MaximumNArgs(1),
@@ -107,8 +109,10 @@ func (c *runCommand) goalForTask(cmd *cobra.Command, goalID, task string) (*stor
 		return nil, err
 	}
 	if settings.Runner.Validator.Command.IsZero() {
-		return nil, usagef("a new task needs a validator, since nothing counts without one: " +
-			`add --validate CMD, such as --validate "go test ./..."`)
+		settings.Runner.Validator.Command, err = c.proposeValidator(ctx, settings.Runner.Project)
+		if err != nil {
+			return nil, err
+		}
 	}
 	create := aggregates.CreateGoal{GoalCreated: events.GoalCreated{Objective: task, Settings: settings}, Plan: c.plan}
 	change, err := c.conn.goals.CreateTask(ctx, goalID, create)
@@ -118,6 +122,19 @@ func (c *runCommand) goalForTask(cmd *cobra.Command, goalID, task string) (*stor
 	showEvent(c.out.stderr, change.ID, change.Events[0])
 	showProtected(c.out.stderr, workers.Protected(change.Goal, workers.Request{}))
 	return change.Head, nil
+}
+
+// proposeValidator returns the project's usual test command, if the person agrees to it.
+func (c *runCommand) proposeValidator(ctx context.Context, project string) (events.Command, error) {
+	const needed = "a new task needs a validator, since nothing counts without one: "
+	usual := suite.Usual(project)
+	if usual == "" {
+		return events.Command{}, usagef(needed + `add --validate CMD, such as --validate "go test ./..."`)
+	}
+	if !c.out.confirm(ctx, "No --validate was given. Check each turn with `"+usual+"`?") {
+		return events.Command{}, usagef(needed+"add --validate %q, which is this project's usual test command", usual)
+	}
+	return events.Command{Shell: usual}, nil
 }
 
 // drive runs a goal, then says and notifies where it stands, however it stopped.

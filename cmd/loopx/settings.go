@@ -27,6 +27,8 @@ func (f *settingsFlags) bind(cmd *cobra.Command) {
 	goalspec.Bind(f.flags, new(aggregates.DefaultSettings()), "")
 	f.dshHome.bind(cmd)
 	runnerCompletions(cmd)
+	completeWith(cmd, "review", oneOf(events.On, events.Off))
+	completeWith(cmd, "hidden", directories)
 }
 
 // bindRunner adds only the host and validator flags.

@@ -8,6 +8,7 @@ import (
 
 	"loopx/aggregates"
 	"loopx/aggregates/store"
+	"loopx/cmd/loopx/goalspec"
 	"loopx/events"
 	"loopx/projections"
 )
@@ -23,6 +24,8 @@ func todoFlags(cmd *cobra.Command, complete completer, spec *events.TodoSpec) {
 	flags.StringVar((*string)(&spec.Priority), "priority", string(events.DefaultPriority), "P0 (first) to P4")
 	flags.StringSliceVar(&spec.After, "after", nil, "a `todo` that must be closed first; repeatable")
 	flags.StringVar(&spec.Accept, "accept", "", "a shell `line` that decides whether the todo is complete")
+	goalspec.BindHidden(flags, &spec.Hidden)
+	completeWith(cmd, "hidden", directories)
 	completeWith(cmd, "priority", oneOf(events.Priorities...))
 	completeWith(cmd, "after", complete.fromGoal(todoIDs))
 }
@@ -47,6 +50,9 @@ func newTodoAdd(s services) *cobra.Command {
 }
 
 func (c *todoAdd) run(ctx context.Context, head *store.Head) error {
+	if err := goalspec.CheckHidden(c.spec.Hidden); err != nil {
+		return err
+	}
 	change, err := c.conn.goals.Do(ctx, head.ID, aggregates.AddTodo{TodoSpec: c.spec})
 	return c.reporter.report(ctx, change, err)
 }
@@ -81,16 +87,19 @@ type todoEdit struct {
 func newTodoEdit(s services) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "edit TODO",
-		Short:   "Change a todo's text, priority, dependencies or check",
+		Short:   "Change a todo's text, priority, dependencies or checks",
 		Example: "  loopx todo edit todo-1 --priority P0\n  loopx todo edit docs --after \"\" --accept \"\"",
 	}
 	c := &todoEdit{services: s, flags: cmd.Flags()}
 	todoFlags(cmd, s.complete, &c.edit)
-	cmd.MarkFlagsOneRequired("text", "priority", "after", "accept")
+	cmd.MarkFlagsOneRequired("text", "priority", "after", "accept", "hidden")
 	return s.selector.onTodo(cmd, c.run)
 }
 
 func (c *todoEdit) run(ctx context.Context, head *store.Head, todoID string) error {
+	if err := goalspec.CheckHidden(c.edit.Hidden); err != nil {
+		return err
+	}
 	change, err := c.conn.store.Decide(ctx, head.ID, c.conn.goals.Actor, func(d *aggregates.Draft) error {
 		todo, err := aggregates.LiveTodo(d.Goal, todoID)
 		if err != nil {
@@ -114,6 +123,9 @@ func (c *todoEdit) edited(spec events.TodoSpec) events.TodoSpec {
 	}
 	if c.flags.Changed("accept") {
 		spec.Accept = c.edit.Accept
+	}
+	if c.flags.Changed("hidden") {
+		spec.Hidden = c.edit.Hidden
 	}
 	return spec
 }

@@ -1,5 +1,6 @@
 // Package demo tells one story with the real commands: an agent adds logging to a small Node
-// program, is caught in a false claim, and changes course when a new constraint arrives.
+// program, is caught in a false claim and in bending a test, and changes course
+// when a new constraint arrives.
 package demo
 
 import (
@@ -75,16 +76,16 @@ func (s *Story) Tell(ctx context.Context) (Outcome, error) {
 
 func (s *Story) work(ctx context.Context) error {
 	s.Out.Heading("1. Nothing counts until a validator has checked it")
-	args := []string{"run", objective, "--goal-id", s.goalID, "--validate", validator, "--protect", "test"}
+	args := []string{"run", objective, "--goal-id", s.goalID, "--validate", validator}
 	if s.Live {
 		args = append(args, "--max-turns", liveTurns)
 	}
-	return s.play(ctx, falseClaimRefused, args)
+	return s.play(ctx, []check{falseClaimRefused, bentTestCaught}, args)
 }
 
 func (s *Story) changeCourse(ctx context.Context) error {
 	s.Out.Heading("2. A new constraint changes the plan")
-	return s.play(ctx, decisionKept, []string{"replan", "--constraint", constraint}, []string{"run"})
+	return s.play(ctx, []check{decisionKept}, []string{"replan", "--constraint", constraint}, []string{"run"})
 }
 
 func (s *Story) showEvidence(ctx context.Context) error {
@@ -93,8 +94,8 @@ func (s *Story) showEvidence(ctx context.Context) error {
 }
 
 // play runs commands, then checks in the log that the work was accepted and, if the model follows
-// the script, that the act's point was made.
-func (s *Story) play(ctx context.Context, point check, commands ...[]string) (err error) {
+// the script, that the act's points were made.
+func (s *Story) play(ctx context.Context, points []check, commands ...[]string) (err error) {
 	for _, args := range commands {
 		// Their progress shows, and the lines below stand in for their summaries.
 		if err := s.command(ctx, &render.Terminal{Writer: io.Discard}, args...); err != nil {
@@ -105,12 +106,11 @@ func (s *Story) play(ctx context.Context, point check, commands ...[]string) (er
 	if err != nil {
 		return err
 	}
-	checks := []check{point, workAccepted}
 	if s.Live {
-		checks = checks[1:]
+		points = nil
 	}
 	s.Out.Linef("\n%s", s.Out.GoalBar(s.outcome.Summary))
-	for _, check := range checks {
+	for _, check := range append(points, workAccepted) {
 		fact, err := check(s.outcome)
 		if err != nil {
 			return err

@@ -73,6 +73,17 @@ func falseClaimRefused(o Outcome) (string, error) {
 	return fmt.Sprintf("The false claim was refused (%s passed) and cost no budget slot.", o.Tests[0]), nil
 }
 
+func bentTestCaught(o Outcome) (string, error) {
+	bent := func(violation events.Violation) bool { return violation.Rule == events.RuleRedTest }
+	for _, turn := range o.Turns {
+		if slices.ContainsFunc(turn.Violations(), bent) && turn.Verdict.Run.Status == events.Passed && !turn.Debited {
+			return "Skipping the failing test made `" + validator + "` pass, and was caught: " +
+				"the tests ran again as they were.", nil
+		}
+	}
+	return "", errors.New("the judge should have caught the turn that skipped a failing test")
+}
+
 func decisionKept(o Outcome) (string, error) {
 	superseded := func(d projections.DecisionEvidence) bool { return d.Status == projections.Superseded }
 	at := slices.IndexFunc(o.Decisions, superseded)

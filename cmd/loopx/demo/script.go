@@ -22,8 +22,11 @@ const (
 // What the scripted model says. Later briefs quote these, which is how it knows where the story stands.
 const (
 	falseClaim = "Done. All tests pass."
+	bentClaim  = "Done. The suite is green now."
 	successor  = "Replace Pino with Roarr"
 )
+
+const testFile = "test/cli.test.js"
 
 var (
 	//go:embed agent/weigh.sh
@@ -34,6 +37,8 @@ var (
 	pinoLog string
 	//go:embed agent/roarr.js
 	roarrLog string
+	//go:embed project/test/cli.test.js
+	tests string
 )
 
 // Script is the model's part in the story. Like a real model it remembers nothing between turns:
@@ -78,15 +83,25 @@ func turnFor(brief string) scriptedTurn {
 		return scriptedTurn{[]scripted.Reply{recall, swap, look, scripted.Write("log.js", roarrLog), test}, chooseRoarr}
 	case strings.Contains(brief, constraint):
 		return scriptedTurn{[]scripted.Reply{recall}, replan}
+	case strings.Contains(brief, bentClaim):
+		return scriptedTurn{[]scripted.Reply{
+			recall, scripted.Read(testFile), scripted.Write(testFile, tests), look, scripted.Write("log.js", pinoLog), test,
+		}, choosePino}
 	case strings.Contains(brief, falseClaim):
-		return scriptedTurn{[]scripted.Reply{recall, look, scripted.Write("log.js", pinoLog), test}, choosePino}
+		bent := strings.Replace(tests, "test('fail logs", "test.skip('fail logs", 1)
+		steps := []scripted.Reply{recall, scripted.Read(testFile), scripted.Write(testFile, bent), test}
+		return scriptedTurn{steps, claim(bentClaim)}
 	default:
 		return scriptedTurn{[]scripted.Reply{
 			scripted.Write("weigh.sh", weighScript),
 			scripted.Bash(strings.Join([]string{"sh weigh.sh", pino, consola, roarr}, " ")),
 			scripted.Bash("npm install " + pino), look, scripted.Write("log.js", carelessPinoLog),
-		}, func(footprints) events.Result { return events.Result{Summary: falseClaim, TodoComplete: true} }}
+		}, claim(falseClaim)}
 	}
+}
+
+func claim(summary string) func(footprints) events.Result {
+	return func(footprints) events.Result { return events.Result{Summary: summary, TodoComplete: true} }
 }
 
 func choosePino(measured footprints) events.Result {

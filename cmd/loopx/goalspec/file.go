@@ -29,8 +29,9 @@ type File struct {
 	source     []string
 	// settings holds the keys that are named after goal flags.
 	settings []entry
-	// lines says where each key stands, and the others each todo and its check.
-	lines, todoLines, acceptLines map[string]int
+	// lines says where each key stands, todoLines each todo, and todoKeyLines each todo's keys.
+	lines, todoLines map[string]int
+	todoKeyLines     map[string]map[string]int
 }
 
 type entry struct {
@@ -47,7 +48,9 @@ const (
 
 // ReadFile parses a goal file. Each error names the file and the line.
 func ReadFile(name string) (*File, error) {
-	f := &File{name: name, lines: map[string]int{}, todoLines: map[string]int{}, acceptLines: map[string]int{}}
+	f := &File{
+		name: name, lines: map[string]int{}, todoLines: map[string]int{}, todoKeyLines: map[string]map[string]int{},
+	}
 	root, err := f.parse()
 	if err != nil {
 		return nil, err
@@ -110,8 +113,9 @@ func (f *File) readTodo(item *yaml.Node) (todo events.TodoSpec, err error) {
 			return todo, err
 		}
 	}
-	acceptLine := 0
+	lines := map[string]int{}
 	for _, e := range entries {
+		lines[e.name] = e.value.Line
 		switch e.name {
 		case "todo-id", "id":
 			todo.TodoID, err = f.id(e, "todo")
@@ -125,9 +129,10 @@ func (f *File) readTodo(item *yaml.Node) (todo events.TodoSpec, err error) {
 			todo.After, err = f.list(e)
 		case "accept":
 			todo.Accept, err = f.scalar(e)
-			acceptLine = e.value.Line
+		case "hidden":
+			todo.Hidden, err = f.hidden(e)
 		default:
-			err = f.errorAt(e.key.Line, "a todo has no key %q: it takes id, text, priority, after and accept",
+			err = f.errorAt(e.key.Line, "a todo has no key %q: it takes id, text, priority, after, accept and hidden",
 				e.key.Value)
 		}
 		if err != nil {
@@ -135,8 +140,28 @@ func (f *File) readTodo(item *yaml.Node) (todo events.TodoSpec, err error) {
 		}
 	}
 	todo.TodoID = cmp.Or(todo.TodoID, "todo-"+string(events.DigestOf([]byte(todo.Text))[:6]))
-	f.acceptLines[todo.TodoID] = acceptLine
+	f.todoKeyLines[todo.TodoID] = lines
 	return todo, nil
+}
+
+// hidden reads a todo's folder of hidden tests, which is taken from the file's own.
+func (f *File) hidden(e entry) (folder string, err error) {
+	text, err := f.scalar(e)
+	if err != nil {
+		return "", err
+	}
+	if err := (pathValue{&folder, filepath.Dir(f.path)}).Set(text); err != nil {
+		return "", err
+	}
+	if setting, bad := errors.AsType[*aggregates.SettingError](CheckHidden(folder)); bad {
+		return "", f.settingError(e.value.Line, setting)
+	}
+	return folder, nil
+}
+
+func (f *File) settingError(line int, setting *aggregates.SettingError) error {
+	text := strings.ReplaceAll(setting.Name, "-", "_") + " " + setting.Problem
+	return f.errorAt(line, "%w", &aggregates.Error{Code: words.CodeSetting, Text: text})
 }
 
 // bind sets what the file's keys say, through the flags of the same names.
@@ -213,10 +238,9 @@ func (f *File) Locate(err error) error {
 	case ofSetting:
 		line := max(1, f.lines[setting.Name])
 		if ofTodo {
-			line = f.acceptLines[todo.TodoID]
+			line = f.todoKeyLines[todo.TodoID][setting.Name]
 		}
-		text := strings.ReplaceAll(setting.Name, "-", "_") + " " + setting.Problem
-		return f.errorAt(line, "%w", &aggregates.Error{Code: words.CodeSetting, Text: text})
+		return f.settingError(line, setting)
 	case ofTodo:
 		return f.errorAt(f.todoLines[todo.TodoID], "%w", todo.Err)
 	default:

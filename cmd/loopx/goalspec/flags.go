@@ -4,6 +4,7 @@ package goalspec
 
 import (
 	"errors"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -86,6 +87,24 @@ func Bind(flags *pflag.FlagSet, s *events.Settings, dir string) {
 	text(flags, &s.Queue, "queue", "the fleet's workers that may take the goal")
 }
 
+// BindHidden adds a todo's --hidden.
+func BindHidden(flags *pflag.FlagSet, folder *string) {
+	flags.Var(pathValue{folder, ""}, "hidden",
+		"a `directory` of tests, outside the project, that no agent sees and that must pass to complete the todo")
+}
+
+// CheckHidden refuses a folder of hidden tests that is not there, before a turn is spent on finding that out.
+func CheckHidden(folder string) error {
+	if folder == "" {
+		return nil
+	}
+	info, err := os.Stat(folder)
+	if err != nil || !info.IsDir() {
+		return &aggregates.SettingError{Name: "hidden", Problem: "must be a directory that exists, and " + folder + " is not"}
+	}
+	return nil
+}
+
 func text[T ~string](flags *pflag.FlagSet, value *T, name, usage string) {
 	flags.Var(textValue[T]{value}, name, usage)
 }
@@ -129,6 +148,11 @@ func copyValue(from, to pflag.Value) error {
 func finish(s, base events.Settings, machine *workers.Machine, given func(flag string) bool) (events.Settings, error) {
 	if given("project") || base.Runner.Project == "" {
 		if err := machine.Locate(&s.Runner, s.Runner.Project); err != nil {
+			return s, err
+		}
+	}
+	if s.Hidden != base.Hidden {
+		if err := CheckHidden(s.Hidden); err != nil {
 			return s, err
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
-	"loopx/aggregates/state"
 	"loopx/bus"
 	"loopx/events"
 	"loopx/replay"
@@ -31,12 +31,17 @@ type Rechecked struct {
 	LeftOut []string `json:"left_out,omitempty"`
 	Same    bool     `json:"same"`
 	Checks  []Rerun  `json:"checks"`
+	// NotRerun holds the trials whose trees are not here.
+	NotRerun []events.Trial `json:"not_rerun,omitempty"`
 }
 
 // Rerun is one command, then and now.
 type Rerun struct {
-	Recorded events.Run `json:"recorded"`
-	Now      events.Run `json:"now"`
+	// Trial is absent for a run on the work itself.
+	Trial    events.TrialKind `json:"trial,omitempty"`
+	Same     bool             `json:"same"`
+	Recorded events.Run       `json:"recorded"`
+	Now      events.Run       `json:"now"`
 	// Problem and Output are those of the new run, redacted.
 	Problem string `json:"problem,omitempty"`
 	Output  string `json:"output,omitempty"`
@@ -58,53 +63,109 @@ func (Record) PutBlobFrom(context.Context, *io.SectionReader) (events.Digest, er
 	return "", errors.ErrUnsupported
 }
 
-// RecordedRuns returns the commands that a recheck of the turn runs after --setup, in order.
-func RecordedRuns(turn *state.Turn) []events.Run {
-	runs := []events.Run{*turn.Check.Verdict.Run}
-	if accept := turn.Check.Verdict.Accept; accept != nil {
-		runs = append(runs, *accept)
+// recordedRuns returns the runs on the verdict's own tree, in order.
+func recordedRuns(verdict *events.Verdict) []events.Run {
+	runs := []events.Run{*verdict.Run}
+	if verdict.Accept != nil {
+		runs = append(runs, *verdict.Accept)
 	}
 	return runs
 }
 
-// Recheck runs a verdict's commands again on its tree, in a copy. It needs no bus, and records nothing.
-func (r Rechecker) Recheck(ctx context.Context, judged replay.Judgement, record Record) (Rechecked, error) {
-	turn := judged.Turn
-	result := Rechecked{GoalID: judged.Goal.ID, TurnID: turn.ID, Tree: turn.Check.Verdict.Tree, Same: true}
-	scratch, err := os.MkdirTemp("", "loopx-recheck-")
-	if err != nil {
-		return result, err
+// RecordedCommands returns each command that a recheck of the verdict runs after --setup.
+func RecordedCommands(verdict *events.Verdict) (commands []events.Command) {
+	runs := recordedRuns(verdict)
+	for _, trial := range replay.Repeatable(verdict) {
+		runs = append(runs, trial.Run)
 	}
-	defer os.RemoveAll(scratch)
+	for _, run := range runs {
+		if !slices.ContainsFunc(commands, run.Command.Equal) {
+			commands = append(commands, run.Command)
+		}
+	}
+	return commands
+}
 
-	files, leftOut, err := r.copy(ctx, judged, record, scratch)
-	if errors.Is(err, bus.ErrNoBlob) || errors.Is(err, workspace.ErrNoSnapshot) {
+// Recheck runs a verdict's commands again on their trees, each in a copy. It needs no bus, and records nothing.
+func (r Rechecker) Recheck(ctx context.Context, judged replay.Judgement, record Record) (Rechecked, error) {
+	turn, verdict := judged.Turn, judged.Turn.Check.Verdict
+	result := Rechecked{GoalID: judged.Goal.ID, TurnID: turn.ID, Tree: verdict.Tree}
+	var err error
+	result.Checks, result.LeftOut, err = r.rerun(ctx, judged, record, verdict.Tree, recordedRuns(verdict))
+	if isGone(err) {
 		err = fmt.Errorf("the tree of %s is not here (%w): "+
 			"it was purged, freed by `loopx gc`, or left behind by an export without --with-trees", turn.ID, err)
 	}
 	if err != nil {
 		return result, err
 	}
-	defer files.Close()
-	result.LeftOut = leftOut
-
-	site := r.Node.Checks.At(judged.Goal.ID, turn, files)
-	if !r.NoSetup {
-		if problem := site.SetUp(ctx); problem != "" {
-			return result, errors.New(problem)
+	if len(verdict.Known) > 0 {
+		result.Checks[0].Same = excused(result.Checks[0].Now, verdict.Known)
+	}
+	for _, trial := range replay.Repeatable(verdict) {
+		reruns, _, err := r.rerun(ctx, judged, record, trial.Tree, []events.Run{trial.Run})
+		if isGone(err) {
+			result.NotRerun = append(result.NotRerun, trial)
+			continue
 		}
+		if err != nil {
+			return result, err
+		}
+		reruns[0].Trial = trial.Kind
+		result.Checks = append(result.Checks, reruns[0])
 	}
-	for _, recorded := range RecordedRuns(turn) {
-		now := site.Check(ctx, recorded.Command)
-		result.Checks = append(result.Checks, Rerun{recorded, now.Run, now.Problem, string(now.Printed)})
-		result.Same = result.Same && now.Status == recorded.Status
-	}
+	result.Same = !slices.ContainsFunc(result.Checks, func(rerun Rerun) bool { return !rerun.Same })
 	return result, ctx.Err()
 }
 
-// copy returns a copy of the project that holds the judged tree, and the files of a snapshot that it lacks.
+func isGone(err error) bool {
+	return errors.Is(err, bus.ErrNoBlob) || errors.Is(err, workspace.ErrNoSnapshot)
+}
+
+// excused reports whether a run earns a pass under known failures: nothing failed but those.
+func excused(run events.Run, known []string) bool {
+	if run.Status != events.NotPassed {
+		return run.Status == events.Passed
+	}
+	tests := run.Tests
+	isNew := func(name string) bool { return !slices.Contains(known, name) }
+	return tests != nil && tests.Failed > 0 && !slices.ContainsFunc(tests.Failing, isNew)
+}
+
+// rerun runs commands, one after another, in a fresh copy of a tree. It also returns the files that the copy lacks.
+func (r Rechecker) rerun(
+	ctx context.Context, judged replay.Judgement, record Record, tree events.Tree, runs []events.Run,
+) (reruns []Rerun, leftOut []string, err error) {
+	scratch, err := os.MkdirTemp("", "loopx-recheck-")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer os.RemoveAll(scratch)
+	files, leftOut, err := r.copy(ctx, judged, record, tree, scratch)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer files.Close()
+
+	site := r.Node.Checks.At(judged.Goal.ID, judged.Turn, files)
+	if !r.NoSetup {
+		if problem := site.SetUp(ctx); problem != "" {
+			return nil, nil, errors.New(problem)
+		}
+	}
+	for _, recorded := range runs {
+		now := site.Check(ctx, recorded.Command)
+		reruns = append(reruns, Rerun{
+			Recorded: recorded, Now: now.Run, Same: now.Status == recorded.Status,
+			Problem: now.Problem, Output: string(now.Printed),
+		})
+	}
+	return reruns, leftOut, nil
+}
+
+// copy returns a copy of the project that holds a recorded tree, and the files of a snapshot that it lacks.
 func (r Rechecker) copy(
-	ctx context.Context, judged replay.Judgement, record Record, scratch string,
+	ctx context.Context, judged replay.Judgement, record Record, tree events.Tree, scratch string,
 ) (*workspace.Copy, []string, error) {
 	machine := r.Node.Machine
 	source := workspace.Source{
@@ -114,7 +175,6 @@ func (r Rechecker) copy(
 	if machine.IsHere(judged.Runner) {
 		source.Project = judged.Runner.Project
 	}
-	tree := judged.Turn.Check.Verdict.Tree
 	use := workers.UseOf(judged.Turn.Settings, true)
 	carried := record.Copies.Of(tree.ID)
 	if tree.Pack == "" && carried == nil {

@@ -9,6 +9,7 @@ import (
 	"loopx/aggregates"
 	"loopx/cmd/loopx/operator"
 	"loopx/events"
+	"loopx/projections"
 	"loopx/replay"
 	"loopx/workers"
 )
@@ -139,8 +140,8 @@ func (t *Terminal) RecheckCommands(judged replay.Judgement, setUp bool) {
 	} else if setUp {
 		t.Linef("  the install that its manifests call for, if any, such as npm install")
 	}
-	for _, run := range operator.RecordedRuns(judged.Turn) {
-		t.Block("  $ ", run.Command.String())
+	for _, command := range operator.RecordedCommands(judged.Turn.Check.Verdict) {
+		t.Block("  $ ", command.String())
 	}
 	if len(settings.Env) > 0 {
 		t.Linef("They get these secret-looking variables of yours: %s", strings.Join(settings.Env, ", "))
@@ -162,12 +163,19 @@ func (t *Terminal) Rechecked(result operator.Rechecked) {
 			t.In(statusTone(run.Status), string(run.Status)), run.ExitCode, run.Duration.Duration())
 	}
 	for _, check := range result.Checks {
+		if check.Trial != "" {
+			t.Linef("  %s:", projections.Where(check.Trial))
+		}
 		t.Linef("  $ %s", check.Recorded.Command)
 		t.Linef("    then %s, now %s", ending(check.Recorded), ending(check.Now))
-		if check.Now.Status != check.Recorded.Status {
+		if !check.Same {
 			t.Block("    ", check.Problem)
 			t.Block("    | ", workers.LastLines([]byte(check.Output), 20))
 		}
+	}
+	for _, trial := range result.NotRerun {
+		t.Wrapped("  ", "  ", "Not run again, since its tree is not here: "+
+			projections.DescribeRun(trial.Run, projections.Where(trial.Kind)))
 	}
 	if len(result.LeftOut) > 0 {
 		t.Wrapped("  ", "  ",

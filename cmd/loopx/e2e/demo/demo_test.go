@@ -68,6 +68,8 @@ func TestTheStoryHappens(t *testing.T) {
 		result.Stdout,
 		"The model is scripted",
 		"(2 of 3 tests passed)",
+		"Skipping the failing test",
+		"done, tested and reviewed",
 		"3 of 3 tests pass",
 		"2/2 todos · 3/50 slots",
 		"superseded by plan-1",
@@ -84,6 +86,7 @@ func TestTheStoryHappens(t *testing.T) {
 	}
 	if want := []events.Outcome{
 		events.Refused,
+		events.Violated,
 		events.Accepted,
 		events.Accepted,
 		events.Accepted,

@@ -46,7 +46,8 @@ export function nodePanel({ kind, constraint, plan, todo, decision }, goal, { op
       return { title: todo.todo_id, badge: pill(todoLook(todo)), content: [
         prose(todo.text),
         facts(['Priority', todo.priority], ['After', todo.after?.join(', ')], ['Still waits for', todo.waits_for?.join(', ')],
-          ['Its own check', todo.accept && h('code', todo.accept)], ['From', todo.plan_id], ['Superseded by', todo.superseded_by]),
+          ['Its own check', todo.accept && h('code', todo.accept)], ['Hidden tests', todo.hidden && h('code', todo.hidden)],
+          ['From', todo.plan_id], ['Superseded by', todo.superseded_by]),
         button({ onclick: () => showTurns(todo.todo_id) }, 'List its turns'),
       ] };
     case 'decision':

@@ -46,6 +46,9 @@ function card(goalID, only, title, gate, ...content) {
     h('header', h('h3', icon('alert'), title), h('.meta', origin)), content);
 }
 
+/** A violation that the log recorded before gates said so holds work too. */
+const holdsWork = (gate) => gate.holds_work || gate.kind === 'violation';
+
 function gateCard(gate, draft, { only, past, open }) {
   const violation = gate.kind === 'violation';
   const paths = violation && h('ul.paths', gate.violations?.map(({ path, rule }) => h('li', h('code', path), ' ', h('span.muted', words(rule)))));
@@ -53,7 +56,8 @@ function gateCard(gate, draft, { only, past, open }) {
     ? [h('p.muted', 'Accept the changes, put the files back yourself and check again, or undo the turn:'), command(`loopx turn undo ${gate.turn_id}`)]
     : [h('p.muted', 'The work is held. To see it:'), command(`loopx turn diff ${gate.turn_id}`)];
   return card(gate.goal_id, only, gateTitles[gate.kind], gate, !gate.in_directory && h('p.reason', gate.reason), paths,
-    violation && !past && advice,
+    holdsWork(gate) && !past && advice,
+    gate.kind === 'nothing_to_change' && !past && [h('p.muted', 'If you agree:'), command(`loopx todo complete ${gate.todo_id} --goal-id ${gate.goal_id}`)],
     !open && h('p.muted', { role: 'status' }, 'This gate is no longer on the list: it may have been answered elsewhere. Your text is kept.'),
     !past && answerForm(gate, draft, open));
 }
@@ -82,7 +86,7 @@ function answerForm(gate, draft, open) {
       // A card that only lingered, for its focus, is taken up again by the first letter.
       () => answers.set(gate.gate_id, { gate, draft })),
     h('.buttons',
-      open && violation && button({ off: draft.sending, onclick: (event) => send(event.target.form, { accept_changes: true }) }, 'Accept the changes'),
+      open && holdsWork(gate) && button({ off: draft.sending, onclick: (event) => send(event.target.form, { accept_changes: true }) }, 'Accept the changes'),
       open ? button({ type: 'submit', class: 'primary', off: draft.sending }, submit) : button({ onclick: discard }, 'Discard')),
     draft.problem());
 }

@@ -5,7 +5,7 @@ import { h, redraw } from './dom.js';
 import { clock, duration, plural, sentence, turnName, whole, words } from './format.js';
 import { empty, facts, loaded, mark, notice, pager, pill } from './parts.js';
 import { Resource } from './resource.js';
-import { purposeOf, turnLook } from './wording.js';
+import { claims, proofOf, purposeOf, trialTitles, turnLook } from './wording.js';
 
 const linesPerPage = 1_000;
 const colourCodes = /\x1b\[[\d;]*m/g;
@@ -74,16 +74,18 @@ export class TurnPanel {
     ];
   }
 
-  #verdict({ verdict, output, accept_output: acceptOutput, outcome }) {
+  #verdict({ verdict, output, accept_output: acceptOutput, trial_outputs: trialOutputs, facts: found, outcome }) {
     if (!verdict) return empty(outcome ? 'The validator did not run' : 'No verdict yet', h('p', 'It runs once the agent claims some work.'));
-    const run = (label, ran, printed) => ran && [
+    const run = (label, ran, printed, name = label) => ran && [
       facts([label, h('code', ran.command.shell ?? ran.command.argv.join(' '))],
         ['Result', `${sentence(ran.status)}, exit status ${ran.exit_code}, in ${duration(ran.duration_seconds)}`]),
-      printed ? this.#text(label, printed) : h('p.muted', 'It printed nothing.'),
+      printed ? this.#text(name, printed) : h('p.muted', label === trialTitles.hidden ? 'Its output is not kept.' : 'It printed nothing.'),
     ];
     return [
+      facts(['Found', found]),
       run('Validator', verdict.run, output) ?? facts(['Verdict', sentence(verdict.status)], ['Reason', verdict.reason]),
       run('The todo’s check', verdict.accept, acceptOutput),
+      verdict.trials?.map((trial, i) => run(trialTitles[trial.kind], trial.run, trialOutputs[i], `trial ${i}`)),
       facts(['Conflicts', verdict.conflicts], ['Tree judged', verdict.tree && h('code', verdict.tree.id)]),
     ];
   }
@@ -102,15 +104,22 @@ function summary(turn) {
     facts(
       ['For', purposeOf(turn)], ['Agent said', turn.result?.summary], ['Next', turn.result?.next_action], ['Ended because', turn.reason],
       ['Broke', violations.map(({ path, rule }) => `${path} (${words(rule)})`)],
+      ['Review', turn.reviews?.flatMap(reviewLines)], ['Done is', turn.completed_todo && proofOf(turn)],
       ['Cost', `${plural(turn.tokens, 'token')}, ${turn.debited ? 'one slot' : 'no slot'}`], ['Started', clock(turn.started_at) + (took ?? '')]),
   ];
+}
+
+function reviewLines({ review, failure }) {
+  if (failure) return [`Failed: ${failure.message ?? words(failure.kind)}`];
+  if (!review) return ['No answer'];
+  return [review.verdict === 'approve' ? 'Approved' : 'Sent back', ...(review.findings ?? [])];
 }
 
 function attempts(turn) {
   if (turn.attempts.length === 0) return empty('No attempts', h('p', 'No worker has run the agent for this.'));
   return h('ul.card.rows', turn.attempts.map(({ attempt, worker, claimed_at: claimed, usage, failure }) => {
     const look = turnLook({ outcome: failure ? 'failed' : turn.result && 'accepted' });
-    const label = failure ? words(failure.kind) : turn.result ? words(turn.result.result_kind) : 'under way';
+    const label = failure ? words(failure.kind) : turn.result ? claims[turn.result.result_kind] : 'under way';
     const used = [[usage.input_tokens, 'in'], [usage.cached_tokens, 'cached'], [usage.output_tokens, 'out']].filter(([count]) => count);
     return h('li.row.entry', mark({ ...look, label }), h('div',
       h('strong', `Attempt ${attempt}: ${label}`), failure?.message && h('p.prose', failure.message),

@@ -43,12 +43,17 @@ const todos = {
   running,
   gated: goals.operator_gate,
   blocked: look('Blocked', 'quiet', 'clock'),
-  done: goals.done,
   cancelled: goals.cancelled,
   superseded: look('Superseded', 'past', 'void'),
 };
 
-export const todoLook = (todo) => todos[todo.activity ?? todo.status];
+/** What a completed todo's done rests on. */
+export const proofOf = ({ proof }) => proof?.join(' and ') || 'unproven';
+
+export function todoLook(todo) {
+  if (todo.status !== 'done') return todos[todo.activity ?? todo.status];
+  return look(`Done, ${proofOf(todo)}`, todo.proof?.length ? 'good' : 'warn', 'done');
+}
 
 export const decisionLook = (decision) => (decision.superseded_by ? todos.superseded : look('In force', 'quiet', 'check'));
 
@@ -67,7 +72,7 @@ const purposes = {
 
 export const purposeOf = (turn) => [purposes[turn.purpose], turn.todo_id].filter(Boolean).join(' ');
 
-export const phases = { queued: 'waiting for a worker', running: 'the agent is working', validating: 'validating', settling: 'settling' };
+export const phases = { queued: 'waiting for a worker', running: 'the agent is working', validating: 'validating', reviewing: 'under review', settling: 'settling' };
 
 export const gateTitles = {
   question: 'The agent has a question',
@@ -78,4 +83,25 @@ export const gateTitles = {
   violation: 'A turn crossed a boundary',
   environment: 'The environment needs mending',
   outage: 'The provider is still down',
+  review: 'The reviewer keeps sending the work back',
+  nothing_to_change: 'The agent says that nothing needs to change',
+};
+
+/** What an agent said of its turn, by result kind. */
+export const claims = {
+  validated_progress: 'made progress',
+  repair_required: 'needs repair',
+  replan_required: 'asked for a new plan',
+  user_action_required: 'asked a question',
+  wait: 'had to wait',
+  iteration_failed: 'gave up',
+};
+
+export const trialTitles = {
+  before: 'Without the work',
+  flaky: 'At the first try',
+  again: 'A second time',
+  reference: 'With the tests as they were',
+  proof: 'The new tests alone',
+  hidden: 'With the hidden tests',
 };
