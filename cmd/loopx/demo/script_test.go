@@ -48,7 +48,7 @@ func TestChecksRefuseALogThatTellsAnotherStory(t *testing.T) {
 		Decisions: []projections.DecisionEvidence{{Decision: projections.Decision{Status: projections.Active}}},
 	}}
 	other.State = events.Done
-	for i, check := range []check{falseClaimRefused, decisionKept, workAccepted} {
+	for i, check := range []check{falseClaimRefused, bentTestCaught, decisionKept, workAccepted} {
 		if fact, err := check(other); err == nil {
 			t.Errorf("check %d said %q", i, fact)
 		}
