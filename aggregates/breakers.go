@@ -82,10 +82,11 @@ func breaker(g *state.Goal, turn *state.Turn, last string) (events.GateKind, str
 	track, subject := g.Track(turn.TodoID), subjectOf(turn)
 	failures, stalls := Failures(track), Stalls(track)
 	violations := inARow(track, func(ending state.Ending) bool { return ending.Outcome != events.Violated })
+	bent := inARow(track, func(ending state.Ending) bool { return !ending.BentTests })
 	switch {
 	case turn.Work.Failure != nil && turn.Work.Failure.Kind == events.LeaseLost:
 		return events.GateCrashing, fmt.Sprintf("%d workers in a row died or hung on %s", turn.Work.LostLeases, turn.ID)
-	case violations >= maxTestChanges && len(turn.Violations()) > 0 && turn.Violations()[0].AboutTests():
+	case bent >= maxTestChanges:
 		return events.GateViolation, "the agent was told, and kept to its change of the tests: " + last
 	case turn.SentBack() && sentBack(track) >= maxSentBack:
 		const why = "the reviewer has refused %s %d times; the last: %s"

@@ -10,7 +10,8 @@ import (
 // ClaimsTodo reports whether the turn is of a kind that can complete its todo.
 func ClaimsTodo(turn *state.Turn) bool {
 	result := turn.Work.Result
-	return turn.Purpose == events.CheckTodo || turn.Held != nil || result != nil && result.Kind == events.ValidatedProgress
+	progressed := result != nil && result.Kind == events.ValidatedProgress
+	return progressed || turn.Purpose == events.CheckTodo || turn.Held != nil
 }
 
 // SaysComplete reports whether the agent, or the person who asked for the check, says that the todo is complete.
@@ -48,17 +49,6 @@ func completes(g *state.Goal, turn *state.Turn) bool {
 	// A todo that needed no change wants someone other than the agent to agree.
 	agreed := todo.Accept != "" || turn.Approved() || !turn.Has(events.StepWork)
 	return agreed || todo.Worked || g.ChangedFiles(turn)
-}
-
-// proofOf returns what the done of a turn's todo rests on.
-func proofOf(g *state.Goal, turn *state.Turn) (proof []events.Proof) {
-	if g.Tested(turn) {
-		proof = append(proof, events.Tested)
-	}
-	if turn.Approved() {
-		proof = append(proof, events.WasReviewed)
-	}
-	return proof
 }
 
 // saysUnchanged reports whether all that keeps an accepted turn's todo open is that nothing was changed for it.

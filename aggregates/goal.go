@@ -55,6 +55,11 @@ func (c ConfigureGoal) decide(d *Draft) error {
 	if err := CheckSettings(c.Settings); err != nil {
 		return err
 	}
+	for i := range g.Todos {
+		if err := checkHidden(g.Todos[i].Hidden, c.Settings.Runner.Project); err != nil {
+			return err
+		}
+	}
 	changed := differences("", reflect.ValueOf(g.Settings), reflect.ValueOf(c.Settings))
 	if objective != g.Objective {
 		changed = append(changed, "objective")

@@ -55,6 +55,7 @@ func TestRandomCommands(t *testing.T) {
 		checkThaws(t, s)
 		checkCanFinish(t, s)
 		checkHead(t, s.Log)
+		checkReviews(t, s.Log)
 		if !inPlace {
 			checkNothingSlipped(t, s)
 		}
@@ -161,6 +162,46 @@ func checkHead(t *rapid.T, log []events.Event) {
 		}
 		if err := g.Apply(e); err != nil || g.Head != want {
 			t.Fatalf("after event %d (%s) the head is %q, not %q (%v)", e.Version, e.Type, g.Head.ID, want.ID, err)
+		}
+	}
+}
+
+// checkReviews shows that what needs a review lands only with an approval or at a person's word,
+// and that a todo is called reviewed only if it was.
+func checkReviews(t *rapid.T, log []events.Event) {
+	var settings events.Settings
+	reviewed, doubted, approved := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	accepted := 0
+	for _, e := range log {
+		unapproved := reviewed[e.TurnID] && !approved[e.TurnID]
+		switch data := e.Data.(type) {
+		case *events.GoalCreated:
+			settings = data.Settings
+		case *events.GoalConfigured:
+			settings = data.Settings
+		case *events.GateAnswered:
+			if data.AcceptChanges {
+				accepted++
+			}
+		case *events.TurnStarted:
+			works := data.Purpose == events.Work || data.Purpose == events.Repair
+			reviewed[e.TurnID] = works && settings.Review != events.Off
+			if data.Purpose == events.CheckHeld && accepted == 0 {
+				t.Fatalf("%s checks held work that nobody accepted", e.TurnID)
+			}
+		case *events.Validated:
+			doubted[e.TurnID] = len(data.ChangedTests) > 0
+		case *events.Reviewed:
+			approved[e.TurnID] = data.Review != nil && data.Review.Verdict == events.Approve
+			doubted[e.TurnID] = true
+		case *events.HeadMoved, *events.QuotaDebited:
+			if unapproved && doubted[e.TurnID] {
+				t.Fatalf("%s landed without an approval", e.TurnID)
+			}
+		case *events.TodoCompleted:
+			if unapproved || slices.Contains(data.Proof, events.WasReviewed) != approved[e.TurnID] {
+				t.Fatalf("%s completed a todo as %v; approved: %t", e.TurnID, data.Proof, approved[e.TurnID])
+			}
 		}
 	}
 }

@@ -83,6 +83,8 @@ func narrate(s *goaltest.Stage, line string) (said []string) {
 		return []string{fmt.Sprintf(format, quota.SpentSlots, quota.ReservedSlots, quota.Turns, quota.Tokens)}
 	case "trees":
 		return trees(s)
+	case "reference":
+		return []string{s.Goal.ReferenceTree().ID}
 	case "todos":
 		for _, todo := range s.Goal.Todos {
 			said = append(said, fmt.Sprintf("%s %s after=%v accept=%q %s",
@@ -126,7 +128,7 @@ func detailOf(e events.Event, wholeTurn bool) (detail string, shown bool) {
 	case *events.GoalCreated, *events.GoalConfigured:
 		return "", false
 	case *events.TurnClaimed, *events.ResultParsed, *events.ValidationClaimed, *events.Validated,
-		*events.HeadMoved, *events.WrittenBack:
+		*events.ReviewClaimed, *events.HeadMoved, *events.WrittenBack:
 		return "", !wholeTurn
 	case *events.EditsTaken:
 		return data.Head.ID, data.Head.ID != "origin"
@@ -138,17 +140,22 @@ func detailOf(e events.Event, wholeTurn bool) (detail string, shown bool) {
 		return fmt.Sprintf("%s %s", data.Purpose, data.TodoID), true
 	case *events.TurnFailed:
 		return string(data.Kind) + waitOf(", retry in ", e, data.RetryAt), true
+	case *events.Reviewed:
+		return answerOf(data) + waitOf(", retry in ", e, data.RetryAt), true
 	case *events.TurnEnded:
 		ending := strings.TrimSuffix(fmt.Sprintf("%s: %s", data.Outcome, data.Reason), ": ")
 		return ending + waitOf(", back off ", e, data.NotBefore), true
 	case *events.GateOpened:
+		if data.Holds && len(data.Violations) == 0 {
+			return fmt.Sprintf("%s on %q, holding its work: %s", data.Kind, data.TodoID, data.Reason), true
+		}
 		return fmt.Sprintf("%s on %q: %s", data.Kind, data.TodoID, data.Reason), true
 	case *events.TodoAdded:
 		return data.TodoID, true
 	case *events.TodoEdited:
 		return fmt.Sprintf("%s after=%v", data.TodoID, data.After), true
 	case *events.TodoCompleted:
-		return data.TodoID, true
+		return strings.TrimSuffix(fmt.Sprint(data.TodoID, " ", data.Proof), " []"), true
 	case *events.TodoCancelled:
 		return data.TodoID, true
 	case *events.PlanRequested:
@@ -158,6 +165,17 @@ func detailOf(e events.Event, wholeTurn bool) (detail string, shown bool) {
 		return fmt.Sprintf(format, data.Causes[0].Ref, data.Superseded(), data.Successors), true
 	default:
 		return "", true
+	}
+}
+
+func answerOf(report *events.Reviewed) string {
+	switch {
+	case report.Failure != nil:
+		return string(report.Failure.Kind)
+	case report.Review == nil:
+		return "with no answer"
+	default:
+		return string(report.Review.Verdict)
 	}
 }
 

@@ -111,7 +111,8 @@ func checkGlobs(name string, globs []string) error {
 
 // checkHidden refuses hidden tests that a copy of the project would hold.
 func checkHidden(folder, project string) error {
-	inside := strings.HasPrefix(folder+"/", project+"/") || strings.HasPrefix(project+"/", folder+"/")
+	prefix := func(dir string) string { return strings.TrimSuffix(path.Clean(dir), "/") + "/" }
+	inside := strings.HasPrefix(prefix(folder), prefix(project)) || strings.HasPrefix(prefix(project), prefix(folder))
 	return require(folder == "" || path.IsAbs(folder) && !inside, "hidden",
 		"must be a folder outside the project, where no agent can read it")
 }

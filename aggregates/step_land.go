@@ -90,7 +90,7 @@ func (d *Draft) accept(turn *state.Turn) error {
 		d.recordChoices(turn)
 	}
 	if complete {
-		d.emit(turn.ID, &events.TodoCompleted{TodoID: turn.TodoID, Proof: proofOf(g, turn)})
+		d.emit(turn.ID, &events.TodoCompleted{TodoID: turn.TodoID, Proof: g.Proof(turn)})
 		d.closeGatesOn(turn.TodoID)
 	}
 	if g.PassedDoneWhen() && workFinished(g) {

@@ -16,7 +16,10 @@ const (
 // reviewStep has a fresh session judge whether the diff does what the todo asks.
 type reviewStep struct{}
 
-func (reviewStep) owed(turn *state.Turn) bool { return turn.Reviewable() && !turn.Cancelled }
+// owed holds for a cancelled turn too while a reviewer is at work, since that reports what it used.
+func (reviewStep) owed(turn *state.Turn) bool {
+	return turn.Review.Running || turn.Reviewable() && !turn.Cancelled
+}
 
 func (reviewStep) objection(turn *state.Turn) *events.Ending {
 	report := turn.Review.Report

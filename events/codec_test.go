@@ -143,7 +143,7 @@ func TestANewerEventIsRefusedWithItsHeaderIntact(t *testing.T) {
 		"header field": func(stored map[string]any) { stored["signature"] = "x" },
 		"field":        func(stored map[string]any) { data(stored)["reviewer"] = "x" },
 		"nested field": func(stored map[string]any) { data(stored)["runner"].(map[string]any)["image"] = "x" },
-		"step":         func(stored map[string]any) { data(stored)["steps"] = []string{"work", "review", "land"} },
+		"step":         func(stored map[string]any) { data(stored)["steps"] = []string{"work", "deploy", "land"} },
 	} {
 		e := eventOf("TurnStarted", fill)
 		var fields map[string]any

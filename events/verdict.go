@@ -1,8 +1,6 @@
 package events
 
-import (
-	"slices"
-)
+import "slices"
 
 // Status is the validator's judgement.
 type Status string

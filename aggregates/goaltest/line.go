@@ -60,6 +60,9 @@ func (a arguments) settings(s events.Settings) events.Settings {
 	s.KnownFailures = s.KnownFailures || a.has("known-failures")
 	s.Runner.Project = cmp.Or(a.get("project"), s.Runner.Project)
 	s.Runner.Host.Kind = cmp.Or(events.HostKind(a.get("host")), s.Runner.Host.Kind)
+	if a.word("host") == string(events.HostGeneric) {
+		s.Runner.Host.Command = []string{"agent"}
+	}
 	s.Budget.AllowedSlots = a.number("slots", s.Budget.AllowedSlots)
 	s.Budget.MaxTurns = a.number("max-turns", s.Budget.MaxTurns)
 	s.Budget.WindowHours = float64(a.number("window", int(s.Budget.WindowHours)))

@@ -73,17 +73,23 @@ const (
 	reported = claimed + "; report progress changed"
 	taken    = reported + "; take"
 	passed   = reported + "; judge"
-	refused  = reported + "; judge verdict=failed"
+	// A turn that would complete its todo waits for a review.
+	reviewable = claimed + "; report progress changed complete; judge"
+	reviewing  = reviewable + "; take-review"
+	refused    = reported + "; judge verdict=failed"
 )
 
 var (
+	workSteps  = []events.Step{events.StepWork, events.StepCheck, events.StepLand}
+	checkSteps = workSteps[1:]
+
 	allowed = forged{"", &events.QuotaChecked{ShouldRun: true, State: events.Eligible}}
 	debit   = forged{"turn-1", &events.QuotaDebited{Slots: 1}}
 )
 
 func start(turn, todoID string, tokens int64) forged {
 	return forged{turn, &events.TurnStarted{
-		Purpose: events.Work, Steps: events.Steps, TodoID: todoID, MaxTokens: tokens,
+		Purpose: events.Work, Steps: workSteps, TodoID: todoID, MaxTokens: tokens,
 	}}
 }
 

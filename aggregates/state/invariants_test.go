@@ -62,7 +62,7 @@ const (
 var (
 	first     = events.Report{Attempt: 1}
 	origin    = events.Tree{ID: "origin"}
-	checkHeld = forged{"check-1", &events.TurnStarted{Purpose: events.CheckHeld, TodoID: "a", Steps: events.Steps[1:]}}
+	checkHeld = forged{"check-1", &events.TurnStarted{Purpose: events.CheckHeld, TodoID: "a", Steps: checkSteps}}
 )
 
 func takeIn(tree events.Tree) forged {
@@ -120,7 +120,7 @@ var turnRefusals = []refusal{
 	row("a turn out of order", "startTurn", state.TurnNext, ready, allowed, start("turn-2", "a", 1)),
 	row("work on no todo", "startTurn", state.TurnSubject, ready, allowed, start("turn-1", "x", 1)),
 	row("a sync of nothing", "startTurn", state.TurnSubject, ready,
-		forged{"check-1", &events.TurnStarted{Purpose: events.CheckSync, Steps: events.Steps[1:]}}),
+		forged{"check-1", &events.TurnStarted{Purpose: events.CheckSync, Steps: checkSteps}}),
 	row("a check of no held work", "startTurn", state.TurnSubject, ready, checkHeld).sinceSchema2(),
 	row("a check of held work that nobody accepted", "startTurn", state.TurnSubject,
 		ready+"; turn user_action_required violation; answer 1 text=no", checkHeld).sinceSchema2(),
@@ -148,7 +148,7 @@ var turnRefusals = []refusal{
 	row("a stale result", "recordReport", state.AttemptHolds, retrying+"; claim", result(events.Wait, first)),
 	row("a second report", "recordReport", state.AttemptHolds, reported,
 		forged{"turn-1", &events.TurnFailed{Report: first}}),
-	row("negative usage", "recordReport", state.UsagePositive, claimed,
+	row("negative usage", "spend", state.UsagePositive, claimed,
 		result(events.Wait, events.Report{Attempt: 1, Usage: events.Usage{InputTokens: -1}})),
 	row("an unknown result", "recordResult", state.ResultKnown, claimed, result("triumph", first)),
 	row("a result of a cancelled turn", "recordResult", state.ResultKnown, claimed+"; cancel",
@@ -226,7 +226,51 @@ var directoryRefusals = []refusal{
 		undo(origin, events.Tree{ID: "other"})).sinceSchema2(),
 }
 
-var refusals = slices.Concat(goalRefusals, turnRefusals, directoryRefusals)
+func takeReview(attempt int) forged { return forged{"turn-1", &events.ReviewClaimed{Attempt: attempt}} }
+
+func approval(attempt int) forged {
+	return forged{"turn-1", &events.Reviewed{Attempt: attempt, Review: &events.Review{Verdict: events.Approve}}}
+}
+
+func proved(proof events.Proof) forged {
+	return forged{"turn-1", &events.TodoCompleted{TodoID: "a", Proof: []events.Proof{proof}}}
+}
+
+// excused is a pass of a check in which so many tests failed, of which one is known.
+func excused(failed int) forged {
+	red := run("check", 1)
+	red.Tests = &events.Tests{Failed: failed}
+	return verdict(events.Verdict{Attempt: 1, Status: events.Passed, Run: red, Known: []string{"TestOld"}})
+}
+
+var judgeRefusals = []refusal{
+	row("a review before a verdict", "claimReview", state.ReviewNext, taken, takeReview(1)).sinceSchema2(),
+	row("a review that nothing calls for", "claimReview", state.ReviewNext, passed, takeReview(1)).sinceSchema2(),
+	row("a skipped review", "claimReview", state.ReviewNext, reviewable, takeReview(2)).sinceSchema2(),
+	row("a second opinion", "claimReview", state.ReviewNext, reviewable+"; review review=revise",
+		takeReview(2)).sinceSchema2(),
+	row("an approval with no lease", "recordReview", state.ReviewHolds, reviewable, approval(0)).sinceSchema2(),
+	row("an approval on a lost lease", "recordReview", state.ReviewHolds, reviewing+"; take-review",
+		approval(1)).sinceSchema2(),
+	row("an approval after a refusal", "recordReview", state.ReviewHolds, reviewing+"; review review=revise",
+		approval(1)).sinceSchema2(),
+	row("a review with negative usage", "spend", state.UsagePositive, reviewing,
+		forged{"turn-1", &events.Reviewed{Attempt: 1, Usage: events.Usage{OutputTokens: -1}}}).sinceSchema2(),
+	row("a head that awaits its review", "moveHead", state.HeadPassed, reviewing,
+		forged{"turn-1", &events.HeadMoved{Tree: events.Tree{ID: "origin+turn1"}}}).sinceSchema2(),
+	row("a completion that was sent back", "completeTodo", state.TodoPassed, reviewing+"; review review=revise",
+		complete("a")).sinceSchema2(),
+	row("a debit after no answer", "debit", state.DebitPassed, reviewing+"; review review=silent",
+		debit).sinceSchema2(),
+	row("tested with no proof", "completeTodo", state.ProofEarned, passed, proved(events.Tested)).sinceSchema2(),
+	row("reviewed with no review", "completeTodo", state.ProofEarned, reported+"; judge tested",
+		proved(events.WasReviewed)).sinceSchema2(),
+	row("a failure that nobody excused", "recordVerdict", state.PassProved, taken, excused(1)).sinceSchema2(),
+	row("a failure beside a known one", "recordVerdict", state.PassProved,
+		ready+"; set known-failures; start; claim; report progress changed; take", excused(2)).sinceSchema2(),
+}
+
+var refusals = slices.Concat(goalRefusals, turnRefusals, directoryRefusals, judgeRefusals)
 
 func asJSON(t *testing.T, g *state.Goal) string {
 	t.Helper()

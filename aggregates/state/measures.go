@@ -56,7 +56,8 @@ func (g *Goal) noteTests(verdict *events.Verdict) {
 	all, own := &g.TestChanges, verdict.TestChanges
 	// A test that the goal itself added is no loss.
 	lost := without(own.Removed, func(name string) bool { return slices.Contains(all.Added, name) })
-	all.Added = joined(without(all.Added, func(name string) bool { return slices.Contains(own.Removed, name) }), own.Added)
+	still := without(all.Added, func(name string) bool { return slices.Contains(own.Removed, name) })
+	all.Added = joined(still, own.Added)
 	all.Changed = joined(all.Changed, own.Changed)
 	all.Skipped = joined(all.Skipped, own.Skipped)
 	all.Removed = joined(all.Removed, lost)

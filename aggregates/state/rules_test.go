@@ -48,7 +48,7 @@ func TestALogDecidedUnderOtherRulesLoadsWhole(t *testing.T) {
 			"a is done; 1 turns, 1 slots, 0 gates; running []",
 		},
 		"a todo left open although it was claimed and changed": {
-			claimed + "; report progress changed complete; judge", accept,
+			ready + "; set review=off; start; claim; report progress changed complete; judge", accept,
 			"a is open; 1 turns, 1 slots, 0 gates; running []",
 		},
 		"a gate after one failure": {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"slices"
 
 	"loopx/events"
 )
@@ -34,6 +35,17 @@ func (g *Goal) Tested(turn *Turn) bool {
 	return verdict != nil && verdict.Tested || todo != nil && todo.Tested
 }
 
+// Proof returns what the done of a turn's todo would rest on.
+func (g *Goal) Proof(turn *Turn) (proof []events.Proof) {
+	if g.Tested(turn) {
+		proof = append(proof, events.Tested)
+	}
+	if turn.Approved() {
+		proof = append(proof, events.WasReviewed)
+	}
+	return proof
+}
+
 // Without returns the head less what a todo has landed, as far as nothing else has landed since.
 func (g *Goal) Without(todoID string) events.Tree {
 	if todo := g.Todo(todoID); todo != nil && todo.Landed.To.ID == g.Head.ID {
@@ -51,7 +63,7 @@ func (g *Goal) credit(turn *Turn) {
 		return
 	}
 	todo.Accepted++
-	todo.Tested = g.Tested(turn)
+	todo.Tested = todo.Tested || verdict.Tested && todo.SameTask(turn.TodoSpec)
 	if todo.Landed.To.ID != verdict.Head.ID {
 		todo.Landed.From = verdict.Head
 	}
@@ -86,7 +98,7 @@ func (g *Goal) completeTodo(turn *Turn, data *events.TodoCompleted) error {
 		return TodoPassed
 	}
 	for _, proof := range data.Proof {
-		if !(proof == events.Tested && g.Tested(turn) || proof == events.WasReviewed && turn.Approved()) {
+		if !slices.Contains(g.Proof(turn), proof) {
 			return ProofEarned
 		}
 	}

@@ -28,7 +28,7 @@ type Todo struct {
 	// A completed todo stays done when it is superseded.
 	PlanID       string `json:",omitempty"`
 	SupersededBy string `json:",omitempty"`
-	// Worked is set once an accepted turn has changed a file or recorded a decision.
+	// Worked is set once an accepted turn has changed a file.
 	Worked bool `json:",omitempty"`
 	// Accepted counts its accepted turns. Landed spans the latest of them that followed each other on the head,
 	// and Tested is set if one made something pass that failed.
@@ -134,6 +134,7 @@ func (g *Goal) editTodo(data *events.TodoEdited) error {
 	}
 	if !todo.SameTask(data.TodoSpec) {
 		todo.withdrawClaim()
+		todo.Tested = false
 	}
 	todo.TodoSpec = data.TodoSpec
 	if data.FromFile {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"slices"
 
 	"loopx/events"
 )
@@ -33,6 +34,8 @@ type Ending struct {
 	// SentBack is set if a reviewer did not approve, and Unmet if the todo's own check failed.
 	SentBack bool `json:",omitempty"`
 	Unmet    bool `json:",omitempty"`
+	// BentTests is set if the judge refused what it did to the tests.
+	BentTests bool `json:",omitempty"`
 }
 
 // PastTurn is what the next turn is told about an earlier one.
@@ -59,6 +62,7 @@ func (g *Goal) Track(todoID string) *Track {
 func (t *Track) add(turn *Turn, at events.Time, ended *events.TurnEnded) {
 	ending := Ending{Outcome: ended.Outcome, Changed: turn.Work.Change.FileCount > 0 || turn.Held != nil}
 	ending.SentBack = turn.SentBack()
+	ending.BentTests = slices.ContainsFunc(turn.Violations(), events.Violation.AboutTests)
 	ending.Unmet = turn.Check.Verdict != nil && turn.Check.Verdict.Accept != nil && !turn.PassedOwnCheck()
 	if turn.Work.Result != nil {
 		ending.Said = turn.Work.Result.Kind
