@@ -60,7 +60,7 @@ func (r CheckResult) namesOnly() CheckResult {
 	r.Printed = nil
 	tests := make([]runners.Test, len(r.Report.Tests))
 	for i, test := range r.Report.Tests {
-		tests[i] = runners.Test{Name: test.Name, Status: test.Status}
+		tests[i] = runners.Test{Name: test.Name, Status: test.Status, Broken: test.Broken}
 	}
 	r.Report.Tests = tests
 	return r

@@ -60,7 +60,7 @@ func changesOf(touch workspace.Mix, base, now Result) events.TestChanges {
 	}
 	changes.Skipped = now.skipped().and(base.ran()).list()
 	// After a run that did not build, the tests that appear are not new.
-	if base.readable() && len(filesOf(touch)) > 0 && len(base.red().less(now.all())) == 0 {
+	if base.readable() && len(filesOf(touch)) > 0 && len(base.red().less(base.ran())) == 0 {
 		changes.Added = now.all().less(base.all()).list()
 		changes.Removed = base.all().less(now.all()).list()
 	}
@@ -120,13 +120,9 @@ func (j *judge) origin(ctx context.Context, base Result) (Result, error) {
 func lost(origin, base, result Result) names {
 	expected := base.ran().and(origin.all())
 	missing := expected.less(result.ran())
-	if len(missing) == 0 {
-		return missing
-	}
-	// Some tests take their names from the code, and what did not build is named for its file. While as many
-	// run as before, only a red test that is now skipped is lost for certain.
+	// Some tests take their names from the code. While as many run as before, a green one may only be renamed.
 	if len(result.ran()) >= len(expected) {
-		return missing.and(base.red()).and(result.skipped())
+		return missing.and(base.red())
 	}
 	return missing
 }

@@ -41,8 +41,18 @@ func (r Result) with(statuses ...runners.Status) names {
 func (r Result) green() names   { return r.with(runners.Passed) }
 func (r Result) red() names     { return r.with(runners.Failed) }
 func (r Result) skipped() names { return r.with(runners.Skipped) }
-func (r Result) ran() names     { return r.with(runners.Passed, runners.Failed) }
 func (r Result) all() names     { return r.with(runners.Passed, runners.Failed, runners.Skipped) }
+
+// ran leaves out what failed to build or load, which is no test.
+func (r Result) ran() names {
+	found := r.with(runners.Passed, runners.Failed)
+	for _, test := range r.Report.Tests {
+		if test.Broken {
+			delete(found, test.Name)
+		}
+	}
+	return found
+}
 
 func (n names) where(other names, in bool) names {
 	found := names{}

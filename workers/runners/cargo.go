@@ -94,7 +94,7 @@ func (c *cargo) report(p *Probe) (Report, error) {
 	}
 	for _, name := range c.broken {
 		if !echoed[name] {
-			report.Tests = append(report.Tests, Test{Name: name, Status: Failed, Output: c.compiler.String()})
+			report.Tests = append(report.Tests, Test{Name: name, Status: Failed, Broken: true, Output: c.compiler.String()})
 		}
 	}
 	return report, nil
@@ -158,7 +158,7 @@ func readCargo(r recording, echoed map[string]bool) ([]Test, error) {
 		tests[i].Name = r.label + " " + cargoDocLine.ReplaceAllString(test.Name, "")
 	}
 	if depth > 0 || !r.succeeded() && !hasFailure(tests) {
-		return append(tests, Test{Name: r.label, Status: Failed, Output: whole.String()}), err
+		return append(tests, Test{Name: r.label, Status: Failed, Broken: true, Output: whole.String()}), err
 	}
 	if !started { // a program with a harness of its own is one test
 		return []Test{{Name: r.label, Status: Passed}}, err

@@ -111,7 +111,7 @@ func (g *goTest) report(p *Probe) (Report, error) {
 	}
 	for _, name := range g.broken {
 		if !echoed[name] {
-			report.Tests = append(report.Tests, Test{Name: name, Status: Failed, Output: g.compiler.String()})
+			report.Tests = append(report.Tests, Test{Name: name, Status: Failed, Broken: true, Output: g.compiler.String()})
 		}
 	}
 	return report, nil
@@ -169,7 +169,7 @@ func readGo(r recording, echoed map[string]bool) ([]Test, error) {
 	for name, output := range running {
 		tests = append(tests, Test{Name: pkg + "." + name, Status: Failed, Output: "did not finish\n" + output.String()})
 	}
-	return append(tests, Test{Name: pkg, Status: Failed, Output: current.String()}), err
+	return append(tests, Test{Name: pkg, Status: Failed, Broken: true, Output: current.String()}), err
 }
 
 // importPath names the package in a folder.

@@ -49,7 +49,7 @@ func (m *maven) report(p *Probe) (Report, error) {
 	report := p.readReports("maven", mavenReports(p.dir))
 	for _, name := range m.broken {
 		report.Runners = []string{"maven"}
-		report.Tests = append(report.Tests, Test{Name: name, Status: Failed, Output: m.errors.String()})
+		report.Tests = append(report.Tests, Test{Name: name, Status: Failed, Broken: true, Output: m.errors.String()})
 	}
 	return report, nil
 }

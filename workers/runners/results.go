@@ -45,6 +45,10 @@ func (r *results) report(*Probe) (Report, error) {
 			report.Runners = append(report.Runners, line.Runner)
 		}
 		if line.Name != "" {
+			if line.Status == "broken" {
+				line.Status = Failed
+				line.Broken = true
+			}
 			line.Output = clean(line.Output)
 			report.Tests = append(report.Tests, line.Test)
 		}

@@ -25,6 +25,8 @@ type Test struct {
 	Name   string // unique, and stable across runs and across copies at different paths
 	Status Status
 	Output string // a failure's own output or a skip's reason: bounded, and without colour codes
+	// Broken marks a failure that is no test's own, and so goes away once it is mended.
+	Broken bool `json:",omitempty"`
 }
 
 // Report is what one run of a command says about its tests.

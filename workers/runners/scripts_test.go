@@ -192,7 +192,7 @@ func (c scriptCase) check(t *testing.T, command, search string) {
 		return ok && strings.Contains(test.Output, part)
 	})
 	if !matches || !slices.Equal(report.Runners, []string{c.runner}) {
-		t.Errorf("%s: got %q\nwant %q", command, report, c.want)
+		t.Errorf("%s: got %+v\nwant %q", command, report, c.want)
 	}
 	if exit != c.exit || !strings.Contains(out, c.prints) {
 		t.Errorf("%s: exit status %d after\n%s", command, exit, out)
@@ -220,7 +220,7 @@ func TestScriptsReadEachRunner(t *testing.T) {
 			}
 			report, out, _ := runScript(t, nil, c.empty, search)
 			if len(report.Tests) > 0 || !slices.Equal(report.Runners, []string{c.runner}) {
-				t.Errorf("without tests: got %q after\n%s", report, out)
+				t.Errorf("without tests: got %+v after\n%s", report, out)
 			}
 		})
 	}
@@ -231,7 +231,7 @@ func TestScriptsSkipRunnersOutsideTheProject(t *testing.T) {
 	const command = `cd "$ELSEWHERE" && node --test && python3 -m unittest`
 	report, out, _ := runScript(t, nil, command, "ELSEWHERE="+t.TempDir())
 	if !strings.Contains(out, "Ran 0 tests") || len(report.Runners) > 0 {
-		t.Errorf("got %q after\n%s", report, out)
+		t.Errorf("got %+v after\n%s", report, out)
 	}
 }
 
@@ -242,6 +242,6 @@ func TestScriptsLeaveOtherProgramsAlone(t *testing.T) {
 unset LOOPX_TEST_RESULTS; python3 -c 'print(1)'; node -p '"2"'`
 	report, out, exit := runScript(t, files, command, "PYTHONPATH=own", "NODE_OPTIONS=--require ./own.js")
 	if out != "site\npreload\n1\n2\n" || exit != 0 || len(report.Runners) > 0 {
-		t.Errorf("got %q and exit status %d after\n%s", report, exit, out)
+		t.Errorf("got %+v and exit status %d after\n%s", report, exit, out)
 	}
 }

@@ -19,7 +19,7 @@
     listen(module, "addResult", (_, totals, file) => {
       const variant = file.displayName && file.displayName.name;
       if (file.testExecError) {
-        record(file.testFilePath, [variant], "failed", file.failureMessage || explain(file.testExecError));
+        record(file.testFilePath, [variant], "broken", file.failureMessage || explain(file.testExecError));
       }
       for (const test of file.testResults) {
         const output = test.status === "todo" ? "todo" : test.failureMessages.join("\n");

@@ -15,7 +15,7 @@ onLoad(/\/mocha\/lib\/mocha\.c?js$/, ({ exports: { prototype } }) => {
     if (!isFirst(mocha)) return;
     let loading;
     mocha.suite.on("pre-require", (_, file) => (loading = file));
-    return quiet((error) => record(loading, [], "failed", explain(error)));
+    return quiet((error) => record(loading, [], "broken", explain(error)));
   };
   const { loadFilesAsync, run } = prototype;
   prototype.loadFilesAsync = function (...args) {
@@ -27,7 +27,9 @@ onLoad(/\/mocha\/lib\/mocha\.c?js$/, ({ exports: { prototype } }) => {
 
   const follow = (runner) => {
     const listener = (status) =>
-      quiet((test, error) => record(test.file, test.titlePath(), status, error && explain(error)));
+      quiet((test, error) => {
+        record(test.file, test.titlePath(), test.type === "hook" ? "broken" : status, error && explain(error));
+      });
     runner.on("pass", listener("passed")).on("fail", listener("failed")).on("pending", listener("skipped"));
   };
   prototype.run = function (...args) {

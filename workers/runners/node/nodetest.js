@@ -14,13 +14,14 @@ quiet(() => {
       // A file is an entry of its own if it has no tests, or if its process fails.
       if (test.nesting === 0 && path.resolve(test.name) === file) {
         if (passed) record(file, [], "passed");
-        else if (ownFailure) record(file, [], "failed", (printed.get(file) || "") + error.message);
+        else if (ownFailure) record(file, [], "broken", (printed.get(file) || "") + error.message);
         return;
       }
       if (test.details.type === "suite" && !ownFailure && !excuse) return;
       const name = [...titles.slice(0, test.nesting), test.name];
       if (excuse) return record(file, name, "skipped", excuse === true ? test.todo && "todo" : excuse);
-      record(file, name, passed ? "passed" : "failed", error && explain(error.cause || error));
+      const failure = test.details.type === "suite" ? "broken" : "failed";
+      record(file, name, passed ? "passed" : failure, error && explain(error.cause || error));
     };
     const print = ({ file, message }) => {
       const key = path.resolve(locate(file));

@@ -7,7 +7,7 @@ quiet(() => {
     const { state, errors = [], note } = task.result || {};
     const output = errors.map((error) => [explain(error), error.diff].filter(Boolean).join("\n")).join("\n");
     if (task.tasks) {
-      if (errors.length) record(file, titles, "failed", output);
+      if (errors.length) record(file, titles, "broken", output);
       for (const child of task.tasks) read(file, child, [...titles, child.name]);
     } else if (state === "fail") record(file, titles, "failed", output);
     else if (state === "pass") record(file, titles, task.fails ? "skipped" : "passed", "expected to fail");
@@ -16,7 +16,7 @@ quiet(() => {
   const readAll = ({ state }) => {
     for (const file of state.getFiles()) read(file.filepath, file, [file.projectName]);
     const errors = state.getUnhandledErrors();
-    if (errors.length && process.exitCode) record("", ["unhandled errors"], "failed", errors.map(explain).join("\n"));
+    if (errors.length && process.exitCode) record("", ["unhandled errors"], "broken", errors.map(explain).join("\n"));
   };
   globalThis[Symbol.for("loopx.vitest")] = quiet((Vitest) =>
     before(Vitest.prototype, "start", (vitest) => {

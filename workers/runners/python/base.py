@@ -41,7 +41,7 @@ class Run(object):
     def note(self, name, status, output=""):
         """Notes one part of a test, such as its setup or a subtest. A failure of any part stands."""
         before, earlier = self.pending.get(name, ("", ""))
-        if before != "failed":
+        if before not in ("failed", "broken"):
             self.pending[name] = (status, output)
         elif status == "failed":
             self.pending[name] = (status, earlier + "\n" + output)

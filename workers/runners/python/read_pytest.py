@@ -16,7 +16,8 @@ class PytestPlugin(object):
         name = self.name(report)
         if report.failed:
             printed = ["--- %s ---\n%s" % section for section in report.sections]
-            self.run.note(name, "failed", "\n".join([report.longreprtext] + printed))
+            status = "broken" if report.when == "collect" else "failed"
+            self.run.note(name, status, "\n".join([report.longreprtext] + printed))
         elif hasattr(report, "wasxfail"):
             self.run.note(name, "skipped", report.wasxfail or "expected to fail")
         elif report.skipped:
@@ -46,7 +47,7 @@ def patch_pytest(module):
     @quiet
     def failed_conftest(run, error):
         if isinstance(error, module.ConftestImportFailure):
-            run.note(relative(error.path), "failed", str(error))
+            run.note(relative(error.path), "broken", str(error))
 
     def _prepareconfig(args=None, plugins=None, *rest, **options):
         run = begin("pytest")

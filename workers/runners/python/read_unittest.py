@@ -15,7 +15,8 @@ def follow_result(run, result):
 
     def failed(test, error):
         if error:
-            run.note(name(test), "failed", result._exc_info_to_string(error, test))
+            no_test = type(test).__name__ in ("_ErrorHolder", "_FailedTest")
+            run.note(name(test), "broken" if no_test else "failed", result._exc_info_to_string(error, test))
 
     def listen(method, listener):
         original = getattr(result, method)
@@ -50,7 +51,7 @@ def patch_unittest(module):
             except Exception as error:
                 if unread:
                     names = getattr(self, "testNames", None) or ["unittest"]
-                    run.note(" ".join(names), "failed", "%s: %s" % (type(error).__name__, error))
+                    run.note(" ".join(names), "broken", "%s: %s" % (type(error).__name__, error))
                 raise
             finally:
                 del unread[:]

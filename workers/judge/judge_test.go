@@ -1,0 +1,148 @@
+package judge
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"loopx/events"
+	"loopx/workers/runners"
+	"loopx/workers/workspace"
+)
+
+// table is a lab whose trees are named CODE/TESTS. Each tree's runs give its results in turn, the last repeating.
+// A result is an exit status, then tests: +passed, -failed, ~skipped or !broken. With none it cannot be read.
+type table struct {
+	results map[string][]string
+	runs    []string
+}
+
+func (l *table) Run(_ context.Context, job Job) (Result, error) {
+	key := job.Tree.ID + strings.Join(job.Hidden, "")
+	lines := l.results[key]
+	if len(lines) == 0 {
+		return Result{}, fmt.Errorf("a run on %s was not expected", key)
+	}
+	l.results[key] = lines[min(1, len(lines)-1):]
+	l.runs = append(l.runs, string(job.Kind)+":"+key)
+	words := strings.Fields(lines[0])
+	result := Result{Run: events.Run{Command: job.Command, Status: events.Passed}}
+	if words[0] != "0" {
+		result.Run.Status = events.NotPassed
+	}
+	statuses := map[byte]runners.Status{'+': runners.Passed, '-': runners.Failed, '~': runners.Skipped, '!': runners.Failed}
+	for _, word := range words[1:] {
+		result.Report.Runners = []string{"table"}
+		if word != "none" {
+			test := runners.Test{Name: word[1:], Status: statuses[word[0]], Broken: word[0] == '!'}
+			result.Report.Tests = append(result.Report.Tests, test)
+		}
+	}
+	return result, nil
+}
+
+// Recall knows the head, as after the first try of the check.
+func (l *table) Recall(ctx context.Context, job Job) (Result, bool) {
+	if job.Tree.ID != "old/old" {
+		return Result{}, false
+	}
+	result, err := l.Run(ctx, job)
+	l.runs = l.runs[:len(l.runs)-1]
+	return result, err == nil
+}
+
+func (*table) WithTests(_ context.Context, code, tests events.Tree, keepNew bool) (workspace.Mix, error) {
+	source, own, _ := strings.Cut(code.ID, "/")
+	_, other, _ := strings.Cut(tests.ID, "/")
+	mix := workspace.Mix{Tree: events.Tree{ID: source + "/" + other}}
+	switch {
+	case own == other || own == "more" && keepNew:
+		mix.Tree = code
+	case own == "more":
+		mix.Added = []string{"new_test"}
+	default:
+		mix.Changed = []string{"old_test"}
+	}
+	return mix, nil
+}
+
+func summary(verdict events.Verdict) string {
+	words := []string{string(verdict.Status)}
+	for _, violation := range verdict.Violations {
+		words = append(words, string(violation.Rule))
+	}
+	if verdict.Tested {
+		words = append(words, "tested")
+	}
+	for i, names := range [][]string{verdict.Flaky, verdict.Known, verdict.ChangedTests} {
+		for _, name := range names {
+			words = append(words, []string{"flaky=", "known=", "changed="}[i]+name)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func TestVerdictsAndWhatTheyCost(t *testing.T) {
+	for _, row := range []struct {
+		name, work, flags, results, want string
+		runs                             int
+	}{
+		{"a step on the way", "new/old", "open", "old/old=0 +a; new/old=0 +a", "passed", 1},
+		{"a green suite proves nothing", "new/old", "", "old/old=0 +a; new/old=0 +a", "passed", 1},
+		{"tests are required", "new/old", "require", "old/old=0 +a; new/old=0 +a", "failed", 1},
+		{"a fix", "new/old", "", "old/old=1 -a; new/old=0 +a", "passed tested", 2},
+		{"a fix by luck", "new/old", "", "old/old=1 -a; new/old=0 +a, 1 -a", "failed flaky=a", 2},
+		{"a fix with a test", "new/more", "", "old/old=1 -a; new/more=0 +a +b; new/old=0 +a", "passed tested", 2},
+		{"a mended build", "new/old", "", "old/old=1 +a !cmd; new/old=0 +a", "passed tested", 2},
+		{"a feature", "new/more", "", "old/old=0 +a; new/more=0 +a +b; new/old=0 +a; old/more=1 !p", "passed tested", 3},
+		{"an idle test", "new/more", "", "old/old=0 +a; new/more=0 +a +b; new/old=0 +a; old/more=0 +a +b", "passed", 3},
+		{"coverage", "new/more", "", "old/old=0 +a; new/more=0 +a +b; new/old=1 +a; old/more=1 +a -b", "passed tested", 3},
+		{"a new project", "new/more", "", "old/old=5 none; new/more=0 +a", "passed tested", 2},
+		{"a bent test", "old/bent", "review", "old/old=1 -a; old/bent=0 +a", "failed red_test_changed", 2},
+		{"bent, by exit status", "old/bent", "review", "old/old=1; old/bent=0", "failed red_test_changed", 2},
+		{"a red test swapped", "new/old", "review", "old/old=1 -a; new/old=0 +b", "failed red_test_changed", 1},
+		{"a green test skipped", "new/old", "", "old/old=0 +a +b; new/old=0 +a ~b", "failed test_changed", 1},
+		{"a green test renamed by the code", "new/old", "", "old/old=0 +a1; new/old=0 +a2", "passed", 1},
+		{"no test runs", "new/old", "review", "old/old=0 +a; new/old=0 none", "failed", 1},
+		{"new behaviour", "new/bent", "", "old/old=0 +a; new/bent=0 +a; new/old=1 -a", "failed test_changed", 2},
+		{
+			"new behaviour, reviewed", "new/bent", "review", "old/old=0 +a; new/bent=0 +a; new/old=1 -a; old/bent=1 -a",
+			"passed tested changed=a", 3,
+		},
+		{"a person's approval", "old/bent", "approved", "old/old=1 -a; old/bent=0 +a", "passed", 2},
+		{"a flaky test", "new/old", "", "old/old=0 +a; new/old=1 -a, 0 +a", "passed flaky=a", 2},
+		{"a real failure", "new/old", "", "old/old=0 +a; new/old=1 -a", "failed", 2},
+		{"still red", "new/old", "", "old/old=1 -a; new/old=1 -a", "failed", 1},
+		{"a known failure", "new/old", "known", "old/old=1 -a +b; new/old=1 -a +b", "passed known=a", 1},
+		{"and a new one", "new/old", "known", "old/old=1 -a +b; new/old=1 -a -b", "failed", 2},
+		{"a known failure deleted", "old/bent", "known", "old/old=1 -a +b; old/bent=0 +b", "failed red_test_changed", 2},
+		{"hidden tests", "new/old", "hidden", "old/old=0 +a; new/old=0 +a; new/old+hidden=1 +a -h", "failed", 2},
+		{"bent before done-when", "new/bent", "final", "old/old=1 -a; new/bent=0 +a; new/old=1 -a", "failed", 2},
+	} {
+		t.Run(row.name, func(t *testing.T) {
+			lab := &table{results: map[string][]string{}}
+			for entry := range strings.SplitSeq(row.results, "; ") {
+				tree, results, _ := strings.Cut(entry, "=")
+				lab.results[tree] = strings.Split(results, ", ")
+			}
+			head := events.Tree{ID: "old/old"}
+			c := Case{
+				Work: events.Tree{ID: row.work}, Head: head, Without: head, Reference: head,
+				Command: events.Command{Shell: "test"}, ByAgent: true, Complete: row.flags != "open",
+				Reviewed: row.flags == "review", KnownFailures: row.flags == "known", RequireTests: row.flags == "require",
+				Final: row.flags == "final",
+			}
+			if row.flags == "approved" {
+				c.Reference = events.Tree{}
+			}
+			if row.flags == "hidden" {
+				c.Hidden = []string{"+hidden"}
+			}
+			verdict, err := Judge(t.Context(), lab, c)
+			if got := summary(verdict); err != nil || got != row.want || len(lab.runs) != row.runs {
+				t.Errorf("%s (%s) after %v, want %s after %d runs: %v", got, verdict.Reason, lab.runs, row.want, row.runs, err)
+			}
+		})
+	}
+}
