@@ -50,7 +50,7 @@ const maxOutput = 256 << 10
 func runCheck(ctx context.Context, job CheckJob) CheckResult {
 	output := proc.NewCapture(maxOutput)
 	if !job.Tests {
-		result := runCommand(ctx, job, output)
+		result := runCommand(ctx, job, job.Command, output)
 		result.Printed = output.Bytes()
 		return result
 	}
@@ -64,7 +64,9 @@ func runCheck(ctx context.Context, job CheckJob) CheckResult {
 	}
 	defer probe.Close()
 	job.Env = probe.Env()
-	result := runCommand(ctx, job, probe.Output(output))
+	hooked := job.Command
+	hooked.Shell = probe.Line(hooked.Shell)
+	result := runCommand(ctx, job, hooked, probe.Output(output))
 	result.Report, err = probe.Report()
 	if err != nil && result.Status == events.Passed {
 		return unread(err)
@@ -73,12 +75,13 @@ func runCheck(ctx context.Context, job CheckJob) CheckResult {
 	return result
 }
 
-func runCommand(ctx context.Context, job CheckJob, output io.Writer) CheckResult {
+// runCommand runs command, and records it as the job's own.
+func runCommand(ctx context.Context, job CheckJob, command events.Command, output io.Writer) CheckResult {
 	timed, cancel := context.WithTimeout(ctx, job.Timeout)
 	defer cancel()
 	started := time.Now()
 	exit, err := proc.Run(timed, proc.Spec{
-		Argv: protect.Argv(job.Command), Dir: job.Dir, Env: job.Env, Jail: job.Jail,
+		Argv: protect.Argv(command), Dir: job.Dir, Env: job.Env, Jail: job.Jail,
 		Stdin: bytes.NewReader(job.Stdin), Stdout: output, Stderr: output,
 	})
 	// A shell says "not found" or "not executable" with these, but so may a script that it runs.

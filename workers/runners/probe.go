@@ -17,6 +17,7 @@ type Probe struct {
 	env     []string
 	globs   []string
 	runners []runner
+	hooks   map[string]hook // by the variable that holds each
 	output  lines
 	began   time.Time       // by the clock that stamps files, which lags behind time.Now
 	read    map[string]bool // the report files that a runner has read

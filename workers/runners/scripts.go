@@ -37,7 +37,9 @@ func (scripts) attach(p *Probe) error {
 		search += string(os.PathListSeparator) + own
 	}
 	p.setenv("PYTHONPATH", search)
-	p.setenv("NODE_OPTIONS", strings.TrimSpace(p.getenv("NODE_OPTIONS")+" --require "+strconv.Quote(node)))
+	require := "--require " + strconv.Quote(node)
+	p.setenv("NODE_OPTIONS", strings.TrimSpace(p.getenv("NODE_OPTIONS")+" "+require))
+	p.hooks = map[string]hook{"PYTHONPATH": {filepath.Dir(python), ":"}, "NODE_OPTIONS": {require, `\ `}}
 	p.setenv(projectVariable, p.dir)
 	return nil
 }

@@ -172,7 +172,7 @@ func runScript(t *testing.T, files map[string]string, command string, env ...str
 	}
 	defer probe.Close()
 	var out bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), "sh", "-c", command)
+	cmd := exec.CommandContext(t.Context(), "sh", "-c", probe.Line(command))
 	cmd.Dir = dir
 	cmd.Env = probe.Env()
 	cmd.Stdout = probe.Output(&out)
@@ -243,5 +243,20 @@ unset LOOPX_TEST_RESULTS; python3 -c 'print(1)'; node -p '"2"'`
 	report, out, exit := runScript(t, files, command, "PYTHONPATH=own", "NODE_OPTIONS=--require ./own.js")
 	if out != "site\npreload\n1\n2\n" || exit != 0 || len(report.Runners) > 0 {
 		t.Errorf("got %+v and exit status %d after\n%s", report, exit, out)
+	}
+}
+
+func TestScriptsAreReadWhenTheLineSetsTheirVariables(t *testing.T) {
+	t.Parallel()
+	files := map[string]string{
+		"my src/lib.py": "",
+		"test_a.py":     "import lib, unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n",
+		"own.js":        "global.word = 1",
+		"a.test.js":     "require('node:test')('a', () => word)",
+	}
+	const command = `PYTHONPATH="my src" python3 -m unittest && export NODE_OPTIONS='-r ./own.js' && node --test`
+	report, out, exit := runScript(t, files, command)
+	if exit != 0 || len(report.Tests) != 2 || len(report.Runners) != 2 {
+		t.Errorf("got %q and exit status %d after\n%s", report, exit, out)
 	}
 }

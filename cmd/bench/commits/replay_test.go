@@ -29,6 +29,7 @@ echo 3 > b; commit breakage
 echo true > tests/b_test.sh; commit bend
 echo locked > locked; commit protected
 echo words > README; commit docs
+commit empty
 `
 
 func TestEachCommitIsGivenItsFate(t *testing.T) {
@@ -55,10 +56,10 @@ func TestEachCommitIsGivenItsFate(t *testing.T) {
 	for _, r := range rows {
 		fates = append(fates, r.fate)
 	}
-	if want := []fate{completed, red, atTestRule, atProtected, completed}; !slices.Equal(fates, want) {
+	if want := []fate{completed, red, atTestRule, atProtected, completed, completed}; !slices.Equal(fates, want) {
 		t.Errorf("got %q, want %q", fates, want)
 	}
-	for _, want := range []string{"Stopped for a person: 2 of 4", "1 tested", "1 with runs of the suite: 1"} {
+	for _, want := range []string{"Stopped for a person: 2 of 5", "1 tested", "1 with runs of the suite: 1"} {
 		if got := summary(rows); !strings.Contains(got, want) {
 			t.Errorf("no %q in\n%s", want, got)
 		}
