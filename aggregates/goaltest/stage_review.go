@@ -25,7 +25,11 @@ func (s *Stage) review(turn *state.Turn, a arguments) error {
 		Attempt: a.number("lease", turn.Review.Attempt),
 		Usage:   events.Usage{InputTokens: int64(a.number("review-tokens", 0)), Unknown: a.has("review-unmetered")},
 	}
-	switch answer := a.word("review"); answer {
+	answer := a.word("review")
+	if aggregates.KillsReviewers(turn) {
+		answer = string(events.EnvironmentFault) // a worker gives up too
+	}
+	switch answer {
 	case "", string(events.Approve):
 		report.Review = &events.Review{Verdict: events.Approve}
 	case string(events.Revise):
