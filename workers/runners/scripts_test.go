@@ -2,37 +2,15 @@ package runners
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
+
+	"loopx/workers/runners/runnerstest"
 )
-
-const installScriptRunners = `
-python3 -m venv python
-python/bin/pip install --quiet pytest==9.2.0 pytest-xdist==3.9.0 &
-npm install --silent --no-audit --no-fund --ignore-scripts --prefix . jest@30.5.2 mocha@12.0.3 vitest@4.1.12
-wait $!
-touch done`
-
-var scriptRunners = sync.OnceValues(func() (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	digest := sha256.Sum256([]byte(installScriptRunners))
-	dir := filepath.Join(cache, "loopx", fmt.Sprintf("test-scripts-%x", digest[:4]))
-	script := `[ ! -f "$0/done" ] || exit 0; rm -rf "$0"; mkdir -p "$0"; cd "$0"` + installScriptRunners
-	if out, err := exec.Command("sh", "-ec", script, dir).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%w\n%s", err, out)
-	}
-	return dir, nil
-})
 
 // scriptCase is a project, and commands that all give the same report of it.
 type scriptCase struct {
@@ -204,11 +182,7 @@ func TestScriptsReadEachRunner(t *testing.T) {
 		t.Skip("installs test runners")
 	}
 	t.Parallel()
-	tools, err := scriptRunners()
-	if err != nil {
-		t.Fatal(err)
-	}
-	search := "PATH=" + tools + "/python/bin:" + tools + "/node_modules/.bin:" + os.Getenv("PATH")
+	search := "PATH=" + runnerstest.Folders(t) + ":" + os.Getenv("PATH")
 	for _, c := range scriptCases {
 		t.Run(c.runner, func(t *testing.T) {
 			t.Parallel()
