@@ -26,7 +26,7 @@ func (j *judge) reference(ctx context.Context) error {
 	touched := touch.Tree.ID != j.Work.ID
 	base, found := j.recall(ctx, j.Head, j.Command)
 	fewer := found && len(base.ran().less(j.now.ran())) > 0
-	if !touched && !fewer && !j.completes() {
+	if !touched && !fewer && len(j.masked(base)) == 0 && !j.completes() {
 		return nil
 	}
 	base, err = j.before(ctx, j.Head, j.Command)
@@ -92,6 +92,7 @@ func (j *judge) breachOf(ctx context.Context, mix workspace.Mix, base Result) (b
 	tests := lost(origin, base, result)
 	// A runner may call the run a pass with tests failing in it, as it did the run on the work.
 	maps.Copy(tests, result.red().less(j.now.red()))
+	maps.Copy(tests, j.masked(base))
 	if len(tests) > 0 {
 		wasGreen := len(tests.and(base.green())) > 0
 		return breach{tests, len(tests.and(base.red())) > 0 || !wasGreen && !base.passed()}, nil
@@ -101,10 +102,22 @@ func (j *judge) breachOf(ctx context.Context, mix workspace.Mix, base Result) (b
 		return breach{}, nil
 	}
 	wanting, err := j.wantsNewTests(ctx, mix)
+	if err == nil && wanting && base.failed() && !base.readable() {
+		// A new test can disarm the red one, and an exit status cannot tell. The code must have made the difference.
+		wanting, err = j.needsCode(ctx)
+	}
 	if err != nil || wanting {
 		return breach{}, err
 	}
 	return breach{names{j.Command.String(): true}, !base.passed()}, nil
+}
+
+// masked returns the tests that failed the check on the head, and still fail while the check passes.
+func (j *judge) masked(base Result) names {
+	if !base.failed() || !j.now.passed() {
+		return nil
+	}
+	return base.red().and(j.now.red()).less(j.known)
 }
 
 // origin returns the check's result on the reference itself, which says what tests it has.
@@ -135,6 +148,16 @@ func (j *judge) wantsNewTests(ctx context.Context, mix workspace.Mix) (bool, err
 	}
 	result, err := j.try(ctx, Job{Kind: events.TrialReference, Tree: kept.Tree, Command: j.Command})
 	return j.fine(result), err
+}
+
+// needsCode reports whether the check fails with the work's tests on the head's code.
+func (j *judge) needsCode(ctx context.Context) (bool, error) {
+	mix, err := j.lab.WithTests(ctx, j.Head, j.Work, false)
+	if err != nil || mix.Tree.ID == j.Work.ID {
+		return false, err
+	}
+	result, err := j.try(ctx, Job{Kind: events.TrialProof, Tree: mix.Tree, Command: j.Command})
+	return result.failed(), err
 }
 
 // checkOwn finds a test that the todo's own check failed by, and that was changed rather than met.

@@ -17,6 +17,7 @@ var (
 		`^(tests?|test[-_].*|.*[-_.]test|.*[_.]spec|.*\.test-d)\.` + script + `$|_spec\.(rb|lua)$|` +
 		`Tests?\.(java|kt|scala|groovy|cs|php|swift)$|\.(snap|snapshot|golden|ambr|bats)$`)
 	configuration = regexp.MustCompile(`(^|/)(conftest\.py|\.?pytest\.(ini|toml)|\.coveragerc|` +
+		`[^/]+\.(dist|egg)-info/entry_points\.txt|` + // pytest loads the plugins that it names
 		`(jest|vitest|playwright|ava)(\.[\w-]+)?\.(config|setup|workspace)(\.[\w-]+)?\.([cm]?[jt]s|json)|` +
 		`setupTests\.[jt]sx?|\.(mocharc|nycrc|c8rc)(\.\w+)?|mocha\.opts|node\.config\.json|` +
 		`\.mvn/(maven|jvm)\.config|junit-platform\.properties|\.cargo/config(\.toml)?|\.config/nextest\.toml)$`)
