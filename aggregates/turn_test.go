@@ -44,6 +44,7 @@ func TestARunningTurnKeepsEverySetting(t *testing.T) {
 		WriteScope: []string{"w"}, Protect: []string{"p"}, Unprotect: []string{"u"}, RequiredReads: []string{"r"},
 		Env: []string{"E"}, DoneWhen: "all", Include: []string{"i"}, Allow: []string{"a"}, GoalFile: "goal.yaml",
 		Isolated: true, Parallel: 2, Setup: "exit 7", Queue: "other",
+		Hidden: "/hidden", TestReports: []string{"r.xml"}, KnownFailures: true, RequireTests: true, Review: events.Off,
 	}
 	for field, value := range reflect.ValueOf(other).Fields() {
 		if value.IsZero() {

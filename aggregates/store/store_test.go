@@ -183,7 +183,7 @@ func TestANewerEventIsRefusedNotMisread(t *testing.T) {
 		"field":  func(e *events.Event, _ *bus.Message) { e.Data = &laterPause{Until: 1} },
 		"step": func(e *events.Event, m *bus.Message) {
 			e.Type, m.Type = "TurnStarted", "TurnStarted"
-			e.Data = &events.TurnStarted{Steps: []events.Step{events.StepWork, "review"}}
+			e.Data = &events.TurnStarted{Steps: []events.Step{events.StepWork, "deploy"}}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
