@@ -53,7 +53,7 @@ func TestARunningTurnKeepsEverySetting(t *testing.T) {
 	}
 	queue := s.Goal.Turns[0].Queue
 	do(t, s, aggregates.ConfigureGoal{Objective: "other", Settings: other})
-	lines := []string{"edit a text=other accept=other", "claim", "report progress changed", "take", "judge"}
+	lines := []string{"edit a text=other accept=other", "claim", "report progress changed", "take", "judge", "review"}
 	for _, line := range lines {
 		play(t, s, line)
 		if now := fmt.Sprintf("%+v", s.Goal.Turns[0].Spec); now != began {

@@ -37,7 +37,8 @@ func (g *Goal) measure(trial events.Trial) {
 		}))
 		kept = slices.Delete(kept, oldest, oldest+1)
 	}
-	g.Measures = append(kept, trial)
+	kept = append(kept, trial)
+	g.Measures = kept
 }
 
 func (g *Goal) measureVerdict(verdict *events.Verdict) {
