@@ -231,6 +231,6 @@ func TestScriptsAreReadWhenTheLineSetsTheirVariables(t *testing.T) {
 	const command = `PYTHONPATH="my src" python3 -m unittest && export NODE_OPTIONS='-r ./own.js' && node --test`
 	report, out, exit := runScript(t, files, command)
 	if exit != 0 || len(report.Tests) != 2 || len(report.Runners) != 2 {
-		t.Errorf("got %q and exit status %d after\n%s", report, exit, out)
+		t.Errorf("got %v and exit status %d after\n%s", report, exit, out)
 	}
 }
