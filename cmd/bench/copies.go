@@ -16,23 +16,36 @@ type copyTimes struct{ first, warm, firstIsolated, warmIsolated, worktree time.D
 // measureCopies times turns on projects with dependencies, beside a fresh git worktree of each.
 func measureCopies(b *bench) {
 	w := b.newWorld()
-	large, huge := w.timeCopies("large", b.largeFiles), w.timeCopies("huge", 10*b.largeFiles)
-	t := table{{"`turn run-once`", count(b.largeFiles) + " files", "Target", "Ten times that", "Target"}}
-	row := func(name string, large, huge time.Duration, verdict string) {
-		growth := ratio(huge, large)
-		t.add(name, millis(large), verdict, millis(huge)+", "+times(growth), target("10x", growth <= 10))
-	}
+	large := w.timeCopies("large", b.largeFiles)
 	warm := func(took time.Duration) string {
 		return target("200 ms, half a worktree", took <= min(200*time.Millisecond, large.worktree/2))
 	}
 	first := func(took time.Duration) string { return target("5 s", took <= 5*time.Second) }
-	row("Warm", large.warm, huge.warm, warm(large.warm))
-	row("Warm, isolated", large.warmIsolated, huge.warmIsolated, warm(large.warmIsolated))
-	row("First", large.first, huge.first, first(large.first))
-	row("First, isolated, with `goal create`", large.firstIsolated, huge.firstIsolated, first(large.firstIsolated))
-	t.add("`git worktree add`", millis(large.worktree), "", millis(huge.worktree), "")
-	t.print("Copies", fmt.Sprintf("Each project also has 1.2 ignored files in node_modules for each tracked one, "+
-		"which a worktree lacks. Warm turns and worktrees are medians of %d; a first turn is one run.", b.runs/3))
+	t := table{{"`turn run-once`", "Took", "Target"}}
+	t.add("Warm", millis(large.warm), warm(large.warm))
+	t.add("Warm, isolated", millis(large.warmIsolated), warm(large.warmIsolated))
+	t.add("First", millis(large.first), first(large.first))
+	t.add("First, isolated, with `goal create`", millis(large.firstIsolated), first(large.firstIsolated))
+	t.add("`git worktree add`", millis(large.worktree), "")
+	const method = "There are also 1.2 ignored files for each tracked one, which a worktree lacks. " +
+		"Warm turns and worktrees are medians of %d; a first turn is one run."
+	t.print("Copies of "+count(b.largeFiles)+" files", fmt.Sprintf(method, b.runs/3))
+	if b.chosen("copies", "huge") {
+		printGrowth(large, w.timeCopies("huge", 10*b.largeFiles))
+	}
+}
+
+func printGrowth(large, huge copyTimes) {
+	t := table{{"`turn run-once`", "Took", "Growth", "Target"}}
+	row := func(name string, large, huge time.Duration) {
+		growth := ratio(huge, large)
+		t.add(name, millis(huge), times(growth), target("10x", growth <= 10))
+	}
+	row("Warm", large.warm, huge.warm)
+	row("Warm, isolated", large.warmIsolated, huge.warmIsolated)
+	row("First", large.first, huge.first)
+	row("First, isolated", large.firstIsolated, huge.firstIsolated)
+	t.print("Copies of ten times that", "A worktree took "+millis(huge.worktree)+".")
 }
 
 func (w *world) timeCopies(name string, files int) copyTimes {

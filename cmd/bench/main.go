@@ -38,7 +38,7 @@ type section struct {
 var sections = []section{
 	{"engines", []string{"fleet", "apart", "session", "scale", "dbos", "temporal"}, measureEngines},
 	{"processes", []string{"commands", "dsh"}, measureProcesses},
-	{"copies", nil, measureCopies},
+	{"copies", []string{"large", "huge"}, measureCopies},
 	{"replay", nil, measureReplay},
 	{"idle", nil, measureIdle},
 	{"soak", nil, measureSoak},
