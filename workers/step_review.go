@@ -45,7 +45,8 @@ func (s reviewStep) take(ctx context.Context, g *state.Goal, turn *state.Turn) (
 	}
 	report.Attempt = claim.Attempt
 	// What it cost is recorded even if this process is being stopped.
-	_, err = s.Log.do(context.WithoutCancel(ctx), bus.Worker, g.ID, aggregates.ReportReview{TurnID: turn.ID, Reviewed: report})
+	ctx = context.WithoutCancel(ctx)
+	_, err = s.Log.do(ctx, bus.Worker, g.ID, aggregates.ReportReview{TurnID: turn.ID, Reviewed: report})
 	return time.Time{}, err
 }
 

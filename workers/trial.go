@@ -76,13 +76,14 @@ func (l *lab) vet(ctx context.Context, first CheckResult) error {
 		return errors.New(strings.TrimSpace(fmt.Sprintf("no turn was run: %s. %s\n%s", why, way, output)))
 	}
 	lacksRunner := first.ExitCode == 127 && noProgram.Match(first.Printed) || noModule.Match(first.Printed)
+	namesFailures := first.Tests != nil && first.Tests.Failed > 0
 	switch {
 	case first.Status == events.Inconclusive:
 		return stop(first.Problem, "Make it end by itself, or give it longer: "+set+" --validation-timeout-seconds N")
 	case first.Status == events.Unavailable || first.Status == events.NotPassed && lacksRunner:
 		once := words.Command(l.goal.ID, "turn run-once --execute")
 		return stop("the check cannot find its runner", "Install it; or, if that is the agent's job, begin with: "+once)
-	case l.turn.Settings.KnownFailures && first.Status == events.NotPassed && (first.Tests == nil || first.Tests.Failed == 0):
+	case l.turn.Settings.KnownFailures && first.Status == events.NotPassed && !namesFailures:
 		return stop("--known-failures needs the names of the failing tests, and the check gave none",
 			"If it can write JUnit XML: "+set+" --test-report GLOB")
 	}

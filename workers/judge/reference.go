@@ -54,7 +54,9 @@ func (j *judge) reference(ctx context.Context) error {
 }
 
 func changesOf(touch workspace.Mix, base, now Result) events.TestChanges {
-	changes := events.TestChanges{Added: Listed(touch.Added), Changed: Listed(touch.Changed), Removed: Listed(touch.Removed)}
+	changes := events.TestChanges{
+		Added: Listed(touch.Added), Changed: Listed(touch.Changed), Removed: Listed(touch.Removed),
+	}
 	if !now.readable() {
 		return changes
 	}
@@ -166,7 +168,8 @@ func (j *judge) checkOwn(ctx context.Context, mix workspace.Mix, broken *breach)
 		return nil
 	}
 	base, err := j.before(ctx, j.Head, j.Own)
-	if err != nil || !base.failed() || len(base.red()) == 0 && (base.readable() || len(mix.Changed)+len(mix.Removed) == 0) {
+	onlyAdded := len(mix.Changed)+len(mix.Removed) == 0
+	if err != nil || !base.failed() || len(base.red()) == 0 && (base.readable() || onlyAdded) {
 		return err
 	}
 	result, err := j.try(ctx, Job{Kind: events.TrialReference, Tree: mix.Tree, Command: j.Own})

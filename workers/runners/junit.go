@@ -56,7 +56,8 @@ func (p *Probe) readReports(runner string, files []string) Report {
 		tests, err := readJUnit(file)
 		if err != nil {
 			name := strings.TrimPrefix(file, p.dir+"/")
-			tests = append(tests, Test{Name: name, Status: Failed, Broken: true, Output: "cannot read it as JUnit XML: " + err.Error()})
+			output := "cannot read it as JUnit XML: " + err.Error()
+			tests = append(tests, Test{Name: name, Status: Failed, Broken: true, Output: output})
 		}
 		report.Runners = []string{runner}
 		for _, test := range tests {

@@ -58,7 +58,8 @@ func Bind(flags *pflag.FlagSet, s *events.Settings, dir string) {
 		"a `directory` of tests, outside the project, that no agent sees and that must pass before the goal is done")
 	flags.StringArrayVar(&s.TestReports, "test-report", s.TestReports,
 		"a `glob` of JUnit XML that the checks write; repeatable")
-	flags.BoolVar(&s.KnownFailures, "known-failures", s.KnownFailures, "let the tests that fail at the start go on failing")
+	flags.BoolVar(&s.KnownFailures, "known-failures", s.KnownFailures,
+		"let the tests that fail at the start go on failing")
 	flags.BoolVar(&s.RequireTests, "require-tests", s.RequireTests,
 		"complete a todo only if a test fails without its work")
 	text(flags, &s.Review, "review", "have a fresh session review the work: on or off (default: on, but for generic-cli)")
