@@ -88,7 +88,8 @@ func TestHopelessHostsAreStopped(t *testing.T) {
 		turns           int
 	}{
 		"always waits":    {`result wait`, "true", events.GateStalled, 3},
-		"changes nothing": {`result validated_completion`, "true", events.GateStalled, 3},
+		"changes nothing": {`result validated_progress`, "true", events.GateStalled, 3},
+		"needs no change": {`result validated_completion`, "true", events.GateUnchanged, 1},
 		"never passes":    {`echo more >> file; result validated_completion`, "false", events.GateFailing, 5},
 	} {
 		t.Run(name, func(t *testing.T) {
