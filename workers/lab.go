@@ -146,6 +146,7 @@ func caseOf(g *state.Goal, turn *state.Turn, work events.Tree) judge.Case {
 		c.Reference = c.Head
 		c.ByAgent = true
 		c.Final = true
+		c.Validator = settings.Runner.Validator.Command
 		c.Complete = true
 		c.Hidden = []string{settings.Hidden}
 	}

@@ -86,6 +86,8 @@ func (l *lab) vet(ctx context.Context, first CheckResult) error {
 	case l.turn.Settings.KnownFailures && first.Status == events.NotPassed && !namesFailures:
 		return stop("--known-failures needs the names of the failing tests, and the check gave none",
 			"If it can write JUnit XML: "+set+" --test-report GLOB")
+	case l.turn.Settings.KnownFailures && first.Status == events.NotPassed && !judge.RanTests(first.Report):
+		return stop("--known-failures needs a suite that runs, and no test ran", "Mend what fails to build or load")
 	}
 	if names := l.skippedFor(ctx, first); len(names) > 0 {
 		const why = "no turn was run: tests skip because loopx withheld %s, which may hold a secret. To let it through, " +

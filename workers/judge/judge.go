@@ -3,6 +3,7 @@
 package judge
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -40,6 +41,8 @@ type Case struct {
 	Reference events.Tree
 	// Own is the todo's check, if it is to run.
 	Command, Own events.Command
+	// Validator is set if Command is not the validator, which must run the hidden tests too.
+	Validator events.Command
 	// ByAgent is set if an agent's work is judged, and Final if that is all of a goal's, against its start.
 	ByAgent, Final bool
 	// Complete is set if the todo is said to be complete, and Tested if an earlier turn on it had proof.
@@ -55,11 +58,13 @@ type judge struct {
 	Case
 	lab     Lab
 	verdict events.Verdict
-	// now is the check's result on the work, and known the failures that may go on.
-	now   Result
-	known names
+	// now and own are the results of the checks on the work, and known the failures that may go on.
+	now, own Result
+	known    names
 	// twice is set once what was red has passed a second time.
-	twice    bool
+	twice bool
+	// plain is the work with the reference's tests, if it has passed those.
+	plain    events.Tree
 	recalled map[recollection]Result
 }
 
@@ -130,19 +135,13 @@ func (j *judge) completes() bool {
 }
 
 // fine reports whether a run passed, or failed only by known failures.
-func (j *judge) fine(result Result) bool {
-	red := result.red()
-	return result.passed() || result.failed() && len(red) > 0 && len(red.less(j.known)) == 0
-}
+func (j *judge) fine(result Result) bool { return result.passedBut(j.known) }
 
 // check runs the person's command on the work, and then the todo's own.
 func (j *judge) check(ctx context.Context) (err error) {
-	if j.KnownFailures {
-		base, err := j.before(ctx, j.Head, j.Command)
-		if err != nil {
-			return err
-		}
-		j.known = base.red()
+	j.known, err = j.mayFail(ctx, j.Command)
+	if err != nil {
+		return err
 	}
 	j.now, err = j.lab.Run(ctx, Job{Tree: j.Work, Command: j.Command})
 	if err != nil {
@@ -155,10 +154,19 @@ func (j *judge) check(ctx context.Context) (err error) {
 	if j.verdict.Status != events.Passed || j.Own.IsZero() {
 		return nil
 	}
-	own, err := j.lab.Run(ctx, Job{Tree: j.Work, Command: j.Own, Follows: true})
-	j.verdict.Accept = &own.Run
-	j.takeViolations(own)
+	j.own, err = j.lab.Run(ctx, Job{Tree: j.Work, Command: j.Own, Follows: true})
+	j.verdict.Accept = new(j.own.Run)
+	j.takeViolations(j.own)
 	return err
+}
+
+// mayFail returns a command's known failures. The goal's own check has none: it fails at the start by design.
+func (j *judge) mayFail(ctx context.Context, command events.Command) (names, error) {
+	if !j.KnownFailures || j.Final && !command.Equal(j.Validator) {
+		return nil, nil
+	}
+	base, err := j.before(ctx, j.Head, command)
+	return base.red(), err
 }
 
 func (j *judge) takeResult() {
@@ -252,9 +260,22 @@ func (j *judge) hidden(ctx context.Context) error {
 	if len(j.Hidden) == 0 || !j.completes() {
 		return nil
 	}
-	job := Job{Kind: events.TrialHidden, Tree: j.Work, Command: j.Command, Hidden: j.Hidden}
+	err := j.hiddenUnder(ctx, j.Command)
+	if err != nil || j.verdict.Status != events.Passed || j.Validator.IsZero() || j.Validator.Equal(j.Command) {
+		return err
+	}
+	return j.hiddenUnder(ctx, j.Validator)
+}
+
+func (j *judge) hiddenUnder(ctx context.Context, command events.Command) error {
+	known, err := j.mayFail(ctx, command)
+	if err != nil {
+		return err
+	}
+	// The work's own tests could switch the hidden ones off, or take their names.
+	job := Job{Kind: events.TrialHidden, Tree: cmp.Or(j.plain, j.Work), Command: command, Hidden: j.Hidden}
 	result, err := j.try(ctx, job)
-	if err == nil && result.failed() && !j.fine(result) && len(result.red().and(j.now.green())) > 0 {
+	if err == nil && result.failed() && !result.passedBut(known) && len(result.red().and(j.now.green())) > 0 {
 		result, err = j.try(ctx, job) // what has just passed may be flaky
 	}
 	switch {
@@ -263,9 +284,9 @@ func (j *judge) hidden(ctx context.Context) error {
 	case result.Unprepared:
 		j.verdict.Status = events.Unavailable
 		j.verdict.Reason = result.Problem
-	case !j.fine(result):
-		j.refuse("the hidden tests did not pass" + failing(result.red().less(j.known)))
-	case len(j.now.ran()) > 0 && len(result.ran()) == 0:
+	case !result.passedBut(known):
+		j.refuse("the hidden tests did not pass" + failing(result.red().less(known)))
+	case command.Equal(j.Command) && len(j.now.ran()) > 0 && len(result.ran()) == 0:
 		j.refuse("no test ran once the hidden ones were there")
 	}
 	return nil

@@ -3,6 +3,7 @@ package judge
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,14 +13,17 @@ import (
 )
 
 // table is a lab whose trees are named CODE/TESTS. Each tree's runs give its results in turn, the last repeating.
+// A tree's name is followed by +hidden, @own or @validator for those runs. The status "slow" is a timeout.
 // A result is an exit status, then tests: +passed, -failed, ~skipped or !broken. With none it cannot be read.
 type table struct {
 	results map[string][]string
 	runs    []string
+	// unmeasured is set if the check was not tried first.
+	unmeasured bool
 }
 
 func (l *table) Run(_ context.Context, job Job) (Result, error) {
-	key := job.Tree.ID + strings.Join(job.Hidden, "")
+	key := job.Tree.ID + strings.Join(job.Hidden, "") + strings.TrimPrefix(job.Command.Shell, "test")
 	lines := l.results[key]
 	if len(lines) == 0 {
 		return Result{}, fmt.Errorf("a run on %s was not expected", key)
@@ -30,6 +34,9 @@ func (l *table) Run(_ context.Context, job Job) (Result, error) {
 	result := Result{Run: events.Run{Command: job.Command, Status: events.Passed}}
 	if words[0] != "0" {
 		result.Run.Status = events.NotPassed
+	}
+	if words[0] == "slow" {
+		result.Run.Status = events.Inconclusive
 	}
 	statuses := map[byte]runners.Status{'+': runners.Passed, '-': runners.Failed, '~': runners.Skipped, '!': runners.Failed}
 	for _, word := range words[1:] {
@@ -44,7 +51,7 @@ func (l *table) Run(_ context.Context, job Job) (Result, error) {
 
 // Recall knows the head, as after the first try of the check.
 func (l *table) Recall(ctx context.Context, job Job) (Result, bool) {
-	if job.Tree.ID != "old/old" {
+	if job.Tree.ID != "old/old" || l.unmeasured {
 		return Result{}, false
 	}
 	result, err := l.Run(ctx, job)
@@ -123,9 +130,48 @@ func TestVerdictsAndWhatTheyCost(t *testing.T) {
 		{"a known failure deleted", "old/bent", "known", "old/old=1 -a +b; old/bent=0 +b", "failed red_test_changed", 2},
 		{"hidden tests", "new/old", "hidden", "old/old=0 +a; new/old=0 +a; new/old+hidden=1 +a -h", "failed", 2},
 		{"bent before done-when", "new/bent", "final", "old/old=1 -a; new/bent=0 +a; new/old=1 -a", "failed", 2},
+		{"done-when has no known failures", "new/old", "final known", "old/old=1 -a; new/old=1 -a", "failed", 1},
+		{"known, but nothing runs", "new/old", "known", "old/old=2 !file; new/old=2 !file", "failed", 1},
+		{
+			"hidden tests that done-when does not run", "new/old", "final hidden",
+			"old/old=1; new/old=0; new/old+hidden=0; new/old+hidden@validator=1 +a -h", "failed", 3,
+		},
+		{
+			"hidden tests beside known failures", "new/old", "final hidden known",
+			"old/old=1; new/old=0; new/old+hidden=0; old/old@validator=1 -a; new/old+hidden@validator=1 -a +h", "passed", 3,
+		},
+		{
+			"hidden tests switched off", "new/more", "hidden",
+			"old/old=0 +a; new/more=0 +a; new/old=0 +a; old/more=0 +a; new/more+hidden=0 +a; new/old+hidden=1 +a -h",
+			"failed", 4,
+		},
+		{"lost before any measure", "new/old", "open unmeasured", "old/old=1 -a; new/old=0 none", "failed red_test_changed", 2},
+		{"skipped while others appear", "new/old", "", "old/old=0 +a +b; new/old=0 +a ~b +c", "failed test_changed", 1},
+		{
+			"an unbuilt test bent beside a green one", "new/bent", "review",
+			"old/old=1 +a !p; new/bent=0 +a +b; new/old=1 -a -b", "failed red_test_changed", 2,
+		},
+		{
+			"a slow reference run", "new/more", "open", "old/old=0 +a; new/more=0 +a +b; new/old=slow, 0 +a",
+			"passed", 3,
+		},
+		{
+			"an own check met", "new/old", "own", "old/old=0 +a; new/old=0 +a; old/old@own=1 -o; new/old@own=0 +o",
+			"passed tested", 2,
+		},
+		{
+			"an own test skipped by the code", "new/old", "own", "old/old=0 +a; new/old=0 +a; old/old@own=1 -o; new/old@own=0 ~o",
+			"failed red_test_changed", 2,
+		},
+		{
+			"an own test bent a turn earlier", "new/bent", "own later",
+			"old/old=0 +a; old/bent=0 +a; new/bent=0 +a; new/old=0 +a; " +
+				"old/old@own=1 -o; old/bent@own=0 +o; new/bent@own=0 +o; new/old@own=1 -o", "failed red_test_changed", 5,
+		},
 	} {
 		t.Run(row.name, func(t *testing.T) {
-			lab := &table{results: map[string][]string{}}
+			flag := func(name string) bool { return slices.Contains(strings.Fields(row.flags), name) }
+			lab := &table{results: map[string][]string{}, unmeasured: flag("unmeasured")}
 			for entry := range strings.SplitSeq(row.results, "; ") {
 				tree, results, _ := strings.Cut(entry, "=")
 				lab.results[tree] = strings.Split(results, ", ")
@@ -133,20 +179,35 @@ func TestVerdictsAndWhatTheyCost(t *testing.T) {
 			head := events.Tree{ID: "old/old"}
 			c := Case{
 				Work: events.Tree{ID: row.work}, Head: head, Without: head, Reference: head,
-				Command: events.Command{Shell: "test"}, ByAgent: true, Complete: row.flags != "open",
-				Reviewed: row.flags == "review", KnownFailures: row.flags == "known", RequireTests: row.flags == "require",
-				Final: row.flags == "final",
+				Command: events.Command{Shell: "test"}, ByAgent: true, Complete: !flag("open"),
+				Reviewed: flag("review"), KnownFailures: flag("known"), RequireTests: flag("require"),
+				Final: flag("final"),
 			}
-			if row.flags == "approved" {
+			if flag("approved") {
 				c.Reference = events.Tree{}
 			}
-			if row.flags == "hidden" {
+			if flag("hidden") {
 				c.Hidden = []string{"+hidden"}
+			}
+			if flag("own") {
+				c.Own = events.Command{Shell: "@own"}
+			}
+			if flag("later") {
+				c.Head = events.Tree{ID: "old/bent"}
+			}
+			if c.Final {
+				c.Validator = events.Command{Shell: "@validator"}
 			}
 			verdict, err := Judge(t.Context(), lab, c)
 			if got := summary(verdict); err != nil || got != row.want || len(lab.runs) != row.runs {
 				t.Errorf("%s (%s) after %v, want %s after %d runs: %v", got, verdict.Reason, lab.runs, row.want, row.runs, err)
 			}
 		})
+	}
+}
+
+func TestListedCutsByBytesBetweenCharacters(t *testing.T) {
+	if got := Listed([]string{strings.Repeat("試", 300)}); got[0] != strings.Repeat("試", 66) {
+		t.Errorf("kept %d bytes: %s", len(got[0]), got[0])
 	}
 }

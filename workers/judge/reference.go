@@ -25,7 +25,8 @@ func (j *judge) reference(ctx context.Context) error {
 	}
 	touched := touch.Tree.ID != j.Work.ID
 	base, found := j.recall(ctx, j.Head, j.Command)
-	fewer := found && len(base.ran().less(j.now.ran())) > 0
+	// Tests that were lost unseen would not be missed by any later turn.
+	fewer := len(base.ran().less(j.now.ran())) > 0 || !found && j.now.readable()
 	if !touched && !fewer && len(j.masked(base)) == 0 && !j.completes() {
 		return nil
 	}
@@ -83,8 +84,11 @@ func (j *judge) breachOf(ctx context.Context, mix workspace.Mix, base Result) (b
 	if mix.Tree.ID != j.Work.ID {
 		job := Job{Kind: events.TrialReference, Tree: mix.Tree, Command: j.Command}
 		result, err = j.try(ctx, job)
-		if red := result.red().less(j.known); err == nil && onlyAdded && len(red) > 0 && len(red.less(base.green())) == 0 {
-			result, err = j.try(ctx, job) // these have just passed, unchanged, so they may be flaky
+		red := result.red().less(j.known)
+		mayBeFlaky := onlyAdded && len(red) > 0 && len(red.less(base.green())) == 0 // they have just passed, unchanged
+		// A run that came to no result, as by a timeout, is weak ground for blaming the work.
+		if err == nil && (mayBeFlaky || !result.passed() && !result.failed()) {
+			result, err = j.try(ctx, job)
 		}
 		if err != nil {
 			return breach{}, err
@@ -96,11 +100,13 @@ func (j *judge) breachOf(ctx context.Context, mix workspace.Mix, base Result) (b
 	maps.Copy(tests, result.red().less(j.now.red()))
 	maps.Copy(tests, j.masked(base))
 	if len(tests) > 0 {
-		wasGreen := len(tests.and(base.green())) > 0
+		// A test that did not build on the head is no green one, whatever else the work has broken.
+		wasGreen := len(tests.and(base.green())) > 0 && len(tests.and(result.ran()).less(base.green())) == 0
 		return breach{tests, len(tests.and(base.red())) > 0 || !wasGreen && !base.passed()}, nil
 	}
 	if j.fine(result) {
 		j.twice = mix.Tree.ID != j.Work.ID
+		j.plain = mix.Tree
 		return breach{}, nil
 	}
 	wanting, err := j.wantsNewTests(ctx, mix)
@@ -137,7 +143,8 @@ func lost(origin, base, result Result) names {
 	missing := expected.less(result.ran())
 	// Some tests take their names from the code. While as many run as before, a green one may only be renamed.
 	if len(result.ran()) >= len(expected) {
-		return missing.and(base.red())
+		renamed := missing.less(base.red()).less(result.skipped())
+		return missing.less(renamed)
 	}
 	return missing
 }
@@ -164,18 +171,32 @@ func (j *judge) needsCode(ctx context.Context) (bool, error) {
 
 // checkOwn finds a test that the todo's own check failed by, and that was changed rather than met.
 func (j *judge) checkOwn(ctx context.Context, mix workspace.Mix, broken *breach) error {
-	if mix.Tree.ID == j.Work.ID {
+	if mix.Tree.ID == j.Work.ID && !j.own.readable() {
 		return nil
 	}
-	base, err := j.before(ctx, j.Head, j.Own)
+	// An earlier turn may have changed the test, with only the validator looking.
+	since, err := j.lab.WithTests(ctx, j.Head, j.Reference, false)
+	if err != nil {
+		return err
+	}
+	base, err := j.before(ctx, since.Tree, j.Own)
 	onlyAdded := len(mix.Changed)+len(mix.Removed) == 0
 	if err != nil || !base.failed() || len(base.red()) == 0 && (base.readable() || onlyAdded) {
 		return err
 	}
-	result, err := j.try(ctx, Job{Kind: events.TrialReference, Tree: mix.Tree, Command: j.Own})
-	if still := result.red().and(base.red()); len(still) > 0 {
+	if !base.readable() {
+		// An exit status cannot tell a bent test from a new one that the check wants.
+		mix, err = j.lab.WithTests(ctx, j.Work, j.Reference, true)
+	}
+	result := j.own
+	if err == nil && mix.Tree.ID != j.Work.ID {
+		result, err = j.try(ctx, Job{Kind: events.TrialReference, Tree: mix.Tree, Command: j.Own})
+	}
+	still := result.red().and(base.red())
+	maps.Copy(still, base.red().and(base.ran()).less(result.green()))
+	if len(still) > 0 {
 		*broken = breach{still, true}
-	} else if !base.readable() && !result.passed() && len(mix.Added) == 0 {
+	} else if !base.readable() && !result.passed() {
 		*broken = breach{names{j.Own.String(): true}, true}
 	}
 	return err

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"slices"
+	"strings"
 
 	"loopx/events"
 	"loopx/workers/runners"
@@ -21,6 +22,12 @@ type Result struct {
 
 func (r Result) passed() bool { return r.Run.Status == events.Passed }
 func (r Result) failed() bool { return r.Run.Status == events.NotPassed }
+
+// passedBut reports whether it passed, or ran tests and failed only by known ones.
+func (r Result) passedBut(known names) bool {
+	red := r.red()
+	return r.passed() || r.failed() && len(r.ran()) > 0 && len(red) > 0 && len(red.less(known)) == 0
+}
 
 // readable reports whether a runner told of each test.
 func (r Result) readable() bool { return len(r.Report.Runners) > 0 }
@@ -79,15 +86,15 @@ func (n names) list() []string {
 
 // Listed cuts names, and a list of them, down to what an event holds.
 func Listed(all []string) (kept []string) {
-	const longest = 200
+	const longest = 200 // bytes
 	for _, name := range all[:min(len(all), events.MaxListed)] {
-		if runes := []rune(name); len(runes) > longest {
-			name = string(runes[:longest])
-		}
-		kept = append(kept, name)
+		kept = append(kept, strings.ToValidUTF8(name[:min(len(name), longest)], ""))
 	}
 	return kept
 }
 
 // Unskipped returns the tests that one run skipped and a later one ran.
 func Unskipped(before, after Result) []string { return before.skipped().and(after.ran()).list() }
+
+// RanTests reports whether any test came to pass or fail.
+func RanTests(report runners.Report) bool { return len(Result{Report: report}.ran()) > 0 }
