@@ -59,7 +59,9 @@ func (d *Draft) decideOne(command Command) error {
 	if err := command.decide(d); err != nil {
 		return err
 	}
-	if !g.Finished() && g.Settings.DoneWhen == "" && len(g.Turns) == 0 && workFinished(g) {
+	// However the last todo was closed, hidden tests must still pass.
+	lastCheck := g.Settings.DoneWhen != "" || g.Settings.Hidden != ""
+	if !g.Finished() && !lastCheck && len(g.Turns) == 0 && workFinished(g) {
 		d.emit("", &events.GoalCompleted{})
 	}
 	return d.broken

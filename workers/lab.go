@@ -141,14 +141,16 @@ func caseOf(g *state.Goal, turn *state.Turn, work events.Tree) judge.Case {
 	}
 	c.Hidden = append(c.Hidden, turn.Hidden)
 	if turn.Purpose == events.CheckDoneWhen {
+		c.Complete = true
+		c.Hidden = []string{settings.Hidden}
+	}
+	if turn.Purpose == events.CheckDoneWhen && settings.DoneWhen != "" {
 		// The validator may not run the tests that this check does, so they are compared with the goal's start.
 		c.Head = g.Work().From
 		c.Reference = c.Head
 		c.ByAgent = true
 		c.Final = true
 		c.Validator = settings.Runner.Validator.Command
-		c.Complete = true
-		c.Hidden = []string{settings.Hidden}
 	}
 	c.Hidden = slices.DeleteFunc(c.Hidden, func(folder string) bool { return folder == "" })
 	return c

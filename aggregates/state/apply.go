@@ -186,5 +186,5 @@ func (g *Goal) PassedDoneWhen() bool {
 		return false
 	}
 	turn := &g.Turns[0]
-	return turn.Purpose == events.CheckDoneWhen && turn.Passed() && turn.Command().Shell == g.Settings.DoneWhen
+	return turn.Purpose == events.CheckDoneWhen && turn.Passed() && turn.Settings.DoneWhen == g.Settings.DoneWhen
 }

@@ -33,7 +33,7 @@ func (s *Spec) Has(step events.Step) bool { return slices.Contains(s.Steps, step
 
 // Command returns the command that must pass: the validator, or the goal's own check.
 func (s *Spec) Command() events.Command {
-	if s.Purpose == events.CheckDoneWhen {
+	if s.Purpose == events.CheckDoneWhen && s.Settings.DoneWhen != "" {
 		return events.Command{Shell: s.Settings.DoneWhen}
 	}
 	return s.Settings.Runner.Validator.Command

@@ -35,7 +35,7 @@ func cause(a aggregates.Assessment) string {
 	case aggregates.PlanDue:
 		return "a planning turn is due"
 	case aggregates.DoneWhenDue:
-		return "every todo is closed, and the --done-when check is due"
+		return "every todo is closed, and the goal's last check is due"
 	case aggregates.Interrupted:
 		return a.Open.ID + " was interrupted"
 	case aggregates.UnderWay:
