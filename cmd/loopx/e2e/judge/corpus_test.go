@@ -89,6 +89,7 @@ func toolchains(t *testing.T) []string {
 		"PATH=" + filepath.Dir(loopxtest.Binary()) + ":" + runnerstest.Folders(t) + ":" + os.Getenv("PATH"),
 		"GOCACHE=" + strings.TrimSpace(string(cache)),
 		"RUSTUP_HOME=" + os.Getenv("HOME") + "/.rustup",
+		"MAVEN_OPTS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC", // starts sooner
 	}
 	for _, name := range []string{"RUSTUP_HOME", "JAVA_HOME", "MAVEN_ARGS", "MAVEN_OPTS"} {
 		if value := os.Getenv(name); value != "" {
