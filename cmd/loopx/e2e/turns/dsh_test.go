@@ -60,13 +60,13 @@ func TestRealDshEditsAFile(t *testing.T) {
 	for _, e := range w.Events("g")[2:] {
 		types = append(types, string(e.Type))
 	}
-	want := "EditsTaken QuotaChecked TurnStarted TurnClaimed ResultParsed ValidationClaimed Validated HeadMoved " +
-		"TodoCompleted QuotaDebited TurnEnded GoalCompleted WrittenBack"
+	want := "EditsTaken QuotaChecked TurnStarted TurnClaimed ResultParsed ValidationClaimed Validated " +
+		"ReviewClaimed Reviewed HeadMoved TodoCompleted QuotaDebited TurnEnded GoalCompleted WrittenBack"
 	if got := strings.Join(types, " "); got != want {
 		t.Errorf("the log reads\n%s, not\n%s", got, want)
 	}
-	if tokens := status(w).Quota.Tokens; tokens != 2*scripted.DefaultUsage.Tokens() {
-		t.Errorf("%d tokens were counted for two steps", tokens)
+	if tokens := status(w).Quota.Tokens; tokens != 3*scripted.DefaultUsage.Tokens() {
+		t.Errorf("%d tokens were counted for two steps and a review", tokens)
 	}
 	if left := w.Git("status", "--porcelain"); strings.Contains(left, ".local") {
 		t.Errorf("git sees the transcripts:\n%s", left)
