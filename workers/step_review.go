@@ -89,13 +89,10 @@ func (s reviewStep) review(ctx context.Context, g *state.Goal, turn *state.Turn)
 	left := allowance{turn.Review.Attempt, limits.MaxSteps, turn.Review.MaxTokens, limits.Timeout.Duration()}
 	outcome := s.Hosts.run(wanted, site, request, left)
 	report.Usage = outcome.Usage
-	if outcome.Result != nil && outcome.Result.Review != nil {
-		report.Review = outcome.Result.Review
-		for i, finding := range report.Review.Findings {
-			report.Review.Findings[i] = site.redactor().Text(finding)
-		}
-	}
-	if report.Failure = outcome.Failure; report.Failure != nil {
+	report.Failure = outcome.Failure
+	if outcome.Result != nil {
+		report.Review = site.redactor().Result(*outcome.Result).Review
+	} else {
 		report.Failure.Message = site.redactor().Text(report.Failure.Message)
 	}
 	return report, nil

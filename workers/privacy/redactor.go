@@ -97,6 +97,10 @@ func (r *Redactor) Result(result events.Result) events.Result {
 	result.RecommendedAction = r.Text(result.RecommendedAction)
 	result.NextAction = r.Text(result.NextAction)
 	result.Decisions = mapped(result.Decisions, r.choice)
+	if review := result.Review; review != nil {
+		verdict := events.ReviewVerdict(r.Text(string(review.Verdict)))
+		result.Review = &events.Review{Verdict: verdict, Findings: mapped(review.Findings, r.Text)}
+	}
 	if plan := result.Plan; plan != nil {
 		result.Plan = &events.Plan{
 			Reason:    r.Text(plan.Reason),
