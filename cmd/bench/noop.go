@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"loopx/aggregates/state"
@@ -25,7 +27,8 @@ func newNode(s *store.Store, home string, env []string) *workers.Node {
 	node := workers.NewNode(s, machine)
 	node.Hosts.Adapter = func(events.HostKind) (host.Adapter, bool) { return noHost{}, true }
 	node.Workspaces.Open = func(*state.Goal, events.Runner) (workers.Workspace, error) {
-		return noWorkspace{}, nil
+		dir := filepath.Join(home, "copy")
+		return noWorkspace{dir}, os.MkdirAll(filepath.Join(dir, ".git"), 0o700)
 	}
 	node.Checks.Run = func(_ context.Context, job workers.CheckJob) workers.CheckResult {
 		return workers.CheckResult{Run: events.Run{Command: job.Command, Status: events.Passed}}
@@ -45,7 +48,8 @@ func (noHost) Run(context.Context, host.Job) host.Outcome {
 	}
 }
 
-type noWorkspace struct{}
+// noWorkspace gives every turn the same folder, in which nothing happens.
+type noWorkspace struct{ dir string }
 
 func (noWorkspace) Merge(_ context.Context, onto events.Tree, work events.Span) (workspace.Start, error) {
 	return workspace.Start{Base: work.To, Onto: onto}, nil
@@ -59,13 +63,13 @@ func (noWorkspace) WithTests(_ context.Context, code, _ events.Tree, _ suite.Sco
 	return workspace.Mix{Tree: code}, nil
 }
 
-func (noWorkspace) Copy(context.Context, events.Tree, workspace.Use) (workers.Files, error) {
-	return noFiles{}, nil
+func (w noWorkspace) Copy(context.Context, events.Tree, workspace.Use) (workers.Files, error) {
+	return noFiles(w), nil
 }
 
-type noFiles struct{}
+type noFiles struct{ dir string }
 
-func (noFiles) Place() workspace.Place         { return workspace.Place{Dir: "/copy", Top: "/copy"} }
+func (f noFiles) Place() workspace.Place       { return workspace.Place{Dir: f.dir, Top: f.dir} }
 func (noFiles) Alone() bool                    { return true }
 func (noFiles) NeedsSetup() bool               { return false }
 func (noFiles) Prepared(context.Context) error { return nil }

@@ -13,6 +13,7 @@ import (
 	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
+	"loopx/projections/words"
 )
 
 // world is one user's machine: a home with a running bus, and an environment built from nothing.
@@ -153,5 +154,5 @@ func (w *world) standing(goalID string) string {
 	head, err := w.store.Load(w.ctx, goalID)
 	w.check(err)
 	next := aggregates.Assess(head.Goal, w.store.Time())
-	return fmt.Sprintf("%s, %s", next.State, next.Reason)
+	return fmt.Sprintf("%s, %s", next.State, words.Reason(next))
 }
