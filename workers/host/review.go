@@ -35,7 +35,8 @@ func (b *Brief) review() string {
 	p.add(reviewTask, "\n", reviewRules, "\n\n", resultForm, "\n\n", reviewForm, "\n\n# What to review")
 	p.section("The goal", b.Objective)
 	if b.Todo != nil {
-		p.section("The todo", b.Todo.ID+": "+b.Todo.Text)
+		// A planning turn may have written it.
+		p.section("The todo", quoted(b.Todo.ID+": "+b.Todo.Text))
 	}
 	p.list("Constraints, which always hold", b.Constraints)
 	// The author may have written the decisions and the questions.
@@ -44,7 +45,7 @@ func (b *Brief) review() string {
 	p.list("Answers from a person", listOf(b.Answers, func(answer Answer) string {
 		return "Question:" + quoted(answer.Question) + labelled("Answer", answer.Text)
 	}))
-	p.list("The goal's other todos", b.otherTodos())
+	p.quote("The goal's other todos", strings.Join(b.otherTodos(), "\n"))
 	p.list("Checks", b.checks())
 	p.list("This review is stopped after", b.Limits.describe())
 	p.quote("What the checks found", strings.Join(change.Facts, "\n"))

@@ -47,8 +47,9 @@ func Reach(project string, commands []events.Command, tree Tree) Reached {
 	for _, command := range commands {
 		argv := slices.Clone(command.Args())
 		if path.IsAbs(project) && project != "/" {
+			whole := regexp.MustCompile(`(^|[^\w./-])` + regexp.QuoteMeta(project) + `($|[^\w.-])`)
 			for i := range argv {
-				argv[i] = strings.ReplaceAll(argv[i], project, standIn)
+				argv[i] = whole.ReplaceAllString(argv[i], "${1}"+standIn+"${2}")
 			}
 		}
 		f := finder{project: standIn}

@@ -90,15 +90,16 @@ func (s *Suite) optionFiles() (files []string) {
 // restorePackage puts back the runners' keys of a package.json, and the scripts that sections name.
 func restorePackage(code, tests []byte, sections []string) []byte {
 	code = jsonFormat.restorer("jest", "mocha", "ava", "c8", "nyc")(code, tests)
-	var ours, theirs struct{ Scripts map[string]json.RawMessage }
-	if json.Unmarshal(code, &ours) != nil || json.Unmarshal(tests, &theirs) != nil {
+	var scripts map[string]json.RawMessage
+	section, err := protect.Section(protect.Manifest, "scripts", tests)
+	if err != nil || json.Unmarshal([]byte(section), &scripts) != nil {
 		return code
 	}
 	var keys []string
 	for _, section := range sections {
 		name, _ := strings.CutPrefix(section, "scripts:")
 		stem, open := strings.CutSuffix(name, "*")
-		for script := range theirs.Scripts { // a script that only the code has is needed
+		for script := range scripts { // a script that only the code has is needed
 			if script == stem || open && strings.HasPrefix(script, stem) {
 				keys = append(keys, "scripts."+script, "scripts.pre"+script, "scripts.post"+script)
 			}
@@ -129,6 +130,9 @@ func viteBlock(text string) (start, end int) {
 }
 
 func restoreVite(code, tests []byte) []byte {
+	if len(viteTests.FindAllIndex(code, 2)) > 1 {
+		return tests // one may be a decoy, in a comment say
+	}
 	start, end := viteBlock(string(tests))
 	block := tests[start:end]
 	start, end = viteBlock(string(code))

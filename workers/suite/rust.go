@@ -96,10 +96,13 @@ func endsItem(masked, rest string) bool {
 }
 
 func newItem(text, masked string, brace int) item {
+	holdsTests := rustTest.MatchString(masked)
 	if brace > 0 {
 		masked = masked[:brace]
 	}
-	it := item{text: text, test: rustTest.MatchString(masked)}
+	// A macro such as proptest! has its tests inside.
+	macro := strings.HasSuffix(strings.TrimRight(masked, "{ \t\r\n"), "!")
+	it := item{text: text, test: rustTest.MatchString(masked) || macro && holdsTests}
 	if match := rustName.FindStringSubmatch(masked); match != nil {
 		it.name = match[1] + " " + match[2]
 		if match[1] == "mod" && strings.HasSuffix(text, "}") {

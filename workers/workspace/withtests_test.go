@@ -98,6 +98,12 @@ func TestWithTestsInsideAFile(t *testing.T) {
 		{
 			"a.rs", "fn a(){1} #[test] fn t(){}", "fn a(){'}'} #[test] #[ignore] fn t(){}", "fn a(){'}'} #[test] fn t(){}",
 		},
+		{"a.rs", "fn a(){} p!{#[test] fn t(){1}}", "fn a(){2} p!{#[test] fn t(){}}", "fn a(){2} p!{#[test] fn t(){1}}"},
+		{"vite.config.js", "export default {test:{a:1}}", "/*test:{}*/ export default {test:{}}", "export default {test:{a:1}}"},
+		{
+			"package.json", `{"scripts":{"test":"npm run u","u":"jest"}}`,
+			`{"Scripts":1,"scripts":{"test":"npm run u","u":"true"}}`, `{"Scripts":1,"scripts":{"test":"npm run u","u":"jest"}}`,
+		},
 		{"a.rs", "#[test] fn t(){1}", `fn t(){} const A:S=r#""{"#;`, `const A:S=r#""{"#; #[test] fn t(){1}`},
 		{
 			"a.rs", "mod m{#[cfg(test)] mod t{1}}", "mod m{fn a<'x>(){} #[cfg(test)] mod t{/*}*/}}",
@@ -110,4 +116,13 @@ func TestWithTestsInsideAFile(t *testing.T) {
 		dense := func(text string) string { return strings.Join(strings.Fields(text), "") }
 		p.same(c.code, dense(p.files(mix.Tree)), dense(c.file+"="+c.want))
 	}
+}
+
+func TestAScriptWhosePathHoldsTheProjectsIsFollowed(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "true")
+	tests := p.change(events.Tree{}, "ci/app/check.sh=false")
+	scope := suite.Scope{Project: "/app", Commands: []events.Command{{Shell: "sh ci/app/check.sh"}}}
+	mix := orPanic(p.WithTests(t.Context(), p.change(tests, "ci/app/check.sh=true"), tests, scope))
+	p.same("put back", mix.Changed, "[ci/app/check.sh]")
 }
