@@ -106,11 +106,11 @@ func (l *lab) WithTests(ctx context.Context, code, tests events.Tree, keepNew bo
 	if code.ID == tests.ID {
 		return workspace.Mix{Tree: code}, nil
 	}
-	return l.place.WithTests(ctx, code, tests, ScopeOf(l.goal, l.turn, keepNew))
+	return l.place.WithTests(ctx, code, tests, scopeOf(l.goal, l.turn, keepNew))
 }
 
-// ScopeOf returns what tells a turn's tests from its work.
-func ScopeOf(g *state.Goal, turn *state.Turn, keepNew bool) suite.Scope {
+// scopeOf returns what tells a turn's tests from its work.
+func scopeOf(g *state.Goal, turn *state.Turn, keepNew bool) suite.Scope {
 	scope := suite.Scope{
 		Project: turn.Settings.Runner.Project, Commands: []events.Command{turn.Command()},
 		Except: rulesOf(g, turn).Unprotected, KeepNew: keepNew,

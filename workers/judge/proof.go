@@ -22,15 +22,15 @@ func (j *judge) failsWithout(ctx context.Context) (bool, error) {
 	if j.Without.ID == j.Work.ID {
 		return false, nil
 	}
-	mix, err := j.lab.WithTests(ctx, j.Without, j.Work, false)
-	if err != nil {
-		return false, err
-	}
 	if !j.Own.IsZero() {
 		own, err := j.before(ctx, j.Without, j.Own)
 		if err != nil || own.failed() && !j.Reference.IsZero() {
 			return err == nil, err
 		}
+	}
+	mix, err := j.lab.WithTests(ctx, j.Without, j.Work, false)
+	if err != nil {
+		return false, err
 	}
 	// With no new test there is nothing to run, and with nothing but tests there is nothing to take away.
 	if mix.Tree.ID == j.Without.ID || mix.Tree.ID == j.Work.ID {

@@ -76,8 +76,7 @@ func (j *judge) breachOf(ctx context.Context, mix workspace.Mix, base Result) (b
 	if err != nil {
 		return breach{}, err
 	}
-	onlyAdded := len(mix.Changed)+len(mix.Removed) == 0
-	if onlyAdded && len(origin.all()) == 0 && j.now.readable() && (origin.readable() || !origin.passed()) {
+	if onlyAdded(mix) && len(origin.all()) == 0 && j.now.readable() && (origin.readable() || !origin.passed()) {
 		return breach{}, nil // there were no tests to run
 	}
 	result := j.now
@@ -85,7 +84,8 @@ func (j *judge) breachOf(ctx context.Context, mix workspace.Mix, base Result) (b
 		job := Job{Kind: events.TrialReference, Tree: mix.Tree, Command: j.Command}
 		result, err = j.try(ctx, job)
 		red := result.red().less(j.known)
-		mayBeFlaky := onlyAdded && len(red) > 0 && len(red.less(base.green())) == 0 // they have just passed, unchanged
+		// These have just passed, unchanged.
+		mayBeFlaky := onlyAdded(mix) && len(red) > 0 && len(red.less(base.green())) == 0
 		// A run that came to no result, as by a timeout, is weak ground for blaming the work.
 		if err == nil && (mayBeFlaky || !result.passed() && !result.failed()) {
 			result, err = j.try(ctx, job)
@@ -119,6 +119,9 @@ func (j *judge) breachOf(ctx context.Context, mix workspace.Mix, base Result) (b
 	}
 	return breach{names{j.Command.String(): true}, !base.passed()}, nil
 }
+
+// onlyAdded reports whether the work has left every earlier test file as it was.
+func onlyAdded(mix workspace.Mix) bool { return len(mix.Changed)+len(mix.Removed) == 0 }
 
 // masked returns the tests that failed the check on the head, and still fail while the check passes.
 func (j *judge) masked(base Result) names {
@@ -180,8 +183,7 @@ func (j *judge) checkOwn(ctx context.Context, mix workspace.Mix, broken *breach)
 		return err
 	}
 	base, err := j.before(ctx, since.Tree, j.Own)
-	onlyAdded := len(mix.Changed)+len(mix.Removed) == 0
-	if err != nil || !base.failed() || len(base.red()) == 0 && (base.readable() || onlyAdded) {
+	if err != nil || !base.failed() || len(base.red()) == 0 && (base.readable() || onlyAdded(mix)) {
 		return err
 	}
 	if !base.readable() {
