@@ -250,6 +250,7 @@ func TestThemeAndLostConnection(t *testing.T) {
 	p.sees(".goal-row", "The objective")
 
 	p.expectLogged("net::ERR_")
+	p.expectLogged("503") // the answer to a request that is under way when the server stops
 	if result := p.ui.Stop(syscall.SIGINT); result.Code != 0 {
 		t.Errorf("Ctrl-C ended loopx ui with %d: %s", result.Code, result.Stderr)
 	}
