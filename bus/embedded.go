@@ -13,9 +13,6 @@ import (
 	"loopx/bus/internal/home"
 )
 
-// spareRoom is the disk space that writes leave free, so that the server can still start and be read.
-const spareRoom = 8 << 20
-
 // embeddedDialer reaches the home's server through its socket, starting it if need be, on every (re)connect.
 type embeddedDialer struct {
 	home      home.Home
@@ -79,15 +76,6 @@ func (d *embeddedDialer) Dial(_, _ string) (net.Conn, error) {
 		}
 	}
 	return net.DialTimeout("tcp", d.login.Load().Address(), 2*time.Second)
-}
-
-// checkRoom refuses a write before it fills the embedded server's disk. A nil dialer has nothing to check.
-func (d *embeddedDialer) checkRoom(msgs []*nats.Msg) error {
-	if d == nil {
-		return nil
-	}
-	// A batch is on disk twice until it is committed.
-	return d.home.CheckRoom(spareRoom + 2*uint64((&write{msgs: msgs}).size()))
 }
 
 // SubscriberAccess returns a read-only login to the embedded bus, for any NATS client.

@@ -17,8 +17,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 var (
@@ -164,16 +162,6 @@ func (h Home) savedLogin() (login Login, ok bool) {
 func portIsFree(login Login) bool {
 	listener, err := net.Listen("tcp", login.Address())
 	return err == nil && listener.Close() == nil
-}
-
-// CheckRoom fails if the disk is known to have less than that many bytes free.
-func (h Home) CheckRoom(bytes uint64) error {
-	var disk unix.Statfs_t
-	err := unix.Statfs(h.dir, &disk)
-	if err == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < bytes {
-		return fmt.Errorf("the disk that holds %s is full: free some space and try again: %w", h.root, unix.ENOSPC)
-	}
-	return nil
 }
 
 // Log returns a writer to LogFile that starts the file afresh when it has grown large.

@@ -78,6 +78,7 @@ func TestScreenshots(t *testing.T) {
 	p.resize(1360, 900)
 	p.ui.Stop(syscall.SIGINT)
 	p.expectLogged("net::ERR_")
+	p.expectLogged("503")
 	p.sees(".outage", "lost")
 	shoot("lost", 1360, 400)
 }
