@@ -115,7 +115,7 @@ func (a Access) endpoints(role Role) []string {
 	}
 	if role == Scheduler {
 		endpoints = append(endpoints, "CONSUMER.CREATE."+LogStream+".*", "CONSUMER.INFO."+LogStream+".*")
-		for _, config := range streamConfigs() {
+		for _, config := range streamConfigs("") {
 			endpoints = append(endpoints, "STREAM.CREATE."+config.Name)
 		}
 	}

@@ -38,6 +38,9 @@ func (b *Bus) eraseParts(ctx context.Context, pattern string) error {
 // erase overwrites a message, and reports whether it was still there.
 // The library's SecureDeleteMsg drops the code of a refusal.
 func (b *Bus) erase(ctx context.Context, stream string, sequence uint64) (bool, error) {
+	if stream == blobStream {
+		b.witness.erasing()
+	}
 	_, err := call(ctx, b, b.raw(query{From: sequence}.to("STREAM.MSG.DELETE."+stream)))
 	if hasCode(err, codeNoSequence, codeDeleteFailed) {
 		// The same code stands for "already gone" and for a failure of the store.

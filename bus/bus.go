@@ -41,7 +41,7 @@ type Bus struct {
 	embedded  *embeddedDialer // nil with an external server
 	role      Role            // whose credentials these are
 	lease     time.Duration
-	id        string
+	witness   *witness
 	clustered bool
 
 	log, blobs *committer
@@ -52,6 +52,7 @@ type Bus struct {
 // Connect joins the bus. It starts the embedded server, or creates an external server's streams, if need be.
 func Connect(ctx context.Context, options Options) (*Bus, error) {
 	b := newBus(options.Lease)
+	b.witness.file = seenFile(options)
 	connect := b.connectExternal
 	if options.Server == "" {
 		connect = b.connectEmbedded
@@ -64,7 +65,7 @@ func Connect(ctx context.Context, options Options) (*Bus, error) {
 }
 
 func newBus(lease time.Duration) *Bus {
-	b := &Bus{link: newLink(), role: Operator, lease: cmp.Or(lease, DefaultLease)}
+	b := &Bus{link: newLink(), witness: &witness{}, role: Operator, lease: cmp.Or(lease, DefaultLease)}
 	b.log = &committer{bus: b}
 	b.blobs = &committer{bus: b}
 	return b
@@ -87,8 +88,11 @@ func (b *Bus) connectExternal(ctx context.Context, options Options) error {
 		return errors.New(problem)
 	}
 	b.clustered = b.conn.ConnectedClusterName() != ""
-	b.id, err = b.ensureStreams(ctx)
-	return err
+	id, err := b.ensureStreams(ctx)
+	if err != nil {
+		return err
+	}
+	return b.witness.checkSeen(ctx, id, b.get)
 }
 
 func (b *Bus) dial(url, name string, extra ...nats.Option) (err error) {
@@ -115,19 +119,14 @@ func (b *Bus) dial(url, name string, extra ...nats.Option) (err error) {
 
 // Close ends the connection. Calls in progress fail with ErrClosed.
 func (b *Bus) Close() {
-	b.link.end()
+	b.link.end(nil)
 	if b.conn != nil {
 		b.conn.Close()
 	}
 }
 
-// ID names this log, in letters and digits. A log that is made anew has another.
-func (b *Bus) ID() string {
-	if b.embedded != nil {
-		return b.embedded.login.Load().LogID
-	}
-	return b.id
-}
+// ID names this log, in letters and digits. A log that is made anew, salvaged or restored has another.
+func (b *Bus) ID() string { return string(b.witness.log) }
 
 // Connected reports whether the server is within reach at this moment.
 func (b *Bus) Connected() bool { return b.conn.IsConnected() }

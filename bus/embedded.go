@@ -17,7 +17,7 @@ import (
 type embeddedDialer struct {
 	home      home.Home
 	findLogin func(home.Home, context.Context) (home.Login, error)
-	life      context.Context
+	link      *link
 	login     atomic.Pointer[home.Login]
 	// unused marks a login that Connect has fetched and no dial has spent.
 	unused atomic.Bool
@@ -40,7 +40,7 @@ func (b *Bus) connectEmbedded(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	d := &embeddedDialer{home: h, findLogin: findLogin, life: b.link.life}
+	d := &embeddedDialer{home: h, findLogin: findLogin, link: b.link}
 	b.embedded = d
 	user := nats.UserInfoHandler(func() (string, string) { return string(Operator), d.login.Load().OperatorSecret })
 	// The server may end between handing out the login and being dialled.
@@ -52,6 +52,8 @@ func (b *Bus) connectEmbedded(ctx context.Context, options Options) error {
 		err := b.dial("nats://127.0.0.1", options.Name,
 			nats.SetCustomDialer(d), nats.SkipHostLookup(), nats.Timeout(answerTimeout), user)
 		if err == nil {
+			b.witness.log = logID(d.login.Load().LogID)
+			b.witness.allStreams = true
 			return nil
 		}
 		if attempt == 10 || Sleep(ctx, backOff(attempt)) != nil {
@@ -68,10 +70,23 @@ func (d *embeddedDialer) refreshLogin(ctx context.Context) error {
 	return err
 }
 
+// loginAgain ends the link if the log is no longer the one that this process knows.
+func (d *embeddedDialer) loginAgain() error {
+	known := d.login.Load().LogID
+	err := d.refreshLogin(d.link.life)
+	if err == nil && d.login.Load().LogID != known {
+		err = errReplaced
+	}
+	if errors.Is(err, ErrDamaged) || errors.Is(err, errReplaced) {
+		d.link.end(err)
+	}
+	return err
+}
+
 // Dial implements nats.CustomDialer.
 func (d *embeddedDialer) Dial(_, _ string) (net.Conn, error) {
 	if !d.unused.Swap(false) {
-		if err := d.refreshLogin(d.life); err != nil {
+		if err := d.loginAgain(); err != nil {
 			return nil, err
 		}
 	}

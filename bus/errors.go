@@ -25,6 +25,8 @@ var (
 	ErrBlobDamaged = errors.New("the stored blob does not match its digest")
 	// ErrNoRecord means that the bucket has no record of that name.
 	ErrNoRecord = errors.New("no such record")
+	// ErrDamaged means that the store has lost or spoilt something, or is older than one that this machine has seen.
+	ErrDamaged = home.ErrDamaged
 	// ErrInsideTurn means that the embedded bus refused a process that a governed turn started.
 	ErrInsideTurn = home.ErrInsideTurn
 	// ErrRunning means that another server already serves the home.

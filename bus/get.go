@@ -58,6 +58,7 @@ func (b *Bus) getOnce(ctx context.Context, stream string, q query) (stored, erro
 // head returns the sequence of the last event that matches pattern, or zero.
 func (b *Bus) head(ctx context.Context, pattern string) (uint64, error) {
 	last, err := b.get(ctx, LogStream, query{LastFor: pattern})
+	b.witness.read(last)
 	return last.Sequence, err
 }
 

@@ -11,8 +11,8 @@ import (
 // link follows the state of the connection. A session is one unbroken stretch of it: whatever waits
 // for an answer gives up when its session ends, instead of sitting out a timeout.
 type link struct {
-	life context.Context // ends on Close
-	end  context.CancelFunc
+	life       context.Context // ends on Close, or when the log can no longer be trusted
+	cancelLife context.CancelCauseFunc
 
 	mu          sync.Mutex
 	session     context.Context
@@ -24,10 +24,27 @@ type link struct {
 
 func newLink() *link {
 	l := &link{restored: make(chan struct{})}
-	l.life, l.end = context.WithCancel(context.Background())
+	l.life, l.cancelLife = context.WithCancelCause(context.Background())
 	l.session, l.endSession = context.WithCancel(l.life)
 	return l
 }
+
+// closedError is ErrClosed, in the words of its cause.
+type closedError struct{ error }
+
+func (e closedError) Unwrap() []error { return []error{e.error, ErrClosed} }
+
+// end makes every call fail from now on. cause is nil for Close.
+func (l *link) end(cause error) {
+	if cause == nil {
+		l.cancelLife(ErrClosed)
+	} else {
+		l.cancelLife(closedError{cause})
+	}
+}
+
+// ended returns the ErrClosed that calls fail with, or nil while the link lives.
+func (l *link) ended() error { return context.Cause(l.life) }
 
 func (l *link) down(cause error) {
 	l.mu.Lock()
@@ -67,7 +84,7 @@ func (l *link) await(ctx context.Context) (context.Context, error) {
 		select {
 		case <-restored:
 		case <-l.life.Done():
-			return nil, ErrClosed
+			return nil, l.ended()
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-time.After(answerTimeout):

@@ -29,6 +29,7 @@ func (b *Bus) publish(ctx context.Context, msgs []*nats.Msg) (uint64, error) {
 		ack, err := b.send(ctx, msgs)
 		switch {
 		case err == nil:
+			b.witness.stored(msgs, ack)
 			return ack.Sequence, nil
 		case hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence,
 			jetstream.JSErrCodeStreamWrongLastSequenceConstant):

@@ -48,8 +48,8 @@ func answered(err error) bool {
 // explain turns a failure of the connection into one of this package's errors.
 func (b *Bus) explain(ctx context.Context, err error) error {
 	switch {
-	case b.link.life.Err() != nil:
-		return ErrClosed
+	case b.link.ended() != nil:
+		return b.link.ended()
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case errors.Is(err, nats.ErrNoResponders), errors.Is(err, nats.ErrMaxPayload):

@@ -62,10 +62,11 @@ func serveOnce(ctx context.Context, h home.Home, socket *home.Socket, options Se
 		return fmt.Errorf("start the embedded bus: %w", err)
 	}
 	defer node.stop()
-	login.LogID, err = prepareStreams(ctx, node.Server, login)
+	id, err := prepareStreams(ctx, node.Server, login)
 	if err != nil {
 		return errors.Join(err, node.log.lastError())
 	}
+	login.LogID = string(id)
 	login.Started = time.Now()
 	pause := socket.Accept(login)
 	defer pause()
@@ -115,7 +116,7 @@ func embeddedConfig(h home.Home, login home.Login) []byte {
 	return config.Text()
 }
 
-func prepareStreams(ctx context.Context, s *server.Server, login home.Login) (logID string, err error) {
+func prepareStreams(ctx context.Context, s *server.Server, login home.Login) (logID, error) {
 	b := newBus(0)
 	defer b.Close()
 	user := nats.UserInfo(string(Operator), login.OperatorSecret)

@@ -49,7 +49,7 @@ func (b *Bus) ConsumeShared(
 	}
 	p.run(ctx)
 	if ctx.Err() == nil {
-		return ErrClosed
+		return b.link.ended()
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package bus
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -21,7 +20,7 @@ const (
 	maxConsumers = 100_000
 )
 
-func logConfig() jetstream.StreamConfig {
+func logConfig(id logID) jetstream.StreamConfig {
 	return jetstream.StreamConfig{
 		Name:               LogStream,
 		Subjects:           []string{eventPrefix + ">"},
@@ -32,7 +31,7 @@ func logConfig() jetstream.StreamConfig {
 		AllowDirect:        true, // Safe because every read is bounded by the leader's head.
 		MaxConsumers:       maxConsumers,
 		RePublish:          &jetstream.RePublish{Source: eventPrefix + ">", Destination: storedPrefix + ">"},
-		Metadata:           map[string]string{logIDKey: rand.Text()},
+		Metadata:           map[string]string{logIDKey: string(id)},
 	}
 }
 
@@ -48,16 +47,16 @@ func blobConfig() jetstream.StreamConfig {
 }
 
 // streamConfigs ends with the log, so that where the log exists the other streams do too.
-func streamConfigs() []jetstream.StreamConfig {
+func streamConfigs(id logID) []jetstream.StreamConfig {
 	var configs []jetstream.StreamConfig
 	for _, bucket := range buckets {
 		configs = append(configs, bucket.config())
 	}
-	return append(configs, blobConfig(), logConfig())
+	return append(configs, blobConfig(), logConfig(id))
 }
 
 // ensureStreams creates the streams on first use, or waits for a role that may. It returns the log's id.
-func (b *Bus) ensureStreams(ctx context.Context) (string, error) {
+func (b *Bus) ensureStreams(ctx context.Context) (logID, error) {
 	began := time.Now()
 	log, err := retry(ctx, func() (jetstream.Stream, error) {
 		log, err := attemptSince(ctx, b, began, b.findLog)
@@ -69,7 +68,10 @@ func (b *Bus) ensureStreams(ctx context.Context) (string, error) {
 		case !b.role.among(Scheduler):
 			return nil, fmt.Errorf("it has no log yet, and a %s may not create one: start a scheduler: %w", b.role, err)
 		}
-		return b.createStreams(ctx)
+		if err := b.witness.checkNeverSeen(); err != nil {
+			return nil, err
+		}
+		return b.createStreams(ctx, newLogID())
 	})
 	if err != nil {
 		return "", fmt.Errorf("open the bus: %w", err)
@@ -80,11 +82,11 @@ func (b *Bus) ensureStreams(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("the stream %s on this server is not as loopx makes it: "+
 			"use another account or server", LogStream)
 	}
-	return id, nil
+	return logID(id), nil
 }
 
-func (b *Bus) createStreams(ctx context.Context) (jetstream.Stream, error) {
-	for _, config := range streamConfigs() {
+func (b *Bus) createStreams(ctx context.Context, id logID) (jetstream.Stream, error) {
+	for _, config := range streamConfigs(id) {
 		if b.clustered {
 			config.Replicas = 3
 		}

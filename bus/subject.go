@@ -27,6 +27,9 @@ type Subject struct {
 	Queue  string
 }
 
+// placeholder is the subject of the empty message that keeps a lost event's sequence. No goal has its id.
+var placeholder = Subject{GoalID: "~", Type: "Lost", Queue: "~"}
+
 // Message is one stored event.
 type Message struct {
 	Subject
@@ -103,4 +106,6 @@ func (f Filter) pattern() string {
 	}
 }
 
-func (f Filter) wants(t events.Type) bool { return len(f.Types) == 0 || slices.Contains(f.Types, t) }
+func (f Filter) wants(t events.Type) bool {
+	return t != placeholder.Type && (len(f.Types) == 0 || slices.Contains(f.Types, t))
+}

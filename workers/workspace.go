@@ -66,7 +66,7 @@ func newWorkspaces(log *Log, machine *Machine, watcher *Watcher) *Workspaces {
 func (w *Workspaces) Trees(g *state.Goal, runner events.Runner) (*workspace.Trees, error) {
 	source := workspace.Source{
 		Home: w.machine.Home, GoalID: g.ID, Blobs: w.log.store.Bus, Travel: g.Settings.Isolated,
-		Skip: w.machine.Skip(g.ID), Include: g.Settings.Include, Tell: w.watcher.note, BusID: w.log.store.Bus.ID(),
+		Skip: w.machine.Skip(g.ID), Include: g.Settings.Include, Tell: w.watcher.note, BusID: w.log.store.Bus.Family(),
 	}
 	if source.Travel && (w.machine.Fleet || !w.machine.IsHere(runner)) {
 		return workspace.Open(source), nil

@@ -23,6 +23,8 @@ var (
 	// ErrInsideTurn refuses a process that a host or a check started.
 	ErrInsideTurn = errors.New("this command runs inside a governed turn, which " +
 		"may not act on the bus that governs it: run it from your own terminal")
+	// ErrDamaged begins the error of a server that will not start on its store.
+	ErrDamaged = errors.New("the bus's store is damaged")
 	// ErrRunning refuses a second server.
 	ErrRunning = errors.New("this home's bus is already running: end it with `loopx serve --stop`")
 )

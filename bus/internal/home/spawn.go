@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"syscall"
 
@@ -55,7 +56,11 @@ func (h Home) spawn(ctx context.Context) error {
 	}
 	go server.Wait() //nolint:errcheck // Only to reap it.
 	defer context.AfterFunc(ctx, func() { report.Close() })()
-	if failure, _ := io.ReadAll(report); len(failure) > 0 {
+	failure, _ := io.ReadAll(report)
+	if details, isDamage := strings.CutPrefix(string(failure), ErrDamaged.Error()); isDamage {
+		return fmt.Errorf("%w%s", ErrDamaged, details)
+	}
+	if len(failure) > 0 {
 		return errors.New(string(failure))
 	}
 	return ctx.Err()

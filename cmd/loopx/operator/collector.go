@@ -131,7 +131,7 @@ func placesOf(heads []*store.Head) []string {
 }
 
 func (c Collector) collectTrees(ctx context.Context, project string, free bool) (int64, error) {
-	source := workspace.Source{Home: c.Node.Machine.Home, Project: project, BusID: c.Node.Store.Bus.ID()}
+	source := workspace.Source{Home: c.Node.Machine.Home, Project: project, BusID: c.Node.Store.Bus.Family()}
 	trees := workspace.Open(source)
 	if free {
 		// No finished goal can take the directory in between the look at the log and the sweep.
