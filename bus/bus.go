@@ -31,6 +31,8 @@ type Options struct {
 	Name string
 	// Lease is the ack wait of the shared consumers that this process creates. Zero means DefaultLease.
 	Lease time.Duration
+	// Salvaging connects to a log that has lost something, and reads whatever is left of it.
+	Salvaging bool
 }
 
 // Bus is a connection that lasts until Close, whatever happens to the server. It is safe for concurrent use.
@@ -43,6 +45,7 @@ type Bus struct {
 	lease     time.Duration
 	witness   *witness
 	clustered bool
+	salvaging bool
 
 	log, blobs *committer
 	queues     sync.Map // the queues whose consumers are known to exist
@@ -53,6 +56,7 @@ type Bus struct {
 func Connect(ctx context.Context, options Options) (*Bus, error) {
 	b := newBus(options.Lease)
 	b.witness.file = seenFile(options)
+	b.salvaging = options.Salvaging
 	connect := b.connectExternal
 	if options.Server == "" {
 		connect = b.connectEmbedded
@@ -91,6 +95,10 @@ func (b *Bus) connectExternal(ctx context.Context, options Options) error {
 	id, err := b.ensureStreams(ctx)
 	if err != nil {
 		return err
+	}
+	if b.salvaging {
+		b.witness.log = id
+		return nil
 	}
 	return b.witness.checkSeen(ctx, id, b.get)
 }

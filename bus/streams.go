@@ -68,7 +68,7 @@ func (b *Bus) ensureStreams(ctx context.Context) (logID, error) {
 		case !b.role.among(Scheduler):
 			return nil, fmt.Errorf("it has no log yet, and a %s may not create one: start a scheduler: %w", b.role, err)
 		}
-		if err := b.witness.checkNeverSeen(); err != nil {
+		if err := b.witness.checkNeverSeen(); err != nil && !b.salvaging {
 			return nil, err
 		}
 		return b.createStreams(ctx, newLogID())
