@@ -113,6 +113,9 @@ func (a Access) endpoints(role Role) []string {
 			endpoints = append(endpoints, "CONSUMER.INFO."+LogStream+"."+consumer)
 		}
 	}
+	if role != Subscriber {
+		endpoints = append(endpoints, stepDown)
+	}
 	if role == Scheduler {
 		endpoints = append(endpoints, "CONSUMER.CREATE."+LogStream+".*", "CONSUMER.INFO."+LogStream+".*")
 		for _, config := range streamConfigs("") {

@@ -46,6 +46,8 @@ type Bus struct {
 	witness   *witness
 	clustered bool
 	salvaging bool
+	holes     holes
+	sentinel  *sentinel // nil with the embedded server
 
 	log, blobs *committer
 	queues     sync.Map // the queues whose consumers are known to exist
@@ -81,7 +83,9 @@ func (b *Bus) connectExternal(ctx context.Context, options Options) error {
 		return err
 	}
 	b.role = role
-	err = b.dial(options.Server, options.Name, login...)
+	s := newSentinel(b, login)
+	b.sentinel = s
+	err = b.dial(options.Server, options.Name, s.options()...)
 	if errors.Is(err, nats.ErrAuthorization) {
 		return fmt.Errorf("the bus refused this login: give --creds a file made for this bus: %w", err)
 	}
@@ -92,15 +96,30 @@ func (b *Bus) connectExternal(ctx context.Context, options Options) error {
 		return errors.New(problem)
 	}
 	b.clustered = b.conn.ConnectedClusterName() != ""
-	id, err := b.ensureStreams(ctx)
+	go s.run()
+	if _, err := b.ensureStreams(ctx); err != nil {
+		return err
+	}
+	if err := b.admit(ctx); err != nil {
+		return err
+	}
+	s.admitted.Store(true)
+	return nil
+}
+
+// admit checks an external log before anything is answered from it: at connect, and after each reconnect.
+func (b *Bus) admit(ctx context.Context) error {
+	log, err := b.soundLeader(ctx)
 	if err != nil {
 		return err
 	}
-	if b.salvaging {
-		b.witness.log = id
-		return nil
+	if !b.salvaging {
+		return b.witness.checkSeen(ctx, idOf(log), b.getSeen)
 	}
-	return b.witness.checkSeen(ctx, id, b.get)
+	if b.witness.log == "" {
+		b.witness.log = idOf(log)
+	}
+	return nil
 }
 
 func (b *Bus) dial(url, name string, extra ...nats.Option) (err error) {
@@ -128,6 +147,9 @@ func (b *Bus) dial(url, name string, extra ...nats.Option) (err error) {
 // Close ends the connection. Calls in progress fail with ErrClosed.
 func (b *Bus) Close() {
 	b.link.end(nil)
+	if b.sentinel != nil && b.sentinel.outage() != nil {
+		b.sentinel.wire.cut() // The library would wait to write what is left.
+	}
 	if b.conn != nil {
 		b.conn.Close()
 	}
@@ -136,5 +158,24 @@ func (b *Bus) Close() {
 // ID names this log, in letters and digits. A log that is made anew, salvaged or restored has another.
 func (b *Bus) ID() string { return string(b.witness.log) }
 
-// Connected reports whether the server is within reach at this moment.
-func (b *Bus) Connected() bool { return b.conn.IsConnected() }
+// Connected reports whether the bus is in service for this process at this moment.
+func (b *Bus) Connected() bool { return b.Outage() == nil }
+
+// Outage says why the bus is out of service for this process, or returns nil.
+func (b *Bus) Outage() error {
+	if b.sentinel != nil {
+		return b.sentinel.outage()
+	}
+	if !b.conn.IsConnected() {
+		return errOutOfReach
+	}
+	return nil
+}
+
+// Node returns the address of the external server that this process last connected to.
+func (b *Bus) Node() string {
+	if b.sentinel == nil {
+		return ""
+	}
+	return b.sentinel.wire.address()
+}

@@ -2,6 +2,7 @@ package bus_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -65,11 +66,23 @@ func TestAPlainServerJustWorks(t *testing.T) {
 	if again := receive(t, work); again.Sequence != first.Sequence {
 		t.Fatalf("the rebuilt queue began with %+v", again)
 	}
+}
 
+func TestALogThatIsMadeAnewEndsItsConnections(t *testing.T) {
+	t.Parallel()
+	slow(t)
+	options := bus.Options{Server: plainServer(t)}
+	b := bustest.Join(t, options)
+	js, err := jetstream.New(plainClient(t, options.Server))
+	check(t, err)
 	check(t, js.DeleteStream(t.Context(), bus.LogStream))
 	if b.ID() == bustest.Join(t, options).ID() {
 		t.Fatal("a new log has the old id")
 	}
+	eventually(t, "the old connection has ended", func() bool {
+		_, err := b.LastSequence(t.Context())
+		return errors.Is(err, bus.ErrClosed) && strings.Contains(err.Error(), "made anew")
+	})
 }
 
 func TestAStandardCredsFileIsAccepted(t *testing.T) {

@@ -95,7 +95,7 @@ func forbiddenRequests(role bus.Role) map[string]string {
 		"STREAM.DELETE.LOOPX": "", "STREAM.PURGE.LOOPX": "", "STREAM.UPDATE.LOOPX": `{"name":"LOOPX"}`,
 		"STREAM.MSG.DELETE.LOOPX": `{"seq":1}`, "STREAM.MSG.DELETE.LOOPX_BLOBS": `{"seq":1}`,
 		"STREAM.DELETE.LOOPX_BLOBS": "", "STREAM.CREATE.OTHER": `{"name":"OTHER"}`,
-		"STREAM.SNAPSHOT.LOOPX": "", "STREAM.RESTORE.LOOPX": "", "STREAM.LEADER.STEPDOWN.LOOPX": "",
+		"STREAM.SNAPSHOT.LOOPX": "", "STREAM.RESTORE.LOOPX": "", "STREAM.PEER.REMOVE.LOOPX": "",
 		"CONSUMER.CREATE.LOOPX": push, "CONSUMER.DURABLE.CREATE.LOOPX.x": push,
 	}
 	requests := map[string]string{}
@@ -116,6 +116,7 @@ func forbiddenRequests(role bus.Role) map[string]string {
 		requests["loopx.records.webhooks.hook"] = "forged"
 	}
 	if role == bus.Subscriber {
+		api["STREAM.LEADER.STEPDOWN.LOOPX"] = ""
 		requests["loopx.blobs.x"], requests["loopx.records.cooldowns.x"] = "forged", "forged"
 	} else {
 		requests["loopx.events.bait.GateAnswered."+queue] = "forged"

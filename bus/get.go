@@ -11,8 +11,15 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// pageBytes bounds one answer to a batched read, give or take a message.
-const pageBytes = 2 << 20
+const (
+	// pageBytes bounds one answer to a batched read, give or take a message.
+	pageBytes = 2 << 20
+
+	statusEndOfBatch = "204"
+	statusNotFound   = "404"
+	// pendingHeader counts the matches that the replica's index has after this one.
+	pendingHeader = "Nats-Num-Pending"
+)
 
 // A query picks stored messages: the last on a subject, or the next ones from a sequence.
 type query struct {
@@ -57,45 +64,131 @@ func (b *Bus) getOnce(ctx context.Context, stream string, q query) (stored, erro
 
 // head returns the sequence of the last event that matches pattern, or zero.
 func (b *Bus) head(ctx context.Context, pattern string) (uint64, error) {
-	last, err := b.get(ctx, LogStream, query{LastFor: pattern})
+	last, err := b.getOnce(ctx, LogStream, query{LastFor: pattern})
+	if err == nil && (last.Sequence == 0 || b.holes.inLeader.Load()) {
+		last, err = b.searchHead(ctx, pattern)
+	}
 	b.witness.read(last)
 	return last.Sequence, err
 }
 
-// page reads up to size events after a sequence, from any replica. The caller knows that there is
-// at least one, so a replica that has none is behind. The library has no batched read.
-func (b *Bus) page(ctx context.Context, pattern string, after uint64, size int) ([]Message, error) {
-	in, err := b.openInbox(ctx, size+1)
+// describe asks the log's leader for its state. details is the body of the request.
+func (b *Bus) describe(details infoQuery) request[*jetstream.StreamInfo] {
+	return func(ctx context.Context) (*jetstream.StreamInfo, error) { return describe(ctx, b.conn, details) }
+}
+
+type infoQuery struct {
+	Subjects string `json:"subjects_filter,omitempty"`
+	Deleted  bool   `json:"deleted_details,omitempty"`
+}
+
+// describe makes one request, where the library makes two. A node that knows of no leader answers too,
+// from its own replica, and that answer is refused.
+func describe(ctx context.Context, conn *nats.Conn, details infoQuery) (*jetstream.StreamInfo, error) {
+	body, _ := json.Marshal(details) // It is a plain struct.
+	answer, err := conn.RequestWithContext(ctx, apiPrefix+"STREAM.INFO."+LogStream, body)
 	if err != nil {
 		return nil, err
 	}
-	defer in.close()
-	q := query{NextFor: pattern, From: after + 1, Batch: size, MaxBytes: pageBytes}
-	if err := in.send(ctx, q.to("DIRECT.GET."+LogStream)); err != nil {
-		return nil, err
+	var log struct {
+		jetstream.StreamInfo
+		Error *jetstream.APIError `json:"error"`
 	}
-	var page []Message
-	for previous := "0"; len(page) < size; {
-		msg, err := in.next(ctx, answerTimeout)
-		if err != nil {
-			return nil, err
-		}
-		// Each message names the one before it, which shows a message lost on the way.
-		if msg == nil || status(msg) != "" || lastValue(msg.Header, jetstream.LastSequenceHeader) != previous {
-			break
-		}
-		previous = lastValue(msg.Header, jetstream.SequenceHeader)
-		sequence, err := strconv.ParseUint(previous, 10, 64)
-		if err != nil {
-			return nil, fmt.Errorf("%w: %w", errUnreadable, err)
-		}
-		subject := lastValue(msg.Header, jetstream.SubjectHeader)
-		page = append(page, newMessage(subject, msg.Header, msg.Data, sequence))
+	if err := json.Unmarshal(answer.Data, &log); err != nil {
+		return nil, fmt.Errorf("%w: %w", errUnreadable, err)
 	}
-	if len(page) == 0 {
+	if log.Error != nil {
+		return nil, log.Error
+	}
+	if log.Config.Replicas > 1 && (log.Cluster == nil || log.Cluster.Leader == "") {
 		return nil, errNoAnswer
 	}
-	return page, nil
+	return &log.StreamInfo, nil
+}
+
+// An entry is a message with its place among its goal's.
+type entry struct {
+	Message
+	// previous is the sequence of the goal's message before it, or zero if it does not tell.
+	previous uint64
+}
+
+// A page is one replica's answer to a read. It is empty if the replica has nothing to show.
+type page struct {
+	entries []entry
+	// skipped is set if the replica counted more messages than it could read.
+	skipped bool
+}
+
+// page reads up to size events after a sequence from any replica, which may be behind or damaged.
+// The library has no batched read.
+func (b *Bus) page(ctx context.Context, pattern string, after uint64, size int) (page, error) {
+	return b.direct(ctx, query{NextFor: pattern, From: after + 1, Batch: size, MaxBytes: pageBytes})
+}
+
+// direct puts a query to a replica that the server picks at random.
+func (b *Bus) direct(ctx context.Context, q query) (p page, err error) {
+	size := max(q.Batch, 1)
+	in, err := b.openInbox(ctx, size+1)
+	if err != nil {
+		return p, err
+	}
+	defer in.close()
+	if err := in.send(ctx, q.to("DIRECT.GET."+LogStream)); err != nil {
+		return p, err
+	}
+	var previous, pending uint64
+	bytes := 0
+	for len(p.entries) < size {
+		msg, err := in.next(ctx, answerTimeout)
+		if err != nil {
+			return page{}, err
+		}
+		if msg == nil {
+			break
+		}
+		if status(msg) == statusNotFound {
+			return p, nil
+		}
+		// Each message, and the end of the batch, names the one before it, which shows one lost on the way.
+		if q.Batch > 0 && number(msg.Header, jetstream.LastSequenceHeader) != previous {
+			break
+		}
+		if status(msg) != "" {
+			p.skipped = status(msg) == statusEndOfBatch && pending > 0 && bytes < q.MaxBytes
+			break
+		}
+		previous = number(msg.Header, jetstream.SequenceHeader)
+		if previous == 0 {
+			return page{}, fmt.Errorf("%w: a message has no sequence", errUnreadable)
+		}
+		pending = number(msg.Header, pendingHeader)
+		bytes += msg.Size()
+		subject := lastValue(msg.Header, jetstream.SubjectHeader)
+		p.entries = append(p.entries, newEntry(subject, msg.Header, msg.Data, previous))
+	}
+	if len(p.entries) == 0 {
+		return p, errNoAnswer
+	}
+	return p, nil
+}
+
+// newEntry finds the previous message in the headers that Append sent, which the server keeps: a decision's
+// first message has the guard, and each other one follows its neighbour in the batch.
+func newEntry(subject string, header nats.Header, body []byte, sequence uint64) entry {
+	e := entry{Message: newMessage(subject, header, body, sequence)}
+	if header.Get(jetstream.ExpectedLastSubjSeqSubjHeader) == goalPattern(e.GoalID) {
+		e.previous = min(number(header, jetstream.ExpectedLastSubjSeqHeader), sequence-1)
+	} else if number(header, batchSequenceHeader) > 1 {
+		e.previous = sequence - 1
+	}
+	return e
+}
+
+// number returns the value of a header, or zero.
+func number(header nats.Header, key string) uint64 {
+	value, _ := strconv.ParseUint(lastValue(header, key), 10, 64)
+	return value
 }
 
 // lastValue returns the server's own value of a header, which follows any that the writer forged.

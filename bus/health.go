@@ -55,6 +55,7 @@ func (b *Bus) Inspect(ctx context.Context) (Health, error) {
 			}
 		}
 	}
+	health.Problems = append(health.Problems, b.Damage()...)
 	problems, err := b.syncProblems(ctx, health.Replicas)
 	health.Problems = append(health.Problems, problems...)
 	return health, err

@@ -70,8 +70,27 @@ func (l *link) lastReconnect() time.Time {
 	return l.reconnected
 }
 
+// fault returns why there is no session, or nil.
+func (l *link) fault() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.session.Err() == nil {
+		return nil
+	}
+	return errOutOfReach
+}
+
+type trialKey struct{}
+
+// onTrial returns a context whose requests use the connection though there is no session: those that
+// decide whether there may be one.
+func onTrial(ctx context.Context) context.Context { return context.WithValue(ctx, trialKey{}, true) }
+
 // await returns the current session. If there is none, it waits a while for the next.
 func (l *link) await(ctx context.Context) (context.Context, error) {
+	if ctx.Value(trialKey{}) != nil {
+		return ctx, ctx.Err()
+	}
 	for {
 		l.mu.Lock()
 		session := l.session

@@ -119,10 +119,15 @@ func (b *Bus) Alive(ctx context.Context, id string) (bool, error) {
 		if len(answers) > 0 {
 			return true, nil
 		}
+		settled := !asked.Before(b.settled(began))
+		if err == nil && settled && b.clustered {
+			// A node that is cut off hears from nobody.
+			err = b.awaitMajority(ctx, asked)
+		}
 		if err != nil && (!Passing(err) || time.Since(began) > answerTimeout) {
 			return false, fmt.Errorf("cannot tell whether %s is alive: %w", id, err)
 		}
-		if err == nil && !asked.Before(b.settled(began)) {
+		if err == nil && settled && !asked.Before(b.settled(began)) {
 			return false, nil
 		}
 		if err := Sleep(ctx, backOff(attempt)); err != nil {
@@ -139,9 +144,11 @@ func (b *Bus) settled(began time.Time) time.Time {
 	} else if b.clustered {
 		unseenBreak = began
 	}
-	return slices.MaxFunc([]time.Time{
-		unseenBreak.Add(unseenBreakGrace), b.link.lastReconnect().Add(reconnectGrace),
-	}, time.Time.Compare)
+	regained := b.link.lastReconnect()
+	if b.sentinel != nil {
+		regained = b.sentinel.lastRegained()
+	}
+	return later(unseenBreak.Add(unseenBreakGrace), regained.Add(reconnectGrace))
 }
 
 // Members returns the processes that answer a roll call, by role and id.

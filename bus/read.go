@@ -18,6 +18,7 @@ const (
 )
 
 // Read yields the goal's messages after a sequence, up to the head that the leader has when it begins.
+// It leaves none out: what one replica has lost comes from another, and if none has it, it fails with ErrDamaged.
 func (b *Bus) Read(ctx context.Context, goalID string, after uint64) iter.Seq2[Message, error] {
 	if err := checkTokens(goalID); err != nil {
 		return func(yield func(Message, error) bool) { yield(Message{}, err) }
@@ -29,7 +30,8 @@ func (b *Bus) Read(ctx context.Context, goalID string, after uint64) iter.Seq2[M
 // beyond it. It saves asking the leader, and waits for a replica that is behind.
 func (b *Bus) ReadTo(ctx context.Context, goalID string, after, last uint64) iter.Seq2[Message, error] {
 	return func(yield func(Message, error) bool) {
-		if _, _, err := b.scanTo(ctx, Filter{GoalID: goalID}, after, last, yield); err != nil {
+		r := reading{bus: b, filter: Filter{GoalID: goalID}, at: after, yield: yield}
+		if err := r.to(ctx, last); err != nil {
 			yield(Message{}, fmt.Errorf("read the log: %w", err))
 		}
 	}
@@ -56,41 +58,83 @@ func (b *Bus) scan(ctx context.Context, f Filter, after uint64, yield receiver) 
 	if err != nil {
 		return after, true, err
 	}
-	return b.scanTo(ctx, f, after, head, yield)
+	r := reading{bus: b, filter: f, at: after, yield: yield}
+	for {
+		if err := r.to(ctx, head); err != nil || r.stopped {
+			return r.at, !r.stopped, err
+		}
+		if r.beyond == 0 || f.pattern() == wholeLog {
+			return r.at, true, nil
+		}
+		// Either it was written meanwhile, or the leader has lost it and named too early a head.
+		if now, err := b.head(ctx, f.pattern()); err != nil || now >= r.beyond {
+			return r.at, true, err
+		}
+		if _, err := b.locate(ctx, f.GoalID, r.beyond); err != nil {
+			return r.at, true, err
+		}
+		head = r.beyond
+	}
 }
 
-func (b *Bus) scanTo(ctx context.Context, f Filter, after, head uint64, yield receiver) (uint64, bool, error) {
-	if err := f.check(); err != nil || head <= after {
-		return after, true, err
+// A reading is one pass over the log.
+type reading struct {
+	bus    *Bus
+	filter Filter
+	yield  receiver
+
+	at      uint64 // how far it has come
+	stopped bool   // set once yield wants no more
+	beyond  uint64 // a match that a replica showed after the head, or zero
+}
+
+// to yields the messages up to head, which is the sequence of a match.
+func (r *reading) to(ctx context.Context, head uint64) error {
+	r.beyond = 0
+	if err := r.filter.check(); err != nil || head <= r.at {
+		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// The next page travels while the caller works through this one.
-	fetch := func(after uint64, size int) func() ([]Message, error) {
-		size = int(min(uint64(size), head-after))
-		return future(func() ([]Message, error) {
-			return retry(ctx, func() ([]Message, error) { return b.page(ctx, f.pattern(), after, size) })
+	fetch := func(after uint64, size int) func() ([]entry, error) {
+		s := span{goalID: r.filter.GoalID, after: after, head: head}
+		// One message more than can lie before the head shows whether the replica has any after it.
+		size = int(min(uint64(size), head-after+1))
+		return future(func() ([]entry, error) {
+			return retry(ctx, func() ([]entry, error) { return r.bus.wholePage(ctx, s, size) })
 		})
 	}
-	for next := fetch(after, firstPage); after < head; {
-		page, err := next()
+	size := firstPage
+	if r.filter.widest() != (Subject{GoalID: r.filter.GoalID}) {
+		// Only all of a goal's messages, or of the log's, show a hole. Most will be passed over.
+		size = largestPage
+	}
+	for next := fetch(r.at, size); next != nil; {
+		entries, err := next()
 		if err != nil {
-			return after, true, err
+			return err
 		}
-		after = page[len(page)-1].Sequence
-		if after < head {
-			next = fetch(after, min(4*len(page), largestPage))
+		next = nil
+		if n := len(entries); n > 0 && entries[n-1].Sequence < head {
+			next = fetch(entries[n-1].Sequence, min(4*n, largestPage))
 		}
-		for _, msg := range page {
-			if msg.Sequence > head || !f.wants(msg.Type) {
+		for _, e := range entries {
+			if e.Sequence > head {
+				if r.filter.widest().covers(e.Subject) {
+					r.beyond = e.Sequence
+				}
 				continue
 			}
-			if !yield(msg, nil) {
-				return msg.Sequence, false, nil
+			r.at = e.Sequence
+			if r.filter.wants(e.Subject) && !r.yield(e.Message, nil) {
+				r.stopped = true
+				return nil
 			}
 		}
 	}
-	return head, true, nil
+	r.at = head
+	return nil
 }
 
 // future starts work, and returns a function that waits for its result.

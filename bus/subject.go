@@ -16,6 +16,7 @@ const (
 	// storedPrefix is where the server repeats each event once it has stored it.
 	storedPrefix = "loopx.stored."
 	stagedHeader = "Loopx-Staged"
+	wholeLog     = ">"
 
 	maxTokenLength = 128
 )
@@ -50,6 +51,11 @@ type Filter struct {
 // tokens spells the subject without its prefix. An empty field becomes a wildcard.
 func (s Subject) tokens() string {
 	return cmp.Or(s.GoalID, "*") + "." + cmp.Or(string(s.Type), "*") + "." + cmp.Or(s.Queue, "*")
+}
+
+// covers reports whether other matches s, whose empty fields are wildcards.
+func (s Subject) covers(other Subject) bool {
+	return other == Subject{cmp.Or(s.GoalID, other.GoalID), cmp.Or(s.Type, other.Type), cmp.Or(s.Queue, other.Queue)}
 }
 
 func (s Subject) wire() string { return eventPrefix + s.tokens() }
@@ -98,7 +104,7 @@ func (f Filter) widest() Subject {
 func (f Filter) pattern() string {
 	switch subject := f.widest(); subject {
 	case Subject{}:
-		return ">"
+		return wholeLog
 	case Subject{GoalID: f.GoalID}:
 		return goalPattern(f.GoalID)
 	default:
@@ -106,6 +112,7 @@ func (f Filter) pattern() string {
 	}
 }
 
-func (f Filter) wants(t events.Type) bool {
-	return t != placeholder.Type && (len(f.Types) == 0 || slices.Contains(f.Types, t))
+func (f Filter) wants(s Subject) bool {
+	return s.Type != placeholder.Type && f.widest().covers(s) &&
+		(len(f.Types) == 0 || slices.Contains(f.Types, s.Type))
 }

@@ -142,6 +142,8 @@ func (w *witness) checkSeen(ctx context.Context, id logID, get getter) error {
 	switch seenID := logID(record.Log); {
 	case w.log != "" && id != w.log:
 		return errReplaced
+	case seenID != id && w.log != "":
+		return nil // Another process has begun the record anew, so it says nothing of this log.
 	case seenID != id && (latest.Number == 0 || id.succeeds(seenID)):
 		w.log = id
 		if w.file != "" {

@@ -51,6 +51,7 @@ func (s *Store) DecideSince(
 	fresh := sequence != 0
 	mustRead := e.head == nil || e.head.Sequence < sequence
 	commandID := NewID()
+	var refused refusals
 	for {
 		if mustRead {
 			if err := s.catchUpTo(ctx, e, sequence); err != nil {
@@ -75,7 +76,29 @@ func (s *Store) DecideSince(
 		if err := s.commit(ctx, e, d); !errors.Is(err, bus.ErrConflict) {
 			return Change{Head: e.head, Events: d.Events}, err
 		}
+		if refused.again(e.head.Guard) {
+			if err := s.Bus.Confirm(ctx, goalID, e.head.Guard); err != nil {
+				return Change{}, err
+			}
+		}
 	}
+}
+
+// refusals counts the conflicts in a row under one guard. Reading on explains a rival's write, so many of
+// them may mean that the log has lost the message that the guard names.
+type refusals struct {
+	guard uint64
+	count int
+}
+
+// again notes one, and reports whether it is time to look for that message.
+func (r *refusals) again(guard uint64) bool {
+	const suspicious = 50
+	if guard != r.guard {
+		*r = refusals{guard: guard}
+	}
+	r.count++
+	return guard > 0 && r.count%suspicious == 0
 }
 
 func finishesImport(decision []events.Event) bool {

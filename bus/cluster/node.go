@@ -110,6 +110,8 @@ func (n Node) config(access bus.Access, nodes []Node, route conf.User, secure bo
 		config.Cluster = &conf.Cluster{
 			Name: "loopx", Listen: address(bind, n.RoutePort), Advertise: address(n.Host, n.RoutePort),
 			Authorization: route, TLS: config.TLS,
+			// Until a node drops a silent peer, it sends that peer a share of all reads. The default takes 90 s.
+			PingInterval: "2s", PingMax: 4,
 		}
 		for _, peer := range nodes {
 			user := url.UserPassword(route.Name, route.Password)

@@ -57,6 +57,8 @@ type Cluster struct {
 	Routes        []string `json:"routes"`
 	Authorization User     `json:"authorization"`
 	TLS           *TLS     `json:"tls,omitempty"`
+	PingInterval  string   `json:"ping_interval,omitempty"`
+	PingMax       int      `json:"ping_max,omitempty"`
 }
 
 // User is a login: a name with a password, or a public key.

@@ -3,6 +3,7 @@ package monitor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -94,27 +95,37 @@ func (m *Monitor) Appended(change store.Change) {
 	}
 }
 
-const outOfReach = "the bus is out of reach"
-
-// LogOutages logs each loss and return of the bus until stop is called. An idle process would
-// otherwise say nothing of it.
+// LogOutages logs each loss and return of the bus, each move to another node and each damaged replica,
+// until stop is called. An idle process would otherwise say nothing of them.
 func (m *Monitor) LogOutages() (stop func()) {
 	stopped := make(chan struct{})
 	tick := time.Tick(time.Second)
 	go func() {
-		for was := true; ; {
+		var was error
+		node := m.bus.Node()
+		told := 0
+		for {
 			select {
 			case <-stopped:
 				return
 			case <-tick:
 			}
-			connected := m.bus.Connected()
-			if was && !connected {
-				m.post.Log.Warn(outOfReach)
-			} else if connected && !was {
+			outage := m.bus.Outage()
+			if outage != nil && !errors.Is(outage, was) {
+				m.post.Log.Warn(outage.Error())
+			}
+			if now := m.bus.Node(); outage == nil && now != node {
+				m.post.Log.Warn("moved to another node", "from", node, "to", now)
+				node = now
+			}
+			if outage == nil && was != nil {
 				m.post.Log.Info("the bus is back")
 			}
-			was = connected
+			was = outage
+			for _, damage := range m.bus.Damage()[told:] {
+				m.post.Log.Warn(damage)
+				told++
+			}
 		}
 	}()
 	return func() { close(stopped) }
@@ -132,8 +143,8 @@ func (m *Monitor) Listen(address string) (bound string, stop func(), err error) 
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if !m.bus.Connected() {
-			http.Error(w, outOfReach, http.StatusServiceUnavailable)
+		if outage := m.bus.Outage(); outage != nil {
+			http.Error(w, outage.Error(), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")
