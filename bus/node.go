@@ -20,9 +20,14 @@ type node struct {
 	log *nodeLog
 }
 
-func startNode(ctx context.Context, config []byte, logTo io.Writer, verbose bool) (*node, error) {
+func parseConfig(config []byte) (*server.Options, error) {
 	options := &server.Options{NoSigs: true}
-	if err := options.ProcessConfigString(string(config)); err != nil {
+	return options, options.ProcessConfigString(string(config))
+}
+
+func startNode(ctx context.Context, config []byte, logTo io.Writer, verbose bool) (*node, error) {
+	options, err := parseConfig(config)
+	if err != nil {
 		return nil, err
 	}
 	s, err := server.NewServer(options)
@@ -58,6 +63,8 @@ type nodeLog struct {
 	trouble            chan struct{} // signals a failed write
 	fatal, writeFailed atomic.Bool
 	last               atomic.Pointer[string]
+	// beforeCut, if set, is called when the server has met a bad record and is about to cut its file off there.
+	beforeCut atomic.Pointer[func()]
 }
 
 func (l *nodeLog) lastError() error {
@@ -90,6 +97,9 @@ func (l *nodeLog) Warnf(format string, v ...any) {
 	// The embedded server's passwords are made at each start, or are read-only.
 	if l.verbose || !strings.HasPrefix(format, "Plaintext passwords") {
 		l.out.Printf("warning: "+format, v...)
+	}
+	if beforeCut := l.beforeCut.Load(); beforeCut != nil && strings.Contains(format, "corrupt record state") {
+		(*beforeCut)()
 	}
 }
 

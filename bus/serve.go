@@ -5,11 +5,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"loopx/bus/internal/conf"
@@ -52,20 +49,30 @@ func Serve(ctx context.Context, options ServeOptions) error {
 }
 
 func serveOnce(ctx context.Context, h home.Home, socket *home.Socket, options ServeOptions) error {
+	v := homeVault(h)
+	found, err := v.admit(ctx)
+	if err != nil {
+		return err
+	}
 	login, err := h.NewLogin()
 	if err != nil {
 		return err
 	}
 	login.OperatorSecret = rand.Text()
-	node, err := startNode(ctx, embeddedConfig(h, login), h.Log(), false)
+	node, err := startNode(ctx, embeddedConfig(v.dir, login), h.Log(), false)
 	if err != nil {
 		return fmt.Errorf("start the embedded bus: %w", err)
 	}
+	defer v.countErased(context.WithoutCancel(ctx))
 	defer node.stop()
-	id, err := prepareStreams(ctx, node.Server, login)
+	id, err := prepareStreams(ctx, node, login)
 	if err != nil {
 		return errors.Join(err, node.log.lastError())
 	}
+	// On a full disk the record stays as it is, and the bus must still start.
+	_ = found.remember(id)
+	spoilt, stopScrubbing := v.scrub(ctx, node)
+	defer stopScrubbing()
 	login.LogID = string(id)
 	login.Started = time.Now()
 	pause := socket.Accept(login)
@@ -85,6 +92,8 @@ func serveOnce(ctx context.Context, h home.Home, socket *home.Socket, options Se
 			return nil
 		case <-socket.StopRequested():
 			return nil
+		case err := <-spoilt:
+			return err
 		case <-node.log.trouble:
 		case <-checks.C:
 		}
@@ -100,7 +109,7 @@ func serveOnce(ctx context.Context, h home.Home, socket *home.Socket, options Se
 	}
 }
 
-func embeddedConfig(h home.Home, login home.Login) []byte {
+func embeddedConfig(storeDir string, login home.Login) []byte {
 	config := Access{
 		Logins: map[Role]conf.User{
 			Operator:   {Name: string(Operator), Password: login.OperatorSecret},
@@ -108,7 +117,7 @@ func embeddedConfig(h home.Home, login home.Login) []byte {
 		},
 		// This login is on disk, where a turn can read it.
 		NoCursors: true,
-	}.Config(h.StoreDir())
+	}.Config(storeDir)
 	config.Name = "loopx"
 	config.Listen = login.Address()
 	// The default is a share of the space that was free at the start, which may have been none.
@@ -116,43 +125,24 @@ func embeddedConfig(h home.Home, login home.Login) []byte {
 	return config.Text()
 }
 
-func prepareStreams(ctx context.Context, s *server.Server, login home.Login) (logID, error) {
+// joinOwn connects to a server that runs in this process.
+func joinOwn(n *node, login home.Login) (*Bus, error) {
 	b := newBus(0)
-	defer b.Close()
 	user := nats.UserInfo(string(Operator), login.OperatorSecret)
-	if err := b.dial("", "loopx server", nats.InProcessServer(s), user); err != nil {
-		return "", err
+	if err := b.dial("", "loopx server", nats.InProcessServer(n.Server), user); err != nil {
+		b.Close()
+		return nil, err
 	}
-	return b.ensureStreams(ctx)
+	return b, nil
 }
 
-// ServeConfig runs one node of a fleet until ctx ends, logging to stderr. Paths in the file are relative
-// to its folder, which becomes the working directory of the process.
-func ServeConfig(ctx context.Context, configFile string) error {
-	config, err := os.ReadFile(configFile)
+func prepareStreams(ctx context.Context, n *node, login home.Login) (logID, error) {
+	b, err := joinOwn(n, login)
 	if err != nil {
-		return fmt.Errorf("read the server's configuration: %w", err)
+		return "", err
 	}
-	if err := os.Chdir(filepath.Dir(configFile)); err != nil {
-		return err
-	}
-	node, err := startNode(ctx, config, os.Stderr, true)
-	if err != nil {
-		return fmt.Errorf("start the server of %s: %w", configFile, err)
-	}
-	defer node.stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-node.log.trouble:
-		case <-time.After(5 * time.Second):
-		}
-		if node.storeFailed() {
-			return fmt.Errorf("%w; see that its disk has room, and start the node again: %w",
-				errStoreFailed, node.log.lastError())
-		}
-	}
+	defer b.Close()
+	return b.ensureStreams(ctx)
 }
 
 // HideMemory keeps other processes of the same user, such as a turn, from reading this one's memory.

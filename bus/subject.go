@@ -29,7 +29,8 @@ type Subject struct {
 }
 
 // placeholder is the subject of the empty message that keeps a lost event's sequence. No goal has its id.
-var placeholder = Subject{GoalID: "~", Type: "Lost", Queue: "~"}
+// Its queue is the id that the log got when the loss was found.
+var placeholder = Subject{GoalID: "~", Type: "Lost"}
 
 // Message is one stored event.
 type Message struct {

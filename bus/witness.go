@@ -39,9 +39,6 @@ type witness struct {
 	highest    atomic.Uint64
 }
 
-// SeenFolder returns the folder under home that holds what this machine has seen of each bus.
-func SeenFolder(home string) string { return filepath.Join(home, "seen") }
-
 // seenFile tells external buses apart by their address and login, as one server may hold several logs.
 func seenFile(options Options) seen.File {
 	if options.Home == "" {
@@ -51,7 +48,7 @@ func seenFile(options Options) seen.File {
 	if options.Server != "" {
 		name = fingerprint([]byte(options.Server + " " + options.Creds))
 	}
-	return seen.File(filepath.Join(SeenFolder(options.Home), name))
+	return seen.File(filepath.Join(options.Home, "seen", name))
 }
 
 func fingerprint(body []byte) string { return string(events.DigestOf(body)[:16]) }

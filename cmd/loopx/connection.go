@@ -43,8 +43,8 @@ func (c *connection) openWithLease(ctx context.Context, lease time.Duration) err
 	if err != nil {
 		return err
 	}
-	server := cmp.Or(c.server, os.Getenv("LOOPX_SERVER"))
-	options := bus.Options{Home: machine.Home, Server: server, Creds: machine.Creds, Name: "loopx", Lease: lease}
+	options := c.options(machine)
+	options.Lease = lease
 	joined, err := bus.Connect(ctx, options)
 	if err != nil {
 		return err
@@ -52,18 +52,27 @@ func (c *connection) openWithLease(ctx context.Context, lease time.Duration) err
 
 	c.machine = machine
 	c.bus = joined
-	actor := "person:" + cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME"), "unknown")
-	c.waker = &webhookWaker{stderr: c.out.stderr, bus: joined, home: machine.Home, external: server != ""}
+	c.waker = &webhookWaker{stderr: c.out.stderr, bus: joined, home: machine.Home, external: options.Server != ""}
 	c.store = store.New(joined, machine.Home)
 	c.store.Vet = machine.RefuseModelKeys
 	c.store.Appended = func() { c.waker.wakeSoon(ctx) }
 	c.node = workers.NewNode(c.store, machine)
 	c.node.OnStep = func(_ string, step host.Step) { c.out.step(step) }
-	c.goals = operator.Goals{Node: c.node, Actor: actor}
+	c.goals = operator.Goals{Node: c.node, Actor: person()}
 	c.finder = operator.Finder{Node: c.node}
 	c.delivery = operator.Delivery{Node: c.node}
 	return nil
 }
+
+// address is empty for the embedded bus.
+func (c *connection) address() string { return cmp.Or(c.server, os.Getenv("LOOPX_SERVER")) }
+
+func (c *connection) options(machine *workers.Machine) bus.Options {
+	return bus.Options{Home: machine.Home, Server: c.address(), Creds: machine.Creds, Name: "loopx"}
+}
+
+// person is the actor of a command's events.
+func person() string { return "person:" + cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME"), "unknown") }
 
 func (c *connection) close() {
 	if c.bus == nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"runtime"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"loopx/aggregates"
+	"loopx/bus"
 	"loopx/cmd/loopx/goalspec"
 	"loopx/cmd/loopx/render"
 	"loopx/events"
@@ -103,7 +105,7 @@ func (c *doctorCommand) show(findings []finding, guards []confine.Guard) {
 	for _, f := range findings {
 		mark := c.out.In(render.Good, "ok     ")
 		if !f.OK {
-			mark = c.out.In(render.Bad, "missing")
+			mark = c.out.In(render.Bad, "problem")
 		}
 		c.out.Linef("%s  %-8s %s", mark, f.Name, f.Detail)
 		c.out.Block(strings.Repeat(" ", 18), f.Fix)
@@ -126,8 +128,19 @@ func findGit(ctx context.Context) finding {
 	return finding{Name: "git", OK: true, Detail: strings.TrimSpace(string(version))}
 }
 
-func findBus(ctx context.Context, conn *connection) finding {
+func checkBus(ctx context.Context, conn *connection) error {
 	if err := conn.open(ctx); err != nil {
+		return err
+	}
+	return conn.bus.CheckStore(ctx)
+}
+
+func findBus(ctx context.Context, conn *connection) finding {
+	err := checkBus(ctx, conn)
+	if errors.Is(err, bus.ErrDamaged) {
+		return finding{Name: "bus", Detail: err.Error()}
+	}
+	if err != nil {
 		return finding{Name: "bus", Detail: err.Error(), Fix: "Check LOOPX_HOME, or --server and --creds."}
 	}
 	health, err := conn.bus.Inspect(ctx)

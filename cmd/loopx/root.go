@@ -61,7 +61,8 @@ func newRoot(out *output, conn *connection) *rootCommand {
 		newUI(s), newEvidence(s), newWhy(s), newReplay(s), newAudit(s), newEvents(s), newWebhook(s))
 	section(cmd, "A fleet:", newFleet(s), newServe(s), newScheduler(s), newWorker(s), newValidator(s))
 	section(cmd, "Inside an agent:", newSkill(s), newMCP(s), newAdapter(s))
-	section(cmd, "This machine:", newSetup(s), newDoctor(s), newGC(s), newVersion(s))
+	section(cmd, "This machine:",
+		newSetup(s), newDoctor(s), newGC(s), newBackup(s), newRestore(s), newSalvage(s), newVersion(s))
 	return root
 }
 

@@ -27,6 +27,7 @@ const (
 	CodeTooLarge       aggregates.Code = "event_too_large"
 	CodeForbidden      aggregates.Code = "forbidden"
 	CodeBusUnavailable aggregates.Code = "bus_unavailable"
+	CodeDamaged        aggregates.Code = "store_damaged"
 	CodeInterrupted    aggregates.Code = "interrupted"
 	CodeTurnRefused    aggregates.Code = "no_turn_may_run"
 	CodeNotAccepted    aggregates.Code = "turn_not_accepted"
@@ -56,6 +57,8 @@ func codeOf(err error) aggregates.Code {
 		return CodeTooLarge
 	case errors.Is(err, bus.ErrForbidden):
 		return CodeForbidden
+	case errors.Is(err, bus.ErrDamaged):
+		return CodeDamaged
 	case errors.Is(err, context.Canceled):
 		return CodeInterrupted
 	case bus.Passing(err):

@@ -107,6 +107,9 @@ func (h Home) prepare() error {
 
 func (h Home) path(name string) string { return filepath.Join(h.dir, name) }
 
+// Root is LOOPX_HOME.
+func (h Home) Root() string { return h.root }
+
 // StoreDir is where JetStream keeps its files.
 func (h Home) StoreDir() string { return h.dir }
 

@@ -13,10 +13,11 @@ import (
 	"io"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"loopx/bus/internal/files"
 )
 
 const (
@@ -110,35 +111,12 @@ func (f File) Add(entries ...Entry) error {
 }
 
 // Sync makes what was added outlast a power cut.
-func (f File) Sync() error {
-	file, err := os.Open(string(f))
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Sync()
-}
+func (f File) Sync() error { return files.Sync(string(f)) }
 
 // Replace starts the file afresh with these entries, the highest last.
 func (f File) Replace(entries []Entry) error {
-	dir := filepath.Dir(string(f))
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	next, err := os.CreateTemp(dir, "next-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(next.Name())
-	defer next.Close()
 	slices.SortFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Number, b.Number) })
-	if _, err := next.Write(linesOf(entries)); err != nil {
-		return err
-	}
-	if err := next.Sync(); err != nil {
-		return err
-	}
-	return os.Rename(next.Name(), string(f))
+	return files.Write(string(f), linesOf(entries))
 }
 
 func linesOf(entries []Entry) []byte {

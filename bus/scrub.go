@@ -1,0 +1,96 @@
+package bus
+
+import (
+	"context"
+	"os"
+	"time"
+)
+
+const (
+	// A running server's store is surveyed again after scrubShare times as long as that took, or scrubPause.
+	scrubShare = 1000
+	scrubPause = time.Minute
+)
+
+// admit surveys a store before a server is started on it, and fails if it is damaged.
+func (v vault) admit(ctx context.Context) (*survey, error) {
+	if err := v.checkRecovered(); err != nil {
+		return nil, err
+	}
+	found, err := v.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := found.damage(); err != nil {
+		return found, err
+	}
+	return found, v.dropUnmade(found)
+}
+
+// CheckStore reads every record of the embedded bus's store now. An external server's files are out of reach.
+func (b *Bus) CheckStore(ctx context.Context) error {
+	if b.embedded == nil {
+		return nil
+	}
+	found, err := homeVault(b.embedded.home).survey(ctx)
+	if err != nil {
+		return err
+	}
+	return found.damage()
+}
+
+// dropUnmade removes the streams that a killed server left half made. They hold nothing.
+func (v vault) dropUnmade(found *survey) error {
+	for _, stream := range v.streams() {
+		if _, sound := stream.Metadata(); !sound && found.now[seenStream+stream.Name()].Number == 0 {
+			if err := os.RemoveAll(stream.Dir); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// scrub watches the store of a running server, and sends the error that must end it.
+func (v vault) scrub(ctx context.Context, n *node) (spoilt <-chan error, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	look := func() error {
+		found, err := v.survey(ctx)
+		if err != nil {
+			return nil //nolint:nilerr // A read that failed is no damage, and the next may work.
+		}
+		return found.damage()
+	}
+	beforeCut := func() {
+		// Nothing short of this stops the server in time, since it holds the file's lock while it says so.
+		if err := look(); err != nil {
+			n.log.out.Print("error: ", err)
+			os.Exit(1)
+		}
+	}
+	n.log.beforeCut.Store(&beforeCut)
+	damage := make(chan error, 1)
+	go func() {
+		defer close(damage)
+		for pause := scrubPause; Sleep(ctx, pause) == nil; {
+			began := time.Now()
+			if err := look(); err != nil {
+				damage <- err
+				return
+			}
+			pause = max(scrubPause, scrubShare*time.Since(began))
+		}
+	}()
+	return damage, cancel
+}
+
+// countErased is for a server that has stopped. If blobs were taken out, it counts those that are left,
+// so that the next start can again tell whether any have gone missing.
+func (v vault) countErased(ctx context.Context) {
+	if _, erased := v.seen.Read().Entries[seenErasing]; !erased {
+		return
+	}
+	if found, err := v.survey(ctx); err == nil && found.damage() == nil {
+		_ = found.remember(found.log) // The next start does it, if this cannot.
+	}
+}
