@@ -22,6 +22,7 @@ type foreground struct {
 func (f foreground) session(
 	ctx context.Context, head *store.Head, use func(*workers.Session, *render.Progress) error,
 ) error {
+	drains(ctx)
 	progress := render.NewProgress(f.out.stderr, f.conn.store, head)
 	defer progress.Close()
 	f.conn.node.OnStep = progress.Step

@@ -5,8 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/signal"
-	"syscall"
+	"time"
 
 	"loopx/bus"
 	"loopx/cmd/loopx/render"
@@ -16,33 +15,36 @@ import (
 func main() {
 	proc.RunHelper()
 	bus.RunHelper()
-	os.Exit(execute(untilSignal(), os.Args[1:]))
+	args := os.Args[1:]
+	ctx := untilSignal(func() { abandon(args) })
+	os.Exit(execute(ctx, args))
 }
 
-// untilSignal returns a context that the first signal ends. A second one ends the process at once.
-func untilSignal() context.Context {
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // listening would undo nohup
-		signals = append(signals, syscall.SIGHUP)
+// abandon ends the process under a command that a signal did not end.
+func abandon(args []string) {
+	time.AfterFunc(time.Second, func() { os.Exit(exitFailed) }) // its output may be what blocks it
+	out := newOutput()
+	if asksForJSON(args) {
+		out.format = formatJSON
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	first := make(chan os.Signal, 1)
-	signal.Notify(first, signals...)
-	go func() {
-		<-first
-		signal.Stop(first)
-		cancel()
-	}()
-	return ctx
+	writeError(out, nil, errInterrupted, false)
+	os.Exit(exitFailed)
+}
+
+func newOutput() *output {
+	return &output{Terminal: render.NewTerminal(os.Stdout), stderr: render.NewTerminal(os.Stderr)}
 }
 
 // execute runs a command line, and returns its exit status.
 func execute(ctx context.Context, args []string) int {
-	out := &output{Terminal: render.NewTerminal(os.Stdout), stderr: render.NewTerminal(os.Stderr)}
+	out := newOutput()
 	conn := &connection{out: out}
 	defer conn.close()
 	root := newRoot(out, conn)
 	root.cmd.SetArgs(args)
+	if named, _, _ := root.cmd.Find(args); named.Name() == "serve" { // the bus closes its store
+		drains(ctx)
+	}
 	cmd, err := root.cmd.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
@@ -65,7 +67,7 @@ func execute(ctx context.Context, args []string) int {
 	return exitFailed
 }
 
-// asksForJSON finds --format json on a command line that did not parse.
+// asksForJSON finds --format json on a command line without parsing it.
 func asksForJSON(args []string) bool {
 	for i, arg := range args {
 		if arg == "--format=json" || arg == formatJSON && i > 0 && args[i-1] == "--format" {

@@ -153,6 +153,7 @@ func (c *roleCommand) serve(ctx context.Context) error {
 		stopDelivering := deliverWebhooks(ctx, c.conn.store, post.Log)
 		defer stopDelivering()
 	}
+	drains(ctx)
 	return post.Serve(ctx, c.conn.node)
 }
 
