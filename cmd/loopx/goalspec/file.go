@@ -26,7 +26,9 @@ type File struct {
 	Todos     []events.TodoSpec
 
 	name, path string
-	source     []string
+	source     string
+	// bangs holds where each "!" stands, in order.
+	bangs []position
 	// settings holds the keys that are named after goal flags.
 	settings []entry
 	// lines says where each key stands, todoLines each todo, and todoKeyLines each todo's keys.
@@ -39,12 +41,6 @@ type entry struct {
 	name       string
 	key, value *yaml.Node
 }
-
-// Limits of a goal file. All its todos go into the log in one append.
-const (
-	maxFileBytes = 8 << 20
-	maxFileTodos = 900
-)
 
 // ReadFile parses a goal file. Each error names the file and the line.
 func ReadFile(name string) (*File, error) {
@@ -132,7 +128,7 @@ func (f *File) readTodo(item *yaml.Node) (todo events.TodoSpec, err error) {
 		case "hidden":
 			todo.Hidden, err = f.hidden(e)
 		default:
-			err = f.errorAt(e.key.Line, "a todo has no key %q: it takes id, text, priority, after, accept and hidden",
+			err = f.errorAt(e.key.Line, "a todo has no key %.80q: it takes id, text, priority, after, accept and hidden",
 				e.key.Value)
 		}
 		if err != nil {
@@ -172,7 +168,7 @@ func (f *File) bind(settings *events.Settings) error {
 		// A key that takes a list reads well in the plural too.
 		flag := cmp.Or(flags.Lookup(e.name), flags.Lookup(strings.TrimSuffix(e.name, "s")))
 		if flag == nil {
-			return f.errorAt(e.key.Line, "unknown key %q: "+
+			return f.errorAt(e.key.Line, "unknown key %.80q: "+
 				"the keys are goal_id, objective, plan, todos and the flags of `loopx goal create`", e.key.Value)
 		}
 		f.lines[flag.Name] = e.key.Line
@@ -210,7 +206,7 @@ func (f *File) set(flag *pflag.Flag, e entry) error {
 		if _, isNumber := errors.AsType[*strconv.NumError](err); isNumber {
 			err = errors.New("it must be a plain number")
 		}
-		return f.errorAt(e.value.Line, "%s cannot be %q: %w", e.key.Value, text, err)
+		return f.errorAt(e.value.Line, "%.80s cannot be %.200q: %w", e.key.Value, text, err)
 	}
 	return nil
 }

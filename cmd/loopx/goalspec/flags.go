@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -172,8 +171,17 @@ func finish(s, base events.Settings, machine *workers.Machine, given func(flag s
 			Problem: "is not for dsh: add --host generic-cli, or use --dsh-runtime-bin",
 		}
 	}
-	for _, globs := range []*[]string{&s.WriteScope, &s.Protect, &s.Unprotect, &s.Include, &s.TestReports} {
-		*globs = relativeGlobs(*globs, s.Runner.Project)
+	for _, list := range []struct {
+		flag  string
+		globs *[]string
+	}{
+		{"write-scope", &s.WriteScope}, {"protect", &s.Protect}, {"unprotect", &s.Unprotect},
+		{"include", &s.Include}, {"test-report", &s.TestReports},
+	} {
+		*list.globs = relativeGlobs(*list.globs, s.Runner.Project)
+		if err := checkGlobSizes(list.flag, *list.globs); err != nil {
+			return s, err
+		}
 	}
 	s.RequiredReads = withoutBlanks(s.RequiredReads)
 	s.Env = withoutBlanks(s.Env)
@@ -209,9 +217,11 @@ func absolutePaths(paths []string, project string) []string {
 
 // withoutBlanks returns a trimmed copy, so that an empty value clears a list.
 func withoutBlanks(values []string) (kept []string) {
+	seen := map[string]bool{"": true}
 	for _, value := range values {
 		value = strings.TrimSpace(value)
-		if value != "" && !slices.Contains(kept, value) {
+		if !seen[value] {
+			seen[value] = true
 			kept = append(kept, value)
 		}
 	}

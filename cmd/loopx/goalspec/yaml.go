@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -34,7 +35,12 @@ func (f *File) parse() (*yaml.Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.name, err)
 	}
-	f.source = strings.Split(string(content), "\n")
+	if marks(content) > maxMarks {
+		return nil, fmt.Errorf("%s has over %d commas, colons, brackets and list items: "+
+			"use globs in place of long lists, or split it into several goals", f.name, maxMarks)
+	}
+	f.source = string(content)
+	f.bangs = bangsIn(f.source)
 	f.path, err = filepath.Abs(f.name)
 	if err != nil {
 		return nil, err
@@ -56,22 +62,24 @@ func (f *File) parse() (*yaml.Node, error) {
 	if !errors.Is(err, io.EOF) && (err != nil || another.Content[0].Tag != "!!null") {
 		return nil, fmt.Errorf("%s holds more than one YAML document: give each goal a file", f.name)
 	}
-	return document.Content[0], nil
+	return document.Content[0], f.checkSize(document.Content[0], 0, new(maxExpanded))
 }
 
 // syntaxError names the causes that cannot be seen on the screen, which the parser's words do not.
 func (f *File) syntaxError(err error) error {
-	for i, line := range f.source {
+	number := 0
+	for line := range strings.Lines(f.source) {
+		number++
 		switch {
 		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-			return f.errorAt(i+1, "YAML is indented with spaces, and this line has a tab")
+			return f.errorAt(number, "YAML is indented with spaces, and this line has a tab")
 		case strings.HasPrefix(strings.TrimLeft(line, " "), "\u00a0") || strings.Contains(line, ":\u00a0"):
-			return f.errorAt(i+1, "this line has a no-break space: type a plain one in its place")
+			return f.errorAt(number, "this line has a no-break space: type a plain one in its place")
 		case strings.HasPrefix(line, "```"):
-			return f.errorAt(i+1, "a Markdown fence is not YAML: remove this line")
+			return f.errorAt(number, "a Markdown fence is not YAML: remove this line")
 		}
 	}
-	return fmt.Errorf("%s is not valid YAML: %s", f.name, strings.TrimPrefix(err.Error(), "yaml: "))
+	return fmt.Errorf("%s is not valid YAML: %.200s", f.name, strings.TrimPrefix(err.Error(), "yaml: "))
 }
 
 func (f *File) errorAt(line int, format string, args ...any) error {
@@ -92,7 +100,7 @@ func (f *File) entries(mapping *yaml.Node, what string) (entries []entry, err er
 		key, value := mapping.Content[i], mapping.Content[i+1]
 		name := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key.Value)), "_", "-")
 		if line, twice := seen[name]; twice {
-			return nil, f.errorAt(key.Line, "%s is given on line %d already", key.Value, line)
+			return nil, f.errorAt(key.Line, "%.80s is given on line %d already", key.Value, line)
 		}
 		seen[name] = key.Line
 		value = cmp.Or(value.Alias, value)
@@ -105,7 +113,7 @@ func (f *File) entries(mapping *yaml.Node, what string) (entries []entry, err er
 
 func (f *File) scalar(e entry) (string, error) {
 	if e.value.Kind != yaml.ScalarNode {
-		return "", f.errorAt(e.value.Line, "%s takes one value; put text with : or [ in quotes", e.key.Value)
+		return "", f.errorAt(e.value.Line, "%.80s takes one value; put text with : or [ in quotes", e.key.Value)
 	}
 	// YAML drops a leading "!" as a tag, which would turn a negated check into its opposite.
 	if f.startsWithBang(e.value) {
@@ -116,17 +124,33 @@ func (f *File) scalar(e entry) (string, error) {
 
 // startsWithBang looks at the source, because the parser keeps no trace of a bare "!".
 func (f *File) startsWithBang(value *yaml.Node) bool {
-	if value.Line > len(f.source) {
-		return false
-	}
-	column := 0
-	for _, r := range f.source[value.Line-1] {
-		column++
-		if column == value.Column {
-			return r == '!'
+	_, found := slices.BinarySearchFunc(f.bangs, position{value.Line, value.Column}, func(a, b position) int {
+		return cmp.Or(a.line-b.line, a.column-b.column)
+	})
+	return found
+}
+
+// position counts lines and characters from 1, as the parser does.
+type position struct{ line, column int }
+
+// bangsIn finds each "!" that may start a value.
+func bangsIn(source string) (bangs []position) {
+	at := position{1, 1}
+	last := '\n'
+	for _, r := range source {
+		if r == '!' && last != '!' {
+			bangs = append(bangs, at)
 		}
+		switch {
+		case r == '\n' && last == '\r':
+		case strings.ContainsRune("\n\r\u0085\u2028\u2029", r):
+			at = position{at.line + 1, 1}
+		default:
+			at.column++
+		}
+		last = r
 	}
-	return false
+	return bangs
 }
 
 func (f *File) id(e entry, kind string) (string, error) {
@@ -141,8 +165,9 @@ func (f *File) id(e entry, kind string) (string, error) {
 }
 
 func (f *File) boolean(e entry) (value bool, err error) {
-	if err := e.value.Decode(&value); err != nil {
-		return false, f.errorAt(e.value.Line, "%s must be true or false", e.key.Value)
+	// Decode would compare each key of a mapping with every other.
+	if e.value.Kind != yaml.ScalarNode || e.value.Decode(&value) != nil {
+		return false, f.errorAt(e.value.Line, "%.80s must be true or false", e.key.Value)
 	}
 	return value, nil
 }
