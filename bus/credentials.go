@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -21,13 +22,27 @@ func FormatCredentials(role Role, seed, authority []byte) []byte {
 		roleLabel, role, seed, authority)
 }
 
+func readCredentials(path string) ([]byte, error) {
+	const most = 1 << 20
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, most+1))
+	if len(content) > most {
+		return nil, fmt.Errorf("%s is over 1 MiB, which no credentials file is: give one from `loopx fleet init`", path)
+	}
+	return content, err
+}
+
 // loadCredentials reads a file made by FormatCredentials, or a standard .creds file. With the latter,
 // or none, the process tries whatever an operator may, and the server has the last word.
 func loadCredentials(path string) (Role, []nats.Option, error) {
 	if path == "" {
 		return Operator, nil, nil
 	}
-	content, err := os.ReadFile(path)
+	content, err := readCredentials(path)
 	if err != nil {
 		return "", nil, fmt.Errorf("read --creds: %w", err)
 	}

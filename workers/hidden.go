@@ -1,10 +1,12 @@
 package workers
 
 import (
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"loopx/workers/runners"
 )
@@ -37,7 +39,7 @@ func overlay(folder, dir string) error {
 }
 
 func copyInto(root *os.Root, name, source string) error {
-	from, err := os.Open(source)
+	from, err := os.OpenFile(source, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a named pipe would wait for a writer
 	if err != nil {
 		return err
 	}
@@ -45,6 +47,9 @@ func copyInto(root *os.Root, name, source string) error {
 	info, err := from.Stat()
 	if err != nil {
 		return err
+	}
+	if !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file: take it out of the hidden tests", source)
 	}
 	to, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
 	if err != nil {

@@ -33,6 +33,9 @@ func Find(r io.Reader, secrets []Secret) ([]Secret, error) {
 		more = err == nil
 		missing = slices.DeleteFunc(missing, func(s Secret) bool { return bytes.Contains(window.Bytes(), []byte(s.Value)) })
 	}
-	absent := func(s Secret) bool { return s.Value == "" || slices.Contains(missing, s) }
-	return slices.DeleteFunc(slices.Clone(secrets), absent), nil
+	absent := map[string]bool{"": true}
+	for _, secret := range missing {
+		absent[secret.Value] = true
+	}
+	return slices.DeleteFunc(slices.Clone(secrets), func(s Secret) bool { return absent[s.Value] }), nil
 }

@@ -1,6 +1,7 @@
 package protect
 
 import (
+	"cmp"
 	"fmt"
 	"os/exec"
 	"path/filepath"
@@ -60,10 +61,14 @@ func strictPipes(line string) string {
 		}
 		return true
 	})
-	for _, insert := range slices.Backward(insertions) {
-		line = line[:insert.at] + insert.text + line[insert.at:]
+	slices.SortStableFunc(insertions, func(a, b insertion) int { return cmp.Compare(a.at, b.at) })
+	var strict strings.Builder
+	var copied uint
+	for _, insert := range insertions {
+		strict.WriteString(line[copied:insert.at] + insert.text)
+		copied = insert.at
 	}
-	return line
+	return strict.String() + line[copied:]
 }
 
 type insertion struct {

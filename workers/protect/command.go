@@ -8,9 +8,11 @@ import (
 
 // command protects what one argv, run in dir, runs and reads.
 func (f *finder) command(dir string, argv []string) {
-	if first(argv) == "" {
+	if first(argv) == "" || f.depth >= maxWrappers {
 		return
 	}
+	f.depth++
+	defer func() { f.depth-- }()
 	if strings.Contains(argv[0], "/") {
 		f.script(dir, argv[0])
 	}
@@ -31,7 +33,7 @@ func (f *finder) command(dir string, argv []string) {
 		f.goRun(dir, args)
 	}
 	if i := slices.Index(args, "-o"); i >= 0 && listed(compilers, name) {
-		f.outputs = append(f.outputs, resolve(dir, first(args[i+1:])))
+		f.builds(resolve(dir, first(args[i+1:])))
 	}
 }
 

@@ -102,7 +102,7 @@ func resolve(dir, file string) string {
 	switch {
 	case path.IsAbs(file):
 		return path.Clean(file)
-	case dir == "" || file == "":
+	case dir == "" || file == "" || len(dir)+len(file) > maxPath:
 		return ""
 	default:
 		return path.Join(dir, file)
@@ -150,12 +150,21 @@ type finder struct {
 	named []string
 	// outputs holds what the current command line builds. Running such a file does not protect
 	// it, or the check itself would be a violation.
-	outputs []string
+	outputs map[string]bool
 	// calls and runs hold every command, and every file that one runs, for Reach.
 	calls []Call
 	runs  []run
 	// observed is set while a command's output is being taken, as a check takes that of the work.
 	observed bool
+	// depth counts the lines and commands that the present one is run by.
+	depth int
+}
+
+func (f *finder) builds(file string) {
+	if f.outputs == nil {
+		f.outputs = map[string]bool{}
+	}
+	f.outputs[file] = true
 }
 
 // installDirs are filled afresh by --setup in each isolated checkout.
@@ -166,7 +175,7 @@ func (f *finder) file(dir, name string) {
 	relative, ok := within(f.project, file)
 	holdsFile := func(folder string) bool { return strings.Contains("/"+relative, "/"+folder+"/") }
 	installed := f.isolated && slices.ContainsFunc(installDirs, holdsFile)
-	if ok && relative != "." && !installed && !slices.Contains(f.outputs, file) {
+	if ok && relative != "." && !installed && !f.outputs[file] {
 		f.entries = append(f.entries, Escape(relative))
 		f.runs = append(f.runs, run{dir: dir, file: relative, observed: f.observed})
 	}

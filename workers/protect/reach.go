@@ -1,6 +1,8 @@
 package protect
 
 import (
+	"bytes"
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -43,7 +45,9 @@ type Reached struct {
 
 // Reach follows commands through the shell scripts, package scripts and Makefiles of a tree.
 func Reach(project string, commands []events.Command, tree Tree) Reached {
-	r := reach{tree: tree, seen: map[string]bool{}}
+	r := reach{
+		tree: tree, seen: map[string]bool{}, shells: map[string]bool{}, makefiles: map[string]*makefile{}, work: maxWork,
+	}
 	for _, command := range commands {
 		argv := slices.Clone(command.Args())
 		if path.IsAbs(project) && project != "/" {
@@ -66,6 +70,11 @@ type reach struct {
 	Reached
 	tree Tree
 	seen map[string]bool
+	// shells holds whether each file that is run is a shell script.
+	shells map[string]bool
+	// makefiles holds what has been read, by the directory and the names of the files.
+	makefiles map[string]*makefile
+	work      budget
 }
 
 // run is a project file that a command in dir runs or includes.
@@ -83,7 +92,20 @@ func (r *reach) once(key ...string) bool {
 	return fresh
 }
 
+// read returns nothing once the budget is spent.
+func (r *reach) read(file string) []byte {
+	if !r.work.spend(stepWork) {
+		return nil
+	}
+	content := r.tree.Read(file)
+	r.work.spend(min(len(content), maxScript)) // one large program must not use it all
+	return content
+}
+
 func (r *reach) shell(dir, text, caller string) {
+	if !r.work.spend(stepWork + len(text)) {
+		return
+	}
 	f := finder{project: standIn}
 	f.shell(dir, text)
 	r.take(&f, caller)
@@ -93,13 +115,19 @@ func (r *reach) shell(dir, text, caller string) {
 func (r *reach) take(f *finder, caller string) {
 	r.Calls = append(r.Calls, f.calls...)
 	r.Wanted = append(r.Wanted, f.needed...)
+	r.work.spend(stepWork * len(f.calls))
 	for _, name := range f.named {
+		r.work.spend(stepWork + len(name))
 		if file, ok := within(standIn, name); ok {
 			r.Wanted = append(r.Wanted, Escape(file))
 		}
 	}
+	isRun := map[string]bool{}
+	for _, run := range f.runs {
+		isRun[Escape(run.file)] = true
+	}
 	for _, entry := range f.entries {
-		if !slices.ContainsFunc(f.runs, func(run run) bool { return Escape(run.file) == entry }) {
+		if !isRun[entry] {
 			r.Entries = append(r.Entries, entry)
 			r.packageScripts(entry)
 		}
@@ -127,8 +155,8 @@ func (r *reach) packageScripts(entry string) {
 		r.packageScripts(above)
 	}
 	for _, file := range files {
-		lines, _ := scriptLines(r.tree.Read(file), name) // a broken file runs nothing
-		for _, line := range lines {
+		scripts, _ := scriptsOf(r.read(file)) // a broken file runs nothing
+		for _, line := range scripts.runBy(name) {
 			r.shell(path.Join(standIn, path.Dir(file)), strings.ReplaceAll(line, "$npm_execpath", "yarn"), Manifest)
 		}
 	}
@@ -144,16 +172,26 @@ var (
 )
 
 func (r *reach) script(run run, caller string) {
-	content := r.tree.Read(run.file)
-	bare := path.Ext(run.file) == "" && !strings.HasPrefix(string(content), "#!")
-	shell := bare || shellFile.MatchString(run.file) || shellShebang.Match(content)
+	shell, known := r.shells[run.file]
+	if !known {
+		shell = isShell(run.file, r.tree.Read(run.file))
+		r.shells[run.file] = shell
+	}
 	if !judges(run, caller, shell) || !r.once(run.dir, run.file) {
 		return
 	}
 	r.Entries = append(r.Entries, Escape(run.file))
-	if shell {
-		r.shell(run.dir, expandScript(string(content), path.Join(standIn, path.Dir(run.file))), run.file)
+	if !shell {
+		return
 	}
+	if content := r.read(run.file); len(content) <= maxScript {
+		r.shell(run.dir, r.expandScript(string(content), path.Join(standIn, path.Dir(run.file))), run.file)
+	}
+}
+
+func isShell(file string, content []byte) bool {
+	bare := path.Ext(file) == "" && !bytes.HasPrefix(content, []byte("#!"))
+	return bare || shellFile.MatchString(file) || shellShebang.Match(content)
 }
 
 // judges tells a script that is part of a check from the work, which checks run too.
@@ -180,14 +218,18 @@ var (
 		`\$\{(0|BASH_SOURCE(\[0\])?)%/\*\}`)
 	folderOf   = regexp.MustCompile(`\$\(cd (?:-- )?"?([^"$&;]+)"?([^"$&; ]*) *(?:&&|;) *pwd(?: -P)?\)`)
 	assignment = regexp.MustCompile(`(?m)^\s*(?:export |readonly )?(\w+)="?([^\s"'$;()` + "`" + `]+)"?$`)
+	variable   = regexp.MustCompile(`\$(\w+|\{\w+\})`)
 )
 
 // expandScript writes out the usual ways in which a script finds its own folder, and plain variables.
-func expandScript(text, folder string) string {
-	text = folderOf.ReplaceAllString(ownFolder.ReplaceAllLiteralString(text, folder), "$1$2")
-	for _, match := range assignment.FindAllStringSubmatch(text, -1) {
-		use := regexp.MustCompile(`\$(` + match[1] + `\b|\{` + match[1] + `\})`)
-		text = use.ReplaceAllLiteralString(text, match[2])
+func (r *reach) expandScript(text, folder string) string {
+	text = r.work.substitute(ownFolder, text, func(string) string { return folder })
+	text = folderOf.ReplaceAllString(text, "$1$2")
+	values := map[string]string{}
+	for _, match := range slices.Backward(assignment.FindAllStringSubmatch(text, -1)) { // the first counts
+		values[match[1]] = match[2]
 	}
-	return text
+	return r.work.substitute(variable, text, func(use string) string {
+		return cmp.Or(values[strings.Trim(use, "${}")], use)
+	})
 }

@@ -2,7 +2,6 @@ package protect
 
 import (
 	"encoding/json"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -111,6 +110,14 @@ func Follow(entries []string, manifests map[string][]byte) []string {
 	const project = "/project"
 	given := len(entries)
 	entries = slices.Clone(entries)
+	known := map[string]bool{}
+	for _, entry := range entries {
+		known[entry] = true
+	}
+	scripts := map[string]scriptLines{}
+	for file, manifest := range manifests {
+		scripts[file], _ = scriptsOf(manifest) // a broken file runs nothing
+	}
 	for i := 0; i < len(entries); i++ {
 		glob, section := Split(entries[i])
 		name, ok := strings.CutPrefix(section, scriptSection)
@@ -121,13 +128,13 @@ func Follow(entries []string, manifests map[string][]byte) []string {
 		for _, file := range manifestsOf(glob, manifests) {
 			dir := path.Join(project, path.Dir(file))
 			f.scripts(dir, false, name)
-			lines, _ := scriptLines(manifests[file], name) // a broken file runs nothing
-			for _, line := range lines {
+			for _, line := range scripts[file].runBy(name) {
 				f.shell(dir, strings.ReplaceAll(line, "$npm_execpath", "yarn"))
 			}
 		}
 		for _, entry := range f.entries {
-			if strings.Contains(entry, "#"+scriptSection) && !slices.Contains(entries, entry) {
+			if strings.Contains(entry, "#"+scriptSection) && !known[entry] {
+				known[entry] = true
 				entries = append(entries, entry)
 			}
 		}
@@ -140,6 +147,9 @@ func Follow(entries []string, manifests map[string][]byte) []string {
 // manifestsOf returns the manifests that a glob matches, or else the nearest above, as npm would.
 func manifestsOf(glob string, manifests map[string][]byte) []string {
 	for {
+		if _, found := manifests[unescape(glob)]; found && Escape(unescape(glob)) == glob {
+			return []string{unescape(glob)}
+		}
 		var files []string
 		for file := range manifests {
 			if doublestar.MatchUnvalidated(glob, file) {
@@ -154,8 +164,10 @@ func manifestsOf(glob string, manifests map[string][]byte) []string {
 	}
 }
 
-// scriptLines returns the scripts of a manifest that running name runs directly.
-func scriptLines(manifest []byte, name string) (map[string]string, error) {
+// scriptLines is a manifest's scripts, by name.
+type scriptLines map[string]string
+
+func scriptsOf(manifest []byte) (scriptLines, error) {
 	section, err := Section(Manifest, "scripts", manifest)
 	if section == "" {
 		return nil, err
@@ -164,13 +176,7 @@ func scriptLines(manifest []byte, name string) (map[string]string, error) {
 	if err := json.Unmarshal([]byte(section), &scripts); err != nil {
 		return nil, err
 	}
-	stem, open := strings.CutSuffix(name, anyScript)
-	maps.DeleteFunc(scripts, func(script string, _ json.RawMessage) bool {
-		return !slices.ContainsFunc([]string{stem, "pre" + stem, "post" + stem}, func(run string) bool {
-			return script == run || open && strings.HasPrefix(script, run)
-		})
-	})
-	lines := map[string]string{}
+	lines := scriptLines{}
 	for script, text := range scripts {
 		var line string
 		if json.Unmarshal(text, &line) == nil { // npm skips the rest too
@@ -180,8 +186,29 @@ func scriptLines(manifest []byte, name string) (map[string]string, error) {
 	return lines, nil
 }
 
+// runBy returns the scripts that running name runs directly.
+func (s scriptLines) runBy(name string) scriptLines {
+	stem, open := strings.CutSuffix(name, anyScript)
+	lines := scriptLines{}
+	for _, run := range []string{stem, "pre" + stem, "post" + stem} {
+		if line, found := s[run]; found {
+			lines[run] = line
+		}
+		if !open {
+			continue
+		}
+		for script, line := range s {
+			if strings.HasPrefix(script, run) {
+				lines[script] = line
+			}
+		}
+	}
+	return lines
+}
+
 func scriptsSection(manifest []byte, name string) (string, error) {
-	lines, err := scriptLines(manifest, name)
+	scripts, err := scriptsOf(manifest)
+	lines := scripts.runBy(name)
 	if len(lines) == 0 {
 		return "", err
 	}

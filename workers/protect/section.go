@@ -7,8 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 )
 
 // sectioned holds the extensions of the formats whose sections can be told apart.
@@ -37,9 +35,9 @@ func Section(file, section string, content []byte) (canonical string, err error)
 	}
 	switch path.Ext(file) {
 	case ".json":
-		canonical, err = nestedSection(json.Unmarshal, content, section)
+		canonical, err = nestedSection(decodeJSON, content, section)
 	case ".toml":
-		canonical, err = nestedSection(toml.Unmarshal, content, section)
+		canonical, err = nestedSection(DecodeTOML, content, section)
 	case ".ini", ".cfg":
 		canonical = iniSection(content, section)
 	default:
@@ -51,11 +49,17 @@ func Section(file, section string, content []byte) (canonical string, err error)
 	return canonical, nil
 }
 
-func nestedSection(unmarshal func([]byte, any) error, content []byte, section string) (string, error) {
-	var value any
-	if err := unmarshal(content, &value); err != nil {
+func decodeJSON(content []byte) (value any, err error) {
+	err = json.Unmarshal(content, &value)
+	return value, err
+}
+
+func nestedSection[T any](decode func([]byte) (T, error), content []byte, section string) (string, error) {
+	whole, err := decode(content)
+	if err != nil {
 		return "", err
 	}
+	var value any = whole
 	for key := range strings.SplitSeq(section, ".") {
 		table, _ := value.(map[string]any)
 		value = table[key]

@@ -1,6 +1,7 @@
 package protect
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,9 +14,16 @@ import (
 var parsers = sync.Pool{New: func() any { return syntax.NewParser() }}
 
 func parse(line string) (*syntax.File, error) {
+	if len(line) > maxScript {
+		return nil, errLongScript
+	}
 	parser := parsers.Get().(*syntax.Parser)
 	defer parsers.Put(parser)
-	return parser.Parse(strings.NewReader(line), "")
+	file, err := parser.Parse(shallowReader{strings.NewReader(line)}, "")
+	if err == nil && len(line) > maxFrames && tooDeep(file) {
+		return nil, errDeepScript
+	}
+	return file, err
 }
 
 // CheckShell returns an error for a line that a shell could not parse.
@@ -28,9 +36,11 @@ func CheckShell(line string) error {
 
 // shell follows a shell line that starts in dir. One that does not parse runs nothing.
 func (f *finder) shell(dir, line string) {
-	if line == "" {
+	if line == "" || f.depth >= maxWrappers {
 		return
 	}
+	f.depth++
+	defer func() { f.depth-- }()
 	if file, err := parse(line); err == nil {
 		f.walk(&dir, file.Stmts...)
 	}
@@ -82,6 +92,9 @@ func (f *finder) call(dir *string, argv []string, redirects []*syntax.Redirect) 
 	case "cd", "pushd":
 		_, rest := options(argv[1:], "")
 		*dir = resolve(*dir, first(rest))
+		if len(*dir) > len(f.project)+maxDescent {
+			*dir = ""
+		}
 	case "popd":
 		*dir = f.project
 	case "eval":
@@ -95,7 +108,7 @@ func (f *finder) call(dir *string, argv []string, redirects []*syntax.Redirect) 
 		target := literal(redirect.Word, *dir)
 		switch {
 		case redirect.Op == syntax.RdrOut:
-			f.outputs = append(f.outputs, resolve(*dir, target))
+			f.builds(resolve(*dir, target))
 			f.observed = f.observed || target != "/dev/null"
 		case redirect.Op == syntax.RdrIn && interprets && len(argv) == 1: // sh < check.sh
 			f.file(*dir, target)
@@ -128,7 +141,8 @@ func literal(word *syntax.Word, dir string) string {
 // quotedEscapes undoes the escapes that count between double quotes.
 var quotedEscapes = strings.NewReplacer(`\"`, `"`, `\\`, `\`, `\$`, `$`, "\\`", "`")
 
-func join(parts []syntax.WordPart, dir string, quoted bool) (text string, known bool) {
+func join(parts []syntax.WordPart, dir string, quoted bool) (_ string, known bool) {
+	var text strings.Builder
 	for _, part := range parts {
 		piece := dir
 		switch part := part.(type) {
@@ -138,7 +152,7 @@ func join(parts []syntax.WordPart, dir string, quoted bool) (text string, known 
 				known = true
 			} else {
 				piece = unescape(part.Value)
-				known = !strings.ContainsAny(part.Value, "*?") && !strings.HasPrefix(text+part.Value, "~")
+				known = !strings.ContainsAny(part.Value, "*?") && !strings.HasPrefix(cmp.Or(text.String(), part.Value), "~")
 			}
 		case *syntax.SglQuoted:
 			piece, known = part.Value, !part.Dollar
@@ -147,15 +161,19 @@ func join(parts []syntax.WordPart, dir string, quoted bool) (text string, known 
 		default:
 			known = dir != "" && workingDirectory(part)
 		}
-		text += piece
+		text.WriteString(piece)
 		if !known {
-			return text, false
+			return text.String(), false
 		}
 	}
-	return text, true
+	return text.String(), true
 }
 
 func workingDirectory(part syntax.WordPart) bool {
+	const longest = 64 // printing every level of a nested command would take the square of its length
+	if part.End().Offset()-part.Pos().Offset() > longest {
+		return false
+	}
 	var source strings.Builder
 	_ = syntax.NewPrinter().Print(&source, part)
 	return slices.Contains([]string{"$PWD", "${PWD}", "$(pwd)"}, source.String())

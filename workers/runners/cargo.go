@@ -72,7 +72,7 @@ func (c *cargo) line(text string) string {
 	if len(c.compiler.text) > 0 || strings.HasPrefix(plain, "error") {
 		c.compiler.add(plain)
 	}
-	if match := cargoBroken.FindStringSubmatch(plain); match != nil && !slices.Contains(c.broken, match[1]) {
+	if match := cargoBroken.FindStringSubmatch(plain); match != nil {
 		c.broken = append(c.broken, match[1])
 	}
 	return text
@@ -92,9 +92,10 @@ func (c *cargo) report(p *Probe) (Report, error) {
 		}
 		report.Tests = append(report.Tests, tests...)
 	}
-	for _, name := range c.broken {
+	messages := c.compiler.String()
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.broken))) {
 		if !echoed[name] {
-			report.Tests = append(report.Tests, Test{Name: name, Status: Failed, Broken: true, Output: c.compiler.String()})
+			report.Tests = append(report.Tests, Test{Name: name, Status: Failed, Broken: true, Output: messages})
 		}
 	}
 	return report, nil
@@ -151,9 +152,13 @@ func readCargo(r recording, echoed map[string]bool) ([]Test, error) {
 	})
 	// Doc tests lose their line numbers, which edits move. Those that then share a name keep the order of their lines.
 	slices.SortFunc(tests, func(a, b Test) int { return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name)) })
+	all := clean(whole.String())
 	for i, test := range tests {
 		if test.Status == Failed {
-			tests[i].Output = clean(cmp.Or(failures[test.Name], &whole).String())
+			tests[i].Output = all
+		}
+		if own := failures[test.Name]; own != nil && test.Status == Failed {
+			tests[i].Output = clean(own.String())
 		}
 		tests[i].Name = r.label + " " + cargoDocLine.ReplaceAllString(test.Name, "")
 	}

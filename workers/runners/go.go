@@ -4,12 +4,13 @@ import (
 	"cmp"
 	_ "embed"
 	"encoding/json"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
+
+	"loopx/workers/workspace/disk"
 )
 
 //go:embed go.sh
@@ -48,11 +49,11 @@ func (g *goTest) attach(p *Probe) error {
 		return nil
 	}
 	// A copy of the file that go env -w writes leaves the variable unset, as scripts and Makefiles expect.
-	settings, _ := os.ReadFile(goSettings(p))
-	if match := goFlagsLine.FindSubmatch(settings); match != nil {
-		flag += string(match[1])
+	settings := disk.ReadText(goSettings(p), 0)
+	if match := goFlagsLine.FindStringSubmatch(settings); match != nil {
+		flag += match[1]
 	}
-	file, err := p.write("go.env", goFlagsLine.ReplaceAllString(string(settings), "")+"\nGOFLAGS="+flag+"\n")
+	file, err := p.write("go.env", goFlagsLine.ReplaceAllString(settings, "")+"\nGOFLAGS="+flag+"\n")
 	p.setenv("GOENV", file)
 	return err
 }
@@ -109,9 +110,10 @@ func (g *goTest) report(p *Probe) (Report, error) {
 			report.Tests = append(report.Tests, test)
 		}
 	}
+	messages := g.compiler.String()
 	for _, name := range g.broken {
 		if !echoed[name] {
-			report.Tests = append(report.Tests, Test{Name: name, Status: Failed, Broken: true, Output: g.compiler.String()})
+			report.Tests = append(report.Tests, Test{Name: name, Status: Failed, Broken: true, Output: messages})
 		}
 	}
 	return report, nil
@@ -131,9 +133,9 @@ func readGo(r recording, echoed map[string]bool) ([]Test, error) {
 	err := readLines(r.log, func(text string) {
 		printed, marked, _ := strings.Cut(text, "\x16")
 		current.add(printed)
-		if example {
+		if example && marked != "" {
 			tests[len(tests)-1].Output = current.String()
-			example = marked == ""
+			example = false
 		}
 		if match := goPackage.FindStringSubmatch(printed); match != nil {
 			echoed[match[2]] = true
@@ -163,6 +165,9 @@ func readGo(r recording, echoed map[string]bool) ([]Test, error) {
 			}
 		}
 	})
+	if example {
+		tests[len(tests)-1].Output = current.String()
+	}
 	if r.succeeded() && (ended || len(running) == 0) || ended && hasFailure(tests) {
 		return tests, err
 	}
@@ -174,9 +179,8 @@ func readGo(r recording, echoed map[string]bool) ([]Test, error) {
 
 // importPath names the package in a folder.
 func importPath(dir string) string {
-	content, _ := os.ReadFile(filepath.Join(dir, "go.mod"))
-	if match := goModule.FindSubmatch(content); match != nil {
-		return string(match[1])
+	if match := goModule.FindStringSubmatch(disk.ReadText(filepath.Join(dir, "go.mod"), 0)); match != nil {
+		return match[1]
 	}
 	if dir == filepath.Dir(dir) {
 		return dir

@@ -123,11 +123,13 @@ func (c junitCase) test() Test {
 		test.Status = Skipped
 		notes = c.Skips
 	}
+	var output excerpt
 	for _, note := range notes {
 		if !strings.Contains(note.Text, note.Message) {
 			note.Text = note.Message + "\n" + note.Text
 		}
-		test.Output = clean(test.Output + "\n" + note.Text)
+		output.add(clean(note.Text) + "\n")
 	}
+	test.Output = clean(output.String())
 	return test
 }

@@ -47,9 +47,10 @@ func (m *maven) line(text string) string {
 
 func (m *maven) report(p *Probe) (Report, error) {
 	report := p.readReports("maven", mavenReports(p.dir))
+	messages := m.errors.String()
 	for _, name := range m.broken {
 		report.Runners = []string{"maven"}
-		report.Tests = append(report.Tests, Test{Name: name, Status: Failed, Broken: true, Output: m.errors.String()})
+		report.Tests = append(report.Tests, Test{Name: name, Status: Failed, Broken: true, Output: messages})
 	}
 	return report, nil
 }

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 )
 
 // resultsVariable names the file to which injected scripts append a result as one line of JSON, in one write:
@@ -33,6 +32,7 @@ func (r *results) attach(p *Probe) error {
 
 func (r *results) report(*Probe) (Report, error) {
 	var report Report
+	ran := map[string]bool{}
 	err := readLines(r.path, func(text string) {
 		var line struct {
 			Runner string
@@ -41,7 +41,8 @@ func (r *results) report(*Probe) (Report, error) {
 		if json.Unmarshal([]byte(text), &line) != nil {
 			return // a process that is killed may leave half a line
 		}
-		if !slices.Contains(report.Runners, line.Runner) {
+		if !ran[line.Runner] {
+			ran[line.Runner] = true
 			report.Runners = append(report.Runners, line.Runner)
 		}
 		if line.Name != "" {

@@ -55,8 +55,11 @@ var all []func() runner
 
 func register(create func() runner) { all = append(all, create) }
 
-// maxOutput bounds what is kept of one test's output.
-const maxOutput = 8 << 10
+// maxOutput bounds what is kept of one test's output, and maxOutputs of all in a run, whose report must fit in a blob.
+const (
+	maxOutput  = 8 << 10
+	maxOutputs = 32 << 20
+)
 
 // excerpt gathers text, and keeps only its start and its end once it is long.
 type excerpt struct {
@@ -74,17 +77,28 @@ func (e *excerpt) String() string { return string(e.text) }
 
 // clean makes a test's output fit to store and to show.
 func clean(output string) string {
+	return strings.ToValidUTF8(shorten(strings.TrimSpace(ansi.Strip(output)), maxOutput), "")
+}
+
+// shorten keeps the start and the end of a text that is over size bytes.
+func shorten(text string, size int) string {
 	const gap = "\n…\n"
-	output = strings.TrimSpace(ansi.Strip(output))
-	if len(output) > maxOutput {
-		half := (maxOutput - len(gap)) / 2
-		output = output[:half] + gap + output[len(output)-half:]
+	if len(text) <= size {
+		return text
 	}
-	return strings.ToValidUTF8(output, "")
+	half := max(size-len(gap), 0) / 2
+	return text[:half] + gap + text[len(text)-half:]
 }
 
 // tidy cleans and sorts tests, and numbers those that share a name in the order in which they came.
 func tidy(tests []Test) []Test {
+	printing := 0
+	for _, test := range tests {
+		if test.Status != Passed && test.Output != "" {
+			printing++
+		}
+	}
+	share := maxOutputs / max(printing, 1)
 	taken := map[string]int{}
 	for i := range tests {
 		test := &tests[i]
@@ -98,7 +112,7 @@ func tidy(tests []Test) []Test {
 		if test.Status == Passed {
 			test.Output = ""
 		}
-		test.Output = clean(test.Output)
+		test.Output = clean(shorten(test.Output, share))
 	}
 	slices.SortFunc(tests, func(a, b Test) int { return strings.Compare(a.Name, b.Name) })
 	return tests

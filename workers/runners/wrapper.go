@@ -2,9 +2,10 @@ package runners
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
+
+	"loopx/workers/workspace/disk"
 )
 
 // recorder starts each script that wraps a test program. Its function record LABEL COMMAND... runs the command with its
@@ -48,8 +49,7 @@ func (p *Probe) recordings(runner string) ([]recording, error) {
 
 // succeeded is false also for a program that was killed along with its wrapper.
 func (r recording) succeeded() bool {
-	status, _ := os.ReadFile(r.log + ".status")
-	return string(status) == "0\n"
+	return disk.ReadText(r.log+".status", 0) == "0\n"
 }
 
 // restore is a shell line that gives a variable the value that it has now.
@@ -64,8 +64,7 @@ func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", 
 
 // mentions says whether a file exists and holds a word.
 func mentions(path, word string) bool {
-	content, _ := os.ReadFile(path)
-	return strings.Contains(string(content), word)
+	return strings.Contains(disk.ReadText(path, 0), word)
 }
 
 func hasFailure(tests []Test) bool {

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"loopx/workers/protect"
 )
 
 // The variables keep both from installing into an active or a system Python.
@@ -45,8 +47,11 @@ type pyproject struct {
 }
 
 func (f *folder) pyproject() (p pyproject) {
-	if f.has("pyproject.toml") {
-		_ = toml.Unmarshal(f.read("pyproject.toml"), &p) // the manager says best what is wrong with it
+	if !f.has("pyproject.toml") {
+		return p
+	}
+	if content := f.read("pyproject.toml"); !protect.LargeTOML(content) {
+		_ = toml.Unmarshal(content, &p) // the manager says best what is wrong with it
 	}
 	return p
 }

@@ -13,7 +13,7 @@ import (
 var (
 	setupKey = regexp.MustCompile(`\b(?:setupFiles\w*|global(?:Setup|Teardown)|test(?:Environment|Runner|Sequencer)|` +
 		`testResultsProcessor|snapshot(?:Serializers|Resolver)|reporters?|require|file)["']?\s*:` +
-		`(\s*\[[^\]]*\]|(?:\s+- .*)+|\s*(?:[\w.]+\([^)]*\)|[^,\n]*))`)
+		`(\s*\[[^\]]*|(?:\s+- .*)+|\s*(?:[\w.]+\([^)]*|[^,\n]*))`)
 	pathWord   = regexp.MustCompile(`[\w@./-]+`)
 	viteConfig = regexp.MustCompile(`^vite\.config\.[cm]?[jt]s$`)
 	viteTests  = regexp.MustCompile(`\btest\s*:\s*\{`)

@@ -3,12 +3,16 @@ package suite
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"loopx/workers/protect"
 )
 
 // table is a manifest, or a part of one.
@@ -20,15 +24,9 @@ type format struct {
 }
 
 var (
-	tomlFormat = format{decodeTOML, toml.Marshal}
-	jsonFormat = format{decodeJSON, func(value any) ([]byte, error) { return json.MarshalIndent(value, "", "  ") }}
+	tomlFormat = format{protect.DecodeTOML, toml.Marshal}
+	jsonFormat = format{decodeJSON, json.Marshal} // indenting takes the square of the depth
 )
-
-func decodeTOML(content []byte) (table, error) {
-	values := table{}
-	err := toml.Unmarshal(content, &values)
-	return values, err
-}
 
 // decodeJSON opens only the scripts, since the order of keys matters elsewhere, as in exports.
 func decodeJSON(content []byte) (table, error) {
@@ -56,6 +54,9 @@ func (f format) restorer(keys ...string) func(code, tests []byte) []byte {
 	return func(code, tests []byte) []byte {
 		ours, errOurs := f.decode(code)
 		theirs, errTheirs := f.decode(tests)
+		if errors.Is(errors.Join(errOurs, errTheirs), protect.ErrLargeTOML) {
+			return tests // the runner can read what we cannot
+		}
 		if errOurs != nil || errTheirs != nil {
 			return code
 		}
@@ -77,10 +78,10 @@ func restoreKey(ours, theirs table, key string) (changed bool) {
 		return restoreValue(ours, theirs, key)
 	}
 	if list, ok := ours[outer].([]any); ok { // Cargo's targets, which go by their names
-		others, _ := theirs[outer].([]any)
+		others := targetsByName(theirs[outer])
 		for _, item := range list {
 			if target, ok := item.(table); ok {
-				changed = restoreValue(target, targetNamed(others, target["name"]), inner) || changed
+				changed = restoreValue(target, others[fmt.Sprint(target["name"])], inner) || changed
 			}
 		}
 		return changed
@@ -97,13 +98,15 @@ func restoreKey(ours, theirs table, key string) (changed bool) {
 	return true
 }
 
-func targetNamed(targets []any, name any) table {
-	for _, item := range targets {
-		if target, ok := item.(table); ok && reflect.DeepEqual(target["name"], name) {
-			return target
+func targetsByName(list any) map[string]table {
+	items, _ := list.([]any)
+	targets := map[string]table{}
+	for _, item := range slices.Backward(items) { // the first counts
+		if target, ok := item.(table); ok {
+			targets[fmt.Sprint(target["name"])] = target
 		}
 	}
-	return nil
+	return targets
 }
 
 func restoreValue(ours, theirs table, key string) (changed bool) {

@@ -2,12 +2,12 @@ package suite
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/xml"
 	"errors"
 	"io"
 	"regexp"
 	"slices"
-	"strings"
 )
 
 // testSetting matches the path of an element that decides which tests run and what counts as passing.
@@ -18,11 +18,16 @@ var testSetting = regexp.MustCompile(`/properties/(skip(Tests|ITs)?|test|groups|
 
 // element is a part of a POM. key is its name, with the artifactId or id that tells it from its like.
 type element struct {
-	name, key, open, text string
-	children              []*element
+	name, key  string
+	open, text []byte
+	children   []*element
 }
 
-func parsePOM(content []byte) (*element, bool) {
+const maxPOMDepth = 256
+
+var errDeepPOM = errors.New("the POM is nested too deeply")
+
+func parsePOM(content []byte) (*element, error) {
 	decoder := xml.NewDecoder(bytes.NewReader(content))
 	decoder.CharsetReader = func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
 	decoder.Strict = false
@@ -30,76 +35,97 @@ func parsePOM(content []byte) (*element, bool) {
 	for {
 		start := decoder.InputOffset()
 		token, err := decoder.Token()
-		if err != nil {
-			return stack[0], errors.Is(err, io.EOF) && len(stack) == 1
+		switch {
+		case errors.Is(err, io.EOF) && len(stack) == 1:
+			return stack[0], nil
+		case err != nil:
+			return nil, err
+		case len(stack) > maxPOMDepth:
+			return nil, errDeepPOM
 		}
-		raw := string(content[start:decoder.InputOffset()])
+		raw := content[start:decoder.InputOffset()]
 		top := stack[len(stack)-1]
 		switch token := token.(type) {
 		case xml.StartElement:
-			child := &element{name: token.Name.Local, key: token.Name.Local, open: strings.Replace(raw, "/>", ">", 1)}
+			open := bytes.Replace(raw, []byte("/>"), []byte(">"), 1)
+			child := &element{name: token.Name.Local, key: token.Name.Local, open: open}
 			top.children = append(top.children, child)
 			stack = append(stack, child)
 		case xml.EndElement:
 			stack = stack[:len(stack)-1]
 			if parent := stack[len(stack)-1]; identifies[parent.name] == top.name {
-				parent.key += ":" + strings.TrimSpace(top.text)
+				parent.key = parent.name + ":" + string(bytes.TrimSpace(top.text))
 			}
 		case xml.CharData:
-			top.text += raw
+			top.text = append(top.text, raw...)
 		case xml.ProcInst:
-			top.open += raw
+			top.open = append(top.open, raw...)
 		}
 	}
 }
 
 var identifies = map[string]string{"plugin": "artifactId", "profile": "id"}
 
-func (e *element) String() string {
-	text := e.open + strings.TrimSpace(e.text)
-	parts := make([]string, len(e.children))
+func (e *element) appendTo(text []byte) []byte {
+	text = append(append(text, e.open...), bytes.TrimSpace(e.text)...)
 	for i, child := range e.children {
-		parts[i] = child.String()
+		if i > 0 {
+			text = append(text, '\n')
+		}
+		text = child.appendTo(text)
 	}
 	if e.name == "" {
-		return text + strings.Join(parts, "\n")
+		return text
 	}
-	return text + strings.Join(parts, "\n") + "</" + e.name + ">"
+	return append(text, "</"+e.name+">"...)
 }
 
-func (e *element) child(key string) *element {
-	if i := slices.IndexFunc(e.children, func(child *element) bool { return child.key == key }); i >= 0 {
-		return e.children[i]
+// byKey gives the first child of each key.
+func (e *element) byKey() map[string]*element {
+	children := make(map[string]*element, len(e.children))
+	for _, child := range slices.Backward(e.children) {
+		children[child.key] = child
 	}
-	return &element{}
+	return children
 }
 
 // restore gives e, which stands at the path at, the test settings of theirs.
-func (e *element) restore(theirs *element, at string) (changed bool) {
+func (e *element) restore(theirs *element, at string, work *allowance) (changed bool) {
+	for _, child := range slices.Concat(e.children, theirs.children) {
+		work.spend(len(at) + len(child.key))
+	}
+	ours, others := e.byKey(), theirs.byKey()
 	var kept []*element
 	for _, child := range e.children {
-		other := theirs.child(child.key)
+		if work.spent() {
+			return true
+		}
+		other := cmp.Or(others[child.key], &element{})
 		if !testSetting.MatchString(at + "/" + child.key) {
-			changed = child.restore(other, at+"/"+child.key) || changed
+			changed = child.restore(other, at+"/"+child.key, work) || changed
 			kept = append(kept, child)
 			continue
 		}
-		changed = changed || child.String() != other.String()
+		setting := other.appendTo(nil)
+		work.spend(len(setting))
+		changed = changed || !bytes.Equal(child.appendTo(nil), setting)
 		if other.name != "" {
 			kept = append(kept, other)
 		}
 	}
 	for _, other := range theirs.children {
-		if e.child(other.key).name != "" {
+		if ours[other.key] != nil || work.spent() {
 			continue
 		}
 		shell := &element{name: other.name, key: other.key, open: other.open}
-		holds := shell.restore(other, at+"/"+other.key)
+		holds := shell.restore(other, at+"/"+other.key, work)
 		switch {
 		case testSetting.MatchString(at + "/" + other.key), holds && identifies[other.name] != "":
 			kept = append(kept, other)
+			work.spend(len(other.appendTo(nil)))
 		case holds:
 			kept = append(kept, shell)
+			work.spend(len(shell.open))
 		default:
 			continue
 		}
@@ -110,10 +136,22 @@ func (e *element) restore(theirs *element, at string) (changed bool) {
 }
 
 func restorePOM(code, tests []byte) []byte {
-	ours, okOurs := parsePOM(code)
-	theirs, okTheirs := parsePOM(tests)
-	if !okOurs || !okTheirs || !ours.restore(theirs, "") {
+	ours, errOurs := parsePOM(code)
+	theirs, errTheirs := parsePOM(tests)
+	if errors.Is(errors.Join(errOurs, errTheirs), errDeepPOM) {
+		return tests
+	}
+	if errOurs != nil || errTheirs != nil {
 		return code
 	}
-	return []byte(ours.String() + "\n")
+	work := allowanceFor(len(code) + len(tests))
+	changed := ours.restore(theirs, "", work)
+	switch {
+	case work.spent():
+		return tests
+	case changed:
+		return append(ours.appendTo(nil), '\n')
+	default:
+		return code
+	}
 }

@@ -5,11 +5,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 var (
 	// rustText matches the start of what may hold brackets without meaning them.
-	rustText = regexp.MustCompile(`//.*|/\*|\b[bc]?r#*"|"(?s:[^"\\]|\\.)*"|'(?:[^'\\]|\\.[^']*)'`)
+	rustText = regexp.MustCompile(`//.*|/\*|\b[bc]?r#*"|"(?s:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.[^']*)'`)
 	// rustTest matches an attribute of a test, or of what only tests are built with.
 	rustTest = regexp.MustCompile(`#!?\[\s*((\w+::)*(test|rstest|test_case)\b|` +
 		`cfg\s*\(\s*(all\s*\(([^()]*,)?\s*)?test\b)|#!\[\s*cfg\s*\(.*\btest\b`)
@@ -64,6 +65,7 @@ func commentEnd(text string, i int) int {
 func rustItems(text string) (items []item) {
 	masked := maskRust(text)
 	start, depth, brace := 0, 0, 0
+	code := trimStart(masked) // from the present item on
 	for i := range len(masked) {
 		c := masked[i]
 		if c == '{' && depth == 0 && brace == 0 {
@@ -74,22 +76,26 @@ func rustItems(text string) (items []item) {
 		} else if strings.IndexByte(")]}", c) >= 0 {
 			depth--
 		}
-		if depth == 0 && endsItem(masked[start:i+1], masked[i+1:]) {
+		if depth == 0 && endsItem(c, code, masked[i+1:]) {
 			items = append(items, newItem(text[start:i+1], masked[start:i+1], brace))
 			start, brace = i+1, 0
+			code = trimStart(masked[start:])
 		}
 	}
 	return append(items, item{text: text[start:]})
 }
 
-func endsItem(masked, rest string) bool {
-	switch masked[len(masked)-1] {
+func trimStart(text string) string { return strings.TrimLeftFunc(text, unicode.IsSpace) }
+
+// endsItem reports whether last, which rest follows, ends the item that code starts with.
+func endsItem(last byte, code, rest string) bool {
+	switch last {
 	case ';':
 		return true
 	case '}':
-		return !strings.HasPrefix(strings.TrimSpace(rest), ";")
+		return !strings.HasPrefix(trimStart(rest), ";")
 	case ']':
-		return strings.HasPrefix(strings.TrimSpace(masked), "#!")
+		return strings.HasPrefix(code, "#!")
 	default:
 		return false
 	}
@@ -119,40 +125,71 @@ func (it item) inside() string {
 	return it.text[it.body : len(it.text)-1]
 }
 
-func named(items []item, name string, test bool) (item, bool) {
-	i := slices.IndexFunc(items, func(it item) bool { return name != "" && it.name == name && it.test == test })
-	if i < 0 {
-		return item{}, false
-	}
-	return items[i], true
+type itemKey struct {
+	name string
+	test bool
 }
 
-// restoreRust gives a module the test items of another version of it.
+// byName gives the first item of each name.
+func byName(items []item) map[itemKey]item {
+	named := map[itemKey]item{}
+	for _, it := range slices.Backward(items) {
+		if it.name != "" {
+			named[itemKey{it.name, it.test}] = it
+		}
+	}
+	return named
+}
+
+// restoreRust gives a file the test items of another version of it.
 func restoreRust(code, tests string, keepNew bool) string {
+	work := allowanceFor(len(code) + len(tests))
+	restored := restoreModule(code, tests, keepNew, work)
+	if work.spent() {
+		return tests
+	}
+	return restored
+}
+
+func restoreModule(code, tests string, keepNew bool, work *allowance) string {
+	if !work.spend(len(code) + len(tests)) {
+		return ""
+	}
 	theirs := rustItems(tests)
-	missing := slices.DeleteFunc(slices.Clone(theirs), func(it item) bool { return !it.test })
+	named := byName(theirs)
+	// wanted counts their tests by text, and found those of them that the code has.
+	wanted, found := map[string]int{}, map[string]int{}
+	for _, it := range theirs {
+		if it.test {
+			wanted[strings.TrimSpace(it.text)]++
+		}
+	}
 	var out strings.Builder
 	for _, it := range rustItems(code) {
-		same := slices.IndexFunc(missing, func(other item) bool {
-			return strings.TrimSpace(other.text) == strings.TrimSpace(it.text)
-		})
-		_, wasTest := named(theirs, it.name, true)
-		work, wasWork := named(theirs, it.name, false)
+		text := strings.TrimSpace(it.text)
+		_, wasTest := named[itemKey{it.name, true}]
+		before, wasWork := named[itemKey{it.name, false}]
 		switch {
-		case same >= 0:
-			missing = slices.Delete(missing, same, same+1)
+		case found[text] < wanted[text]:
+			found[text]++
 			out.WriteString(it.text)
 		case it.test && keepNew && !wasTest && it.name != "":
 			out.WriteString(it.text)
 		case it.test, wasTest && !wasWork: // the second has lost its attribute
 		case it.body > 0:
-			out.WriteString(it.text[:it.body] + restoreRust(it.inside(), work.inside(), keepNew) + "}")
+			out.WriteString(it.text[:it.body] + restoreModule(it.inside(), before.inside(), keepNew, work) + "}")
 		default:
 			out.WriteString(it.text)
 		}
 	}
-	for _, it := range missing {
-		out.WriteString("\n" + strings.TrimSpace(it.text) + "\n")
+	for _, it := range theirs {
+		switch text := strings.TrimSpace(it.text); {
+		case !it.test:
+		case found[text] > 0:
+			found[text]--
+		default:
+			out.WriteString("\n" + text + "\n")
+		}
 	}
 	return out.String()
 }
@@ -162,7 +199,8 @@ func (s *Suite) isTestModule(file string) bool {
 	module := strings.TrimSuffix(strings.TrimSuffix(file, ".rs"), "/mod")
 	tree := s.tests
 	content := tree.Read(file)
-	if content == nil {
+	added := content == nil
+	if added {
 		tree = s.code
 		content = tree.Read(file)
 	}
@@ -172,7 +210,11 @@ func (s *Suite) isTestModule(file string) bool {
 	dir := path.Dir(module)
 	parents := []string{dir + ".rs", path.Join(dir, "mod.rs"), path.Join(dir, "lib.rs"), path.Join(dir, "main.rs")}
 	return slices.ContainsFunc(parents, func(parent string) bool {
-		_, ok := named(rustItems(string(tree.Read(parent))), "mod "+path.Base(module), true)
+		key := version{parent, added}
+		if _, read := s.modules[key]; !read {
+			s.modules[key] = byName(rustItems(string(tree.Read(parent))))
+		}
+		_, ok := s.modules[key][itemKey{"mod " + path.Base(module), true}]
 		return ok
 	})
 }

@@ -34,13 +34,21 @@ type Suite struct {
 	setups map[string][]string
 	// found holds whether either tree has a file that a glob matches.
 	found map[string]bool
+	// modules holds the items of the Rust files that declare others.
+	modules map[version]map[itemKey]item
+}
+
+// version is a file in one of the two trees.
+type version struct {
+	file   string
+	ofCode bool
 }
 
 // New follows the scope's commands through the tree tests.
 func New(scope Scope, code, tests protect.Tree) *Suite {
 	return &Suite{
 		scope: scope, code: code, tests: tests, reached: protect.Reach(scope.Project, scope.Commands, tests),
-		setups: map[string][]string{}, found: map[string]bool{},
+		setups: map[string][]string{}, found: map[string]bool{}, modules: map[version]map[itemKey]item{},
 	}
 }
 

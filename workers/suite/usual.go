@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"loopx/workers/workspace/disk"
 )
 
 // Usual returns the usual test command of the project in dir, or "".
@@ -41,10 +43,7 @@ func (f folder) has(globs ...string) bool {
 }
 
 // text is empty for a file that cannot be read.
-func (f folder) text(name string) string {
-	content, _ := os.ReadFile(filepath.Join(string(f), name))
-	return string(content)
-}
+func (f folder) text(name string) string { return disk.ReadText(filepath.Join(string(f), name), 0) }
 
 func (f folder) wrapper(script, program string) string {
 	if f.has(script) {

@@ -13,6 +13,10 @@ type Stack struct {
 	parent   *Stack
 	dir      string // "" or ends in a slash
 	patterns []pattern
+	// literal holds the places of the patterns without wildcards by their last name, and wild those of the others.
+	// Only generated files are long, and they list paths.
+	literal map[string][]int
+	wild    []int
 }
 
 type pattern struct {
@@ -27,35 +31,54 @@ func (s *Stack) Push(dir, text string) *Stack {
 	if text == "" {
 		return s
 	}
-	next := &Stack{parent: s, dir: dir}
+	next := &Stack{parent: s, dir: dir, literal: map[string][]int{}}
 	for line := range strings.SplitSeq(text, "\n") {
 		if p, ok := parse(line); ok {
 			next.patterns = append(next.patterns, p)
 		}
 	}
 	slices.Reverse(next.patterns) // the last match decides
+	for i, p := range next.patterns {
+		if p.head == p.glob {
+			next.literal[lastName(p.glob)] = append(next.literal[lastName(p.glob)], i)
+		} else {
+			next.wild = append(next.wild, i)
+		}
+	}
 	return next
 }
 
 // Match reports whether an entry of the stack's folder is ignored. It does not ask about the folder itself.
 func (s *Stack) Match(path string, isDir bool) bool {
-	name := path[strings.LastIndexByte(path, '/')+1:]
+	name := lastName(path)
 	for ; s != nil; s = s.parent {
-		for i := range s.patterns {
-			p, subject := &s.patterns[i], name
-			if p.dirOnly && !isDir {
-				continue
+		first := len(s.patterns)
+		for _, places := range [...][]int{s.literal[name], s.wild} {
+			for _, i := range places {
+				if i > first {
+					break
+				}
+				if s.patterns[i].matches(path[len(s.dir):], name, isDir) {
+					first = i
+				}
 			}
-			if p.anchored {
-				subject = path[len(s.dir):]
-			}
-			if strings.HasSuffix(subject, p.tail) && strings.HasPrefix(subject, p.head) &&
-				doublestar.MatchUnvalidated(p.glob, subject) {
-				return !p.negated
-			}
+		}
+		if first < len(s.patterns) {
+			return !s.patterns[first].negated
 		}
 	}
 	return false
+}
+
+func lastName(path string) string { return path[strings.LastIndexByte(path, '/')+1:] }
+
+// matches takes a path from the pattern's own folder, and its last name.
+func (p *pattern) matches(path, name string, isDir bool) bool {
+	if !p.anchored {
+		path = name
+	}
+	return (isDir || !p.dirOnly) && strings.HasSuffix(path, p.tail) && strings.HasPrefix(path, p.head) &&
+		doublestar.MatchUnvalidated(p.glob, path)
 }
 
 func parse(line string) (p pattern, ok bool) {
