@@ -170,7 +170,7 @@ func (s *Store) append(ctx context.Context, head *Head, messages []bus.Message) 
 		if !errors.Is(err, bus.ErrUncertain) {
 			return sequence, err
 		}
-		if time.Now().After(deadline) {
+		if time.Now().After(deadline) || errors.Is(err, bus.ErrClosed) {
 			unknown := &aggregates.Error{Code: aggregates.CodeUncertain, Text: "the change may have been made", GoalID: head.ID}
 			return 0, fmt.Errorf("%w; %w", err, unknown)
 		}

@@ -6,11 +6,13 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -44,11 +46,89 @@ type Cluster struct {
 	t         testing.TB
 	operator  *bus.Bus
 	processes [3]*exec.Cmd
+	// Cables holds each node's cable to its peers, if the cluster can be cut.
+	Cables []*Cable
 }
 
 // StartCluster starts a cluster that has the default queue and those named, and stops it when the test ends.
 // Under -short it skips the test.
 func StartCluster(t testing.TB, queues ...string) *Cluster {
+	t.Helper()
+	c := newCluster(t, queues)
+	c.start()
+	return c
+}
+
+// StartCuttableCluster is StartCluster with Cables. Its nodes do not tell clients of each other,
+// so a client that is given proxies has no way round them.
+func StartCuttableCluster(t testing.TB) *Cluster {
+	t.Helper()
+	c := newCluster(t, nil)
+	for range c.Nodes {
+		c.Cables = append(c.Cables, NewCable())
+	}
+	for node := range c.Nodes {
+		c.reroute(node)
+	}
+	c.start()
+	return c
+}
+
+// reroute makes a node reach each peer through both their cables.
+func (c *Cluster) reroute(node int) {
+	c.t.Helper()
+	path := c.ConfigFile(c.Nodes[node])
+	content, err := os.ReadFile(path)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	// Nodes also dial the address that a peer advertises, so that one leads nowhere.
+	dead := NewCable()
+	dead.Cut()
+	own := loopback(c.Nodes[node].RoutePort)
+	changes := []string{
+		`"advertise": "` + own, `"no_advertise": true, "advertise": "` + Proxy(c.t, own, dead),
+	}
+	for peer, n := range c.Nodes {
+		if route := loopback(n.RoutePort); peer != node {
+			changes = append(changes, "@"+route, "@"+Proxy(c.t, route, c.Cables[node], c.Cables[peer]))
+		}
+	}
+	if err := os.WriteFile(path, []byte(strings.NewReplacer(changes...).Replace(string(content))), 0o600); err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+// Address returns where a node listens for clients.
+func (c *Cluster) Address(node int) string { return loopback(c.Nodes[node].ClientPort) }
+
+// Through returns a value for --server that reaches each node through a cable.
+func (c *Cluster) Through(cable *Cable) string {
+	var urls []string
+	for node := range c.Nodes {
+		urls = append(urls, "tls://"+Proxy(c.t, c.Address(node), cable))
+	}
+	return strings.Join(urls, ",")
+}
+
+// StoreDir returns the folder of a node's store.
+func (c *Cluster) StoreDir(node int) string { return filepath.Join(c.Dir, "data", c.Nodes[node].Name) }
+
+// AwaitHealthy returns once a node says that its replicas are current.
+func (c *Cluster) AwaitHealthy(node int) {
+	c.t.Helper()
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	await(c.t, "the node is healthy", func() bool {
+		answer, err := client.Get("http://" + loopback(c.Nodes[node].MonitorPort) + "/healthz")
+		if err != nil {
+			return false
+		}
+		defer answer.Body.Close()
+		return answer.StatusCode == http.StatusOK
+	})
+}
+
+func newCluster(t testing.TB, queues []string) *Cluster {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("a cluster takes seconds to start")
@@ -66,7 +146,12 @@ func StartCluster(t testing.TB, queues ...string) *Cluster {
 	if err := cluster.Generate(c.Spec); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(c.stop)
+	return c
+}
+
+func (c *Cluster) start() {
+	c.t.Helper()
+	c.t.Cleanup(c.stop)
 	for node := range c.Nodes {
 		c.launch(node)
 	}
@@ -74,7 +159,6 @@ func StartCluster(t testing.TB, queues ...string) *Cluster {
 		c.awaitPort(node)
 	}
 	c.operator = c.Connect(bus.Operator)
-	return c
 }
 
 // freePorts picks ports below those of outgoing connections and of embedded buses, so that
