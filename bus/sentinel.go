@@ -318,7 +318,8 @@ func (s *sentinel) visit(ctx context.Context, server string) (address string) {
 	defer cancel()
 	log, err := describe(ctx, conn, infoQuery{})
 	reached, parseErr := url.Parse(conn.ConnectedUrl())
-	if err != nil || parseErr != nil || !hasMajority(log, majorityLease) {
+	// A leader that has just been cut off is still within its lease, so ask for the latest heartbeat.
+	if err != nil || parseErr != nil || !hasMajority(log, 2*probeWait) {
 		return ""
 	}
 	return reached.Host
