@@ -31,7 +31,7 @@ type Draft struct {
 	Events []events.Event
 
 	cause string
-	// broken is the first invariant that an emitted event broke.
+	// broken is why the first event that was refused could not be emitted.
 	broken error
 }
 
@@ -73,6 +73,10 @@ func (d *Draft) emit(turnID string, data events.Data) {
 		return
 	}
 	g := d.Goal
+	if g.Freed && needsTrees(data) {
+		d.broken = Freed(g.ID)
+		return
+	}
 	e := events.Event{Data: data, Header: events.Header{
 		ID: d.NewID(), GoalID: g.ID, Version: g.Version + 1, Type: events.TypeOf(data), Time: d.Now,
 		Actor: d.Actor, TurnID: turnID, CausationID: d.cause, SchemaVersion: events.Schema,

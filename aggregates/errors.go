@@ -20,6 +20,7 @@ const (
 	CodeGoalCancelled  Code = "goal_cancelled"
 	CodeGoalDone       Code = "goal_done"
 	CodeGoalDriven     Code = "goal_driven"
+	CodeTreesFreed     Code = "trees_freed"
 	CodeNotIsolated    Code = "not_isolated"
 	CodeNoValidator    Code = "no_validator"
 	CodeNoHostProgram  Code = "no_host_program"

@@ -191,8 +191,3 @@ func workFinished(g *state.Goal) bool {
 	done, total := g.Progress()
 	return done > 0 && done == total && len(g.Causes) == 0 && len(g.Gates) == 0
 }
-
-// Collectable reports whether a goal needs its files no more.
-func Collectable(g *state.Goal) bool {
-	return g.Finished() && !g.Undelivered() && len(g.Gates)+len(g.Turns) == 0
-}

@@ -2,49 +2,70 @@ package bus
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
+
+	"github.com/nats-io/nats.go"
 
 	"loopx/events"
 )
 
 // PurgeBlob overwrites every copy of the blob in the store. Purging an absent blob does nothing.
 func (b *Bus) PurgeBlob(ctx context.Context, d events.Digest) error {
-	if err := errors.Join(b.require("purge blobs"), checkDigest(d)); err != nil {
+	if err := b.require("purge blobs"); err != nil {
 		return err
 	}
-	// The list goes first, so that a purge cut short leaves the blob absent and not damaged.
-	for _, pattern := range []string{blobPrefix + string(d), blobPrefix + string(d) + ".*"} {
-		if err := b.eraseParts(ctx, pattern); err != nil {
+	sequences, err := b.messagesOf(ctx, d)
+	if err != nil {
+		return err
+	}
+	for _, sequence := range sequences {
+		if _, err := b.erase(ctx, blobStream, deletion{Sequence: sequence}); err != nil {
 			return fmt.Errorf("purge blob %s: %w", d.Short(), err)
 		}
 	}
 	return nil
 }
 
-func (b *Bus) eraseParts(ctx context.Context, pattern string) error {
-	for from := uint64(1); ; {
-		part, err := b.get(ctx, blobStream, query{NextFor: pattern, From: from})
-		if err != nil || part.Sequence == 0 {
-			return err
-		}
-		if _, err := b.erase(ctx, blobStream, part.Sequence); err != nil {
-			return err
-		}
-		from = part.Sequence + 1
+// messagesOf returns the sequences of every copy of a blob. Its list comes first, so that a purge cut short
+// leaves the blob absent and not damaged.
+func (b *Bus) messagesOf(ctx context.Context, d events.Digest) (sequences []uint64, err error) {
+	if err := checkDigest(d); err != nil {
+		return nil, err
 	}
+	for _, pattern := range []string{blobPrefix + string(d), blobPrefix + string(d) + ".*"} {
+		for from := uint64(1); ; {
+			part, err := b.get(ctx, blobStream, query{NextFor: pattern, From: from})
+			if err != nil {
+				return nil, fmt.Errorf("find blob %s: %w", d.Short(), err)
+			}
+			if part.Sequence == 0 {
+				break
+			}
+			sequences = append(sequences, part.Sequence)
+			from = part.Sequence + 1
+		}
+	}
+	return sequences, nil
 }
 
-// erase overwrites a message, and reports whether it was still there.
+// A deletion removes one message, and overwrites it unless NoErase is set.
+type deletion struct {
+	Sequence uint64 `json:"seq"`
+	NoErase  bool   `json:"no_erase,omitempty"`
+}
+
+// erase deletes a message, and reports whether it was still there.
 // The library's SecureDeleteMsg drops the code of a refusal.
-func (b *Bus) erase(ctx context.Context, stream string, sequence uint64) (bool, error) {
+func (b *Bus) erase(ctx context.Context, stream string, d deletion) (bool, error) {
 	if stream == blobStream {
 		b.witness.erasing()
 	}
-	_, err := call(ctx, b, b.raw(query{From: sequence}.to("STREAM.MSG.DELETE."+stream)))
+	body, _ := json.Marshal(d) // It is a plain struct.
+	_, err := call(ctx, b, b.raw(&nats.Msg{Subject: apiPrefix + "STREAM.MSG.DELETE." + stream, Data: body}))
 	if hasCode(err, codeNoSequence, codeDeleteFailed) {
 		// The same code stands for "already gone" and for a failure of the store.
-		if left, getErr := b.get(ctx, stream, query{From: sequence}); getErr == nil && left.Sequence == 0 {
+		if left, getErr := b.get(ctx, stream, query{From: d.Sequence}); getErr == nil && left.Sequence == 0 {
 			return false, nil
 		}
 	}

@@ -130,7 +130,7 @@ func (b *Bus) DeleteRecord(ctx context.Context, bucket Bucket, name string, revi
 		if revision != 0 && revision != record.Revision {
 			return ErrConflict
 		}
-		erased, err := b.erase(ctx, bucket.stream(), record.Revision)
+		erased, err := b.erase(ctx, bucket.stream(), deletion{Sequence: record.Revision})
 		if erased || err != nil {
 			return err
 		}

@@ -45,6 +45,7 @@ var wakes = map[Role][]events.Type{
 		&events.GoalCompleted{}, &events.GoalCreated{}, &events.GateOpened{}, &events.BlobPurged{},
 		&events.DecisionRecorded{}, &events.PlanRequested{}, &events.Planned{},
 		&events.EditsTaken{}, &events.WrittenBack{}, &events.WriteBackHeld{}, &events.Measured{}, &events.ReviewClaimed{},
+		&events.TreesFreed{},
 	)),
 }
 
@@ -60,7 +61,7 @@ var appends = map[Role][]events.Type{
 		&events.GoalCreated{}, &events.GoalConfigured{}, &events.GoalStarted{}, &events.GoalImported{},
 		&events.GateAnswered{}, &events.BlobPurged{}, &events.TurnUndone{}, &events.EditsShelved{},
 		&events.EditsTaken{}, &events.WrittenBack{}, &events.WriteBackHeld{},
-		&events.Measured{}, &events.ReviewClaimed{}, &events.Reviewed{},
+		&events.Measured{}, &events.ReviewClaimed{}, &events.Reviewed{}, &events.TreesFreed{},
 	),
 }
 

@@ -53,6 +53,9 @@ type BlobPurged struct {
 	Reason string `json:"reason,omitempty"`
 }
 
+// TreesFreed says that gc has given up a finished isolated goal's trees. The bus keeps only what other goals share.
+type TreesFreed struct{}
+
 // GateKind says why a person is needed.
 type GateKind string
 

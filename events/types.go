@@ -17,6 +17,7 @@ var All = []Data{
 	&GoalReopened{},
 	&GoalImported{},
 	&BlobPurged{},
+	&TreesFreed{},
 	&GateOpened{},
 	&GateAnswered{},
 	&GateClosed{},
@@ -90,6 +91,7 @@ func (*GoalCompleted) isData()     {}
 func (*GoalReopened) isData()      {}
 func (*GoalImported) isData()      {}
 func (*BlobPurged) isData()        {}
+func (*TreesFreed) isData()        {}
 func (*GateOpened) isData()        {}
 func (*GateAnswered) isData()      {}
 func (*GateClosed) isData()        {}

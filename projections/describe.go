@@ -35,6 +35,8 @@ func Describe(e events.Event) string {
 		return "the goal is open again"
 	case *events.GoalImported:
 		return "imported from an export"
+	case *events.TreesFreed:
+		return "its trees were freed by gc"
 	case *events.BlobPurged:
 		return because("purged blob "+data.Digest.Short(), data.Reason)
 	case *events.GateOpened:

@@ -33,10 +33,10 @@ const (
 	Tree     BlobKind = "tree"
 )
 
-// ParentOf returns the pack that a pack leans on, or "". It is given the pack's first packStart bytes at least.
-type ParentOf func(pack []byte) events.Digest
+// ParentOf returns the packs that a pack leans on. It is given the pack's first packStart bytes at least.
+type ParentOf func(pack []byte) []events.Digest
 
-const packStart = 256
+const packStart = 64 << 10
 
 // startOf returns as much of a pack as ParentOf needs.
 func startOf(pack io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(pack, packStart)) }
@@ -147,7 +147,11 @@ func (f forest) sift(e events.Event) (texts []Blob) {
 }
 
 // split parts the trees that every export of g carries from the rest. Both are in the order of the log.
+// A freed goal has neither.
 func (f forest) split(g *state.Goal) (needed, rest []Blob) {
+	if g.Freed {
+		return nil, nil
+	}
 	inUse := map[events.Digest]bool{}
 	for _, pack := range packsInUse(g) {
 		inUse[pack] = true
@@ -169,15 +173,20 @@ func byVersion(a, b Blob) int {
 // trail holds the packs that have been visited.
 type trail map[events.Digest]bool
 
-// follow visits each pack of the trees once. visit returns the pack's parent, or "" to go no further.
-func (seen trail) follow(trees []Blob, visit func(pack Blob) (parent events.Digest, err error)) (err error) {
+// follow visits each pack of the trees once. visit returns the packs that it leans on, or none to go no further.
+func (seen trail) follow(trees []Blob, visit func(pack Blob) (parents []events.Digest, err error)) error {
 	for _, pack := range trees {
-		for pack.Digest != "" && !seen[pack.Digest] {
+		for next := []events.Digest{pack.Digest}; len(next) > 0; next = next[1:] {
+			pack.Digest = next[0]
+			if pack.Digest == "" || seen[pack.Digest] {
+				continue
+			}
 			seen[pack.Digest] = true
-			pack.Digest, err = visit(pack)
+			parents, err := visit(pack)
 			if err != nil {
 				return err
 			}
+			next = append(next, parents...)
 		}
 	}
 	return nil

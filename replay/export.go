@@ -221,6 +221,9 @@ func fetchText(ctx context.Context, b *bus.Bus, digest events.Digest) (found tex
 
 func (x *exporter) addTrees(ctx context.Context) (err error) {
 	trees, rest := x.split(x.head.Goal)
+	if x.head.Freed {
+		x.warnf("the goal's trees were freed by `loopx gc`, so the export has none")
+	}
 	var copies Copies
 	if x.WithTrees {
 		copies, err = CopiesOn(ctx, x.bus, x.head.ID)
@@ -229,9 +232,9 @@ func (x *exporter) addTrees(ctx context.Context) (err error) {
 		}
 		trees = slices.Concat(trees, rest, copies.blobs())
 	}
-	err = trail{}.follow(trees, func(pack Blob) (events.Digest, error) {
+	err = trail{}.follow(trees, func(pack Blob) ([]events.Digest, error) {
 		if x.purged[pack.Digest] {
-			return "", nil
+			return nil, nil
 		}
 		start, err := x.addFromBus(ctx, x.bus, treesFolder, pack.Digest)
 		x.trees[pack.Digest] = start != nil

@@ -22,9 +22,12 @@ import (
 )
 
 // checks reads a test's pack, whose first word is the digest of its parent.
-var checks = replay.Verification{ParentOf: func(pack []byte) events.Digest {
+var checks = replay.Verification{ParentOf: func(pack []byte) []events.Digest {
 	parent, _, _ := bytes.Cut(pack, []byte(" "))
-	return events.Digest(parent)
+	if len(parent) == 0 {
+		return nil
+	}
+	return []events.Digest{events.Digest(parent)}
 }}
 
 func newStore(t testing.TB) *store.Store { return store.New(bustest.Connect(t), t.TempDir()) }

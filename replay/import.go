@@ -54,12 +54,15 @@ func Import(ctx context.Context, s *store.Store, a *Archive, options ImportOptio
 		return Imported{}, err
 	}
 	m := importer{ImportOptions: options, store: s, archive: a, result: Imported{Report: report}}
-	for range importTries {
-		err = m.restore(ctx)
-		if !errors.Is(err, bus.ErrConflict) && !errors.Is(err, bus.ErrUncertain) {
-			break
+	err = s.Bus.KeepBlobs(ctx, func() (err error) {
+		for range importTries {
+			err = m.restore(ctx)
+			if !errors.Is(err, bus.ErrConflict) && !errors.Is(err, bus.ErrUncertain) {
+				break
+			}
 		}
-	}
+		return err
+	})
 	return m.result, err
 }
 

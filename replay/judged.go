@@ -95,6 +95,8 @@ type Judgement struct {
 	Runner events.Runner
 	// Imported is set if the goal ever came by an import, so that its commands may be someone else's.
 	Imported bool
+	// Freed is set if gc has freed the goal's trees since.
+	Freed bool
 }
 
 // JudgementOf finds a turn or a check on which a command was run. An empty id asks for the last.
@@ -127,6 +129,7 @@ func JudgementOf(log store.Log, goalID, turnID string) (found Judgement, err err
 			turnID, cmp.Or(found.Turn.Check.Verdict.Reason, "a plan is judged by its structure"))
 	default:
 		found.Runner = end.Settings.Runner
+		found.Freed = end.Freed
 		return found, nil
 	}
 }

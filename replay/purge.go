@@ -86,6 +86,13 @@ func Purge(ctx context.Context, s *store.Store, prefix string, options PurgeOpti
 			}
 		}
 	}
+	if slices.ContainsFunc(users, func(u *user) bool { return u.head.Origin.Pack == digest }) {
+		sharing, err := purgeParts(ctx, s, digest, options.ParentOf)
+		if err != nil {
+			return Purged{}, err
+		}
+		result.Goals[0].Related = append(result.Goals[0].Related, sharing...)
+	}
 	return result, s.Bus.PurgeBlob(ctx, digest)
 }
 
@@ -177,10 +184,10 @@ func needs(ctx context.Context, b *bus.Bus, g *state.Goal, digest events.Digest,
 		trees = append(trees, Blob{Digest: pack})
 	}
 	seen := trail{}
-	err := seen.follow(trees, func(pack Blob) (events.Digest, error) {
+	err := seen.follow(trees, func(pack Blob) ([]events.Digest, error) {
 		start, err := startOn(ctx, b, pack.Digest)
 		if gone(err) {
-			return "", nil
+			return nil, nil
 		}
 		return parentOf(start), err
 	})

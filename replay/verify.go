@@ -39,8 +39,10 @@ type Report struct {
 	Blobs int `json:"blobs"`
 	Trees int `json:"trees"`
 	// TreesLeftOut counts the trees of refused work that an export did not have to carry, and did not.
-	TreesLeftOut int                 `json:"trees_left_out"`
-	Purged       []events.BlobPurged `json:"purged"`
+	TreesLeftOut int `json:"trees_left_out"`
+	// TreesFreed is set if gc has freed the goal's trees, so that none was looked for.
+	TreesFreed bool                `json:"trees_freed,omitempty"`
+	Purged     []events.BlobPurged `json:"purged"`
 	// Faults holds the first few of FaultCount, in the order of the log.
 	Faults     []store.Fault `json:"faults"`
 	FaultCount int           `json:"fault_count"`
@@ -144,7 +146,7 @@ func (v *verifier) checkTrees(copies Copies, all bool, readStart func(events.Dig
 	needed, rest := v.split(v.head.Goal)
 	seen := trail{}
 	look := func(trees []Blob, mayLack func(Blob) bool) error {
-		return seen.follow(trees, func(pack Blob) (events.Digest, error) {
+		return seen.follow(trees, func(pack Blob) ([]events.Digest, error) {
 			start, err := readStart(pack.Digest)
 			switch {
 			case err == nil:
@@ -155,9 +157,9 @@ func (v *verifier) checkTrees(copies Copies, all bool, readStart func(events.Dig
 			case gone(err):
 				v.miss(pack, errors.Is(err, bus.ErrBlobDamaged))
 			default:
-				return "", err
+				return nil, err
 			}
-			return "", nil
+			return nil, nil
 		})
 	}
 	if err := look(append(needed, copies.blobs()...), func(Blob) bool { return false }); err != nil {
@@ -192,5 +194,6 @@ func (v *verifier) conclude() Report {
 func (v *verifier) summary() Report {
 	v.report.Version, v.report.Head = v.head.Version, v.head.Hash
 	v.report.Turns, v.report.Debits = v.head.Counts.Turns, v.head.Ledger.Slots
+	v.report.TreesFreed = v.head.Freed
 	return v.report
 }

@@ -69,6 +69,7 @@ func (w *Workspaces) Trees(g *state.Goal, runner events.Runner) (*workspace.Tree
 		Skip: w.machine.Skip(g.ID), Include: g.Settings.Include, Tell: w.watcher.note, BusID: w.log.store.Bus.Family(),
 	}
 	if source.Travel && (w.machine.Fleet || !w.machine.IsHere(runner)) {
+		source.Place = runner.Place
 		return workspace.Open(source), nil
 	}
 	source.Project = runner.Project

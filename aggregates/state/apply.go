@@ -46,6 +46,8 @@ func (g *Goal) apply(e events.Event) error {
 		g.Done = false
 	case *events.GoalCompleted:
 		return g.complete()
+	case *events.TreesFreed:
+		g.Freed = true
 	case *events.BlobPurged:
 
 	case *events.GateOpened:

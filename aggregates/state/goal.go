@@ -31,6 +31,8 @@ type Goal struct {
 	Paused    bool
 	Done      bool
 	Cancelled bool
+	// Freed is set once gc has given up the goal's trees on the bus.
+	Freed bool `json:",omitempty"`
 
 	Todos       []Todo
 	Decisions   []Decision

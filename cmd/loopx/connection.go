@@ -45,11 +45,13 @@ func (c *connection) openWithLease(ctx context.Context, lease time.Duration) err
 	}
 	options := c.options(machine)
 	options.Lease = lease
+	bus.KeepRoom(machine.Home)
 	joined, err := bus.Connect(ctx, options)
 	if err != nil {
 		return err
 	}
 
+	bus.KeepRoom(machine.Home) // a new home has its folder only now
 	c.machine = machine
 	c.bus = joined
 	c.waker = &webhookWaker{stderr: c.out.stderr, bus: joined, home: machine.Home, external: options.Server != ""}

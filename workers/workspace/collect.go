@@ -50,10 +50,16 @@ type Needs struct {
 	Finished []string
 }
 
+// Stored reports whether this machine has ever kept a tree of the project.
+func (r *Trees) Stored() bool {
+	_, err := os.Stat(r.store.Dir)
+	return err == nil
+}
+
 // Collect returns how many bytes of the project's store nobody needs, and with remove frees them.
 // It leaves alone a store that goals of another bus share.
 func (r *Trees) Collect(ctx context.Context, needs Needs, remove bool) (int64, error) {
-	if _, err := os.Stat(r.store.Dir); err != nil || r.sharedWithOtherBus() {
+	if !r.Stored() || r.sharedWithOtherBus() {
 		return 0, nil
 	}
 	lock := flock.New(r.store.Dir + lockSuffix)
@@ -69,6 +75,7 @@ func (r *Trees) Collect(ctx context.Context, needs Needs, remove bool) (int64, e
 		for _, goalID := range needs.Finished {
 			os.Remove(r.progressFile(goalID))
 		}
+		os.RemoveAll(filepath.Join(r.store.Dir, notesFolder))
 	}
 	roots, err := r.pinned(needs.Finished, remove)
 	if err != nil {

@@ -12,6 +12,9 @@ import (
 	"loopx/workers/workspace/gitstore"
 )
 
+// notesFolder has a note for each blob that the store has had.
+const notesFolder = "fetched"
+
 // fetch brings a tree that is not Sound into the store, and vouches for it once it is known to be safe to write out.
 // It costs only what differs from the nearest tree of its chain that the store has.
 func (r *Trees) fetch(ctx context.Context, tree events.Tree) (gitstore.ID, error) {
@@ -34,10 +37,11 @@ func (r *Trees) fetch(ctx context.Context, tree events.Tree) (gitstore.ID, error
 	return id, err
 }
 
+// notes reports whether the store is said to have a blob's objects, and returns its tree if that is known.
+type notes func(events.Digest) (gitstore.ID, bool)
+
 // download unpacks a tree's chain of blobs, as far back as one that the store is said to have.
-func (r *Trees) download(
-	ctx context.Context, tree events.Tree, id gitstore.ID, has func(events.Digest) (gitstore.ID, bool),
-) error {
+func (r *Trees) download(ctx context.Context, tree events.Tree, id gitstore.ID, has notes) error {
 	var fetched []events.Tree
 	var like gitstore.ID
 	for digest := tree.Pack; digest != ""; {
@@ -51,6 +55,9 @@ func (r *Trees) download(
 		}
 		if digest == tree.Pack && header.tree != tree.ID {
 			return fmt.Errorf("blob %s holds tree %q, not %s", digest, header.tree, tree.ID)
+		}
+		if err := r.fetchParts(ctx, header.parts, has); err != nil {
+			return err
 		}
 		fetched = append(fetched, events.Tree{ID: header.tree, Pack: digest})
 		digest = header.parent
@@ -82,5 +89,5 @@ func (r *Trees) noted(digest events.Digest) (gitstore.ID, bool) {
 }
 
 func (r *Trees) notePath(digest events.Digest) string {
-	return filepath.Join(r.store.Dir, "fetched", folderName(string(digest)))
+	return filepath.Join(r.store.Dir, notesFolder, folderName(string(digest)))
 }

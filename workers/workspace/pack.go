@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -11,37 +12,68 @@ import (
 	"strings"
 	"unicode"
 
+	"loopx/bus/room"
 	"loopx/events"
 	"loopx/workers/workspace/gitstore"
 )
 
-// A pack blob is the line "loopx-pack-1 <tree> <parent's blob>", then a git pack of the objects
-// that the parent's tree lacks. The first of a chain names no parent.
-const packMagic = "loopx-pack-1"
+// A pack blob is a line, then a git pack of the objects that its parent's tree and its parts lack. The line is
+// "loopx-pack-1 <tree> <parent's blob>", or "loopx-pack-2 <tree> <parent's blob> <owner> <part's blob>...".
+// The first of a chain names no parent.
+const (
+	plainMagic = "loopx-pack-1"
+	packMagic  = "loopx-pack-2"
+	maxHeader  = 64 << 10
+)
 
 type packHeader struct {
 	tree   string
 	parent events.Digest
+	// owner makes the packs of a goal's turns its own, so that no running goal comes upon one that gc is freeing.
+	owner string
+	parts []events.Digest
+}
+
+func (h packHeader) String() string {
+	if h.owner == "" && len(h.parts) == 0 {
+		return fmt.Sprintln(plainMagic, h.tree, h.parent)
+	}
+	fields := []string{packMagic, h.tree, string(h.parent), h.owner}
+	for _, part := range h.parts {
+		fields = append(fields, string(part))
+	}
+	return strings.Join(fields, " ") + "\n"
 }
 
 func parsePackHeader(start []byte) (packHeader, bool) {
-	line, _, _ := strings.Cut(string(start), "\n")
-	fields := strings.SplitN(line, " ", 3)
-	if len(fields) != 3 || fields[0] != packMagic {
+	line, _, _ := bytes.Cut(start, []byte("\n"))
+	fields := strings.Split(string(line), " ")
+	if len(fields) == 3 && fields[0] == plainMagic {
+		return packHeader{tree: fields[1], parent: events.Digest(fields[2])}, true
+	}
+	if len(fields) < 4 || fields[0] != packMagic {
 		return packHeader{}, false
 	}
-	return packHeader{fields[1], events.Digest(fields[2])}, true
+	header := packHeader{tree: fields[1], parent: events.Digest(fields[2]), owner: fields[3]}
+	for _, part := range fields[4:] {
+		header.parts = append(header.parts, events.Digest(part))
+	}
+	return header, true
 }
 
-// PackParent returns the blob that a pack leans on, or "". It needs only the pack's first line.
-func PackParent(start []byte) events.Digest {
+// PackParent returns the blobs that a pack leans on: its parent or its parts. It needs only the pack's first line.
+func PackParent(start []byte) []events.Digest {
 	header, _ := parsePackHeader(start)
-	return header.parent
+	if header.parent == "" {
+		return header.parts
+	}
+	return append(header.parts, header.parent)
 }
 
 // upload stores a verified tree as its difference from parent, which is in the store, or zero.
+// goalID is the goal that keeps it on the bus, or "" for an export.
 func upload(
-	ctx context.Context, store gitstore.Store, blobs BlobWriter, id gitstore.ID, parent events.Tree,
+	ctx context.Context, store gitstore.Store, blobs BlobWriter, id gitstore.ID, parent events.Tree, goalID string,
 ) (events.Tree, error) {
 	id, err := store.Root(id)
 	if err != nil {
@@ -53,65 +85,92 @@ func upload(
 	if id.String() == parent.ID {
 		return parent, nil
 	}
-	fresh, err := objectsToSend(store, id, parent)
+	fresh, size, err := objectsToSend(store, id, parent)
 	if err != nil {
 		return events.Tree{}, err
 	}
-	// A blob is named by its digest, which is known only at the end of the pack.
-	spool, err := os.CreateTemp(store.Dir, "pack-")
+	// The bus may be on this disk, and an upload that stops halfway is of no use to anybody.
+	if err := room.Check(store.Dir, 2*size); err != nil && goalID != "" {
+		return events.Tree{}, err
+	}
+	header := packHeader{tree: id.String(), parent: parent.Pack}
+	switch {
+	case goalID == "":
+	case parent.Pack != "":
+		header.owner = folderName(goalID)
+	case size > leastPartSize:
+		fresh = nil
+		header.parts, err = uploadParts(ctx, store, blobs, id)
+		if err != nil {
+			return events.Tree{}, err
+		}
+	}
+	digest, err := putPack(ctx, store, blobs, header.String(), fresh)
 	if err != nil {
 		return events.Tree{}, err
-	}
-	defer spool.Close()
-	if err := os.Remove(spool.Name()); err != nil {
-		return events.Tree{}, err
-	}
-	if _, err := fmt.Fprintf(spool, "%s %s %s\n", packMagic, id, parent.Pack); err != nil {
-		return events.Tree{}, err
-	}
-	if err := store.Git().Pack(ctx, spool, fresh); err != nil {
-		return events.Tree{}, err
-	}
-	size, err := spool.Seek(0, io.SeekEnd)
-	if err != nil {
-		return events.Tree{}, err
-	}
-	digest, err := blobs.PutBlobFrom(ctx, io.NewSectionReader(spool, 0, size))
-	if err != nil {
-		return events.Tree{}, fmt.Errorf("upload the tree: %w", err)
 	}
 	return events.Tree{ID: id.String(), Pack: digest}, nil
 }
 
-func objectsToSend(store gitstore.Store, id gitstore.ID, parent events.Tree) ([]gitstore.ID, error) {
+// putPack stores a blob that holds the header and then a git pack of the objects.
+func putPack(
+	ctx context.Context, store gitstore.Store, blobs BlobWriter, header string, objects []gitstore.ID,
+) (events.Digest, error) {
+	// A blob is named by its digest, which is known only at the end of the pack.
+	spool, err := os.CreateTemp(store.Dir, "pack-")
+	if err != nil {
+		return "", err
+	}
+	defer spool.Close()
+	if err := os.Remove(spool.Name()); err != nil {
+		return "", err
+	}
+	if _, err := spool.WriteString(header); err != nil {
+		return "", err
+	}
+	if err := store.Git().Pack(ctx, spool, objects); err != nil {
+		return "", err
+	}
+	size, err := spool.Seek(0, io.SeekEnd)
+	if err != nil {
+		return "", err
+	}
+	digest, err := blobs.PutBlobFrom(ctx, io.NewSectionReader(spool, 0, size))
+	if err != nil {
+		return "", fmt.Errorf("upload the tree: %w", err)
+	}
+	return digest, nil
+}
+
+func objectsToSend(store gitstore.Store, id gitstore.ID, parent events.Tree) ([]gitstore.ID, int64, error) {
 	parentID, _ := gitstore.ParseID(parent.ID) // zero if there is none
 	fresh, err := store.Added(id, parentID)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	var size int64
 	for _, object := range fresh {
 		size += store.Size(object)
 	}
 	if size > maxUpload {
-		return nil, fmt.Errorf("the new files hold more than %d MiB: list data and build output in .gitignore",
+		return nil, 0, fmt.Errorf("the new files hold more than %d MiB: list data and build output in .gitignore",
 			maxUpload>>20)
 	}
-	return fresh, nil
+	return fresh, size, nil
 }
 
 // unpack puts a blob's objects in the store. Those of a damaged copy do no harm, as each is named by its content.
 func unpack(ctx context.Context, store gitstore.Store, blobs Blobs, digest events.Digest) (packHeader, error) {
 	var header packHeader
-	err := blobs.ReadBlob(ctx, digest, func(content io.Reader, _ int64) error {
-		pack := bufio.NewReader(content)
+	err := blobs.ReadBlob(ctx, digest, func(content io.Reader, size int64) error {
+		pack := bufio.NewReaderSize(content, maxHeader)
 		line, _ := pack.ReadSlice('\n') // a failure to read is for ReadBlob to report
 		parsed, isPack := parsePackHeader(line)
 		if !isPack {
 			return fmt.Errorf("blob %s does not hold a tree", digest)
 		}
 		header = parsed
-		return store.Git().Unpack(ctx, pack)
+		return store.Unpack(ctx, pack, size)
 	})
 	if err != nil {
 		return packHeader{}, fmt.Errorf("read a tree: %w", err)

@@ -27,7 +27,7 @@ const (
 )
 
 func (r *Trees) pool() pool {
-	key := cmp.Or(r.Project, "goal "+r.GoalID)
+	key := cmp.Or(r.Project, r.cacheKey())
 	return pool(filepath.Join(resolve("", r.Home), poolsFolder, folderName(key)))
 }
 

@@ -47,7 +47,7 @@ func (r *Trees) Export(
 		}
 		r.tell("the export holds files of the project that look like secrets: " + listed(paths))
 	}
-	exported, err = upload(ctx, r.store, blobs, id, parent)
+	exported, err = upload(ctx, r.store, blobs, id, parent, "")
 	return exported, rawProof, err
 }
 

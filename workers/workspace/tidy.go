@@ -33,13 +33,20 @@ const (
 	trimEvery = 10 * time.Minute
 )
 
-// Garbage returns the size of the copies that are not in use, and with remove frees them.
+// Garbage returns the size of the copies and caches that are not in use, and with remove frees them.
 func Garbage(home string, remove bool) (bytes int64, err error) {
 	var failures []error
 	for _, idle := range idleCopies(home) {
 		bytes += sizeOf(idle.slot)
 		if remove {
 			failures = append(failures, idle.evict())
+		}
+	}
+	for _, info := range foldersIn(filepath.Join(home, cachesFolder)) {
+		cache := gitstore.Store{Dir: filepath.Join(home, cachesFolder, info.Name())}
+		size, _ := cache.Sweep(nil, false)
+		if remove && evictCache(cache) || !remove && !inUse(cache.Dir) {
+			bytes += size
 		}
 	}
 	return bytes, errors.Join(failures...)
@@ -135,15 +142,22 @@ func trimCaches(home string, budget int64, now time.Time) {
 		store := gitstore.Store{Dir: filepath.Join(home, cachesFolder, info.Name())}
 		size, _ := store.Sweep(nil, false)
 		budget -= size
-		if budget >= 0 && now.Sub(info.ModTime()) <= idleAge {
-			continue
+		if budget < 0 || now.Sub(info.ModTime()) > idleAge {
+			evictCache(store) // tried again next time
 		}
-		lock := flock.New(store.Dir + lockSuffix)
-		if free, _ := lock.TryLock(); free {
-			_ = os.RemoveAll(store.Dir) // tried again next time
-		}
-		lock.Close()
 	}
+}
+
+// evictCache removes a cache unless it is in use, and reports whether it is gone.
+func evictCache(cache gitstore.Store) bool {
+	lock := flock.New(cache.Dir + lockSuffix)
+	defer lock.Close()
+	if free, _ := lock.TryLock(); !free {
+		return false
+	}
+	// The sweep first withdraws what the cache vouches for, so half a cache is never taken for a whole one.
+	_, _ = cache.Sweep(nil, true)
+	return os.RemoveAll(cache.Dir) == nil
 }
 
 func foldersIn(parent string) []fs.FileInfo {

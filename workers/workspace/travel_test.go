@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -21,6 +22,7 @@ import (
 
 // travelBlobs keeps blobs in memory, and counts how many are read.
 type travelBlobs struct {
+	mu    sync.Mutex
 	all   map[events.Digest][]byte
 	reads int
 }
@@ -29,13 +31,17 @@ func newTravelBlobs() *travelBlobs { return &travelBlobs{all: map[events.Digest]
 
 func (b *travelBlobs) PutBlobFrom(_ context.Context, content *io.SectionReader) (events.Digest, error) {
 	whole, err := io.ReadAll(content)
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	b.all[events.DigestOf(whole)] = whole
 	return events.DigestOf(whole), err
 }
 
 func (b *travelBlobs) ReadBlob(_ context.Context, digest events.Digest, read func(io.Reader, int64) error) error {
+	b.mu.Lock()
 	b.reads++
 	whole, found := b.all[digest]
+	b.mu.Unlock()
 	if !found {
 		return errors.New("no such blob")
 	}
@@ -100,7 +106,7 @@ func TestFetchMendsWhatAPowerCutDamaged(t *testing.T) {
 		r := travelMachine(t, blobs)
 		id := travelFiles(r, events.Tree{}, "a/one", "two")
 		// The cut came before the objects were synced, and spared the note.
-		tree := travelMust(upload(t.Context(), r.store, blobs, id, events.Tree{}))
+		tree := travelMust(upload(t.Context(), r.store, blobs, id, events.Tree{}, "g"))
 		travelMust(0, r.note(tree))
 		for _, object := range travelMust(filepath.Glob(filepath.Join(r.store.Dir, "objects/??/*"))) {
 			travelMust(0, os.Truncate(object, size))
@@ -123,8 +129,8 @@ func TestFetchRefusesAnUnsafeTreeEveryTime(t *testing.T) {
 	reader := travelMachine(t, blobs)
 	safe := travelMust(sender.keep(t.Context(), travelFiles(sender, events.Tree{}, "a/one"), events.Tree{}))
 	travelMust(0, travelUse(t, reader, safe))
-	unsafe := travelMust(upload(t.Context(), sender.store, blobs, travelFiles(sender, safe, "a/.GIT/config"), safe))
-	child := travelMust(upload(t.Context(), sender.store, blobs, travelFiles(sender, unsafe, "two"), unsafe))
+	unsafe := travelMust(upload(t.Context(), sender.store, blobs, travelFiles(sender, safe, "a/.GIT/config"), safe, "g"))
+	child := travelMust(upload(t.Context(), sender.store, blobs, travelFiles(sender, unsafe, "two"), unsafe, "g"))
 	for _, tree := range []events.Tree{unsafe, unsafe, child} {
 		if err := travelUse(t, reader, tree); err == nil || !strings.Contains(err.Error(), "is refused") {
 			t.Errorf("got %v", err)
@@ -195,7 +201,7 @@ func BenchmarkTravel(b *testing.B) {
 	tree := travelMust(r.keep(b.Context(), id, events.Tree{}))
 	b.Run("first-upload", func(b *testing.B) {
 		for b.Loop() {
-			travelMust(upload(b.Context(), r.store, blobs, id, events.Tree{}))
+			travelMust(upload(b.Context(), r.store, blobs, id, events.Tree{}, "g"))
 		}
 	})
 	b.Run("first-fetch", func(b *testing.B) {

@@ -25,6 +25,8 @@ type Source struct {
 	BusID string
 	// Project is the person's directory, or "" where that is not at hand, as in a fleet.
 	Project string
+	// Place stands for a project that is not at hand. Goals with the same one share a cache and copies.
+	Place string
 	// Blobs is where trees with a Pack come from. With Travel, every new tree is put there too.
 	Blobs  Blobs
 	Travel bool
@@ -41,7 +43,7 @@ type Trees struct {
 	Source
 	// state is the project's private folder, or "" where there is no project.
 	state string
-	// store is the project's, which only Collect frees. With no project it is the goal's cache.
+	// store is the project's, which only Collect frees. With no project it is a cache.
 	store     gitstore.Store
 	snapshots *snapshots
 	surveys   surveys
@@ -51,7 +53,7 @@ type Trees struct {
 func Open(source Source) *Trees {
 	source.Home = absolute(source.Home)
 	r := &Trees{Source: source}
-	r.store.Dir = filepath.Join(r.Home, cachesFolder, folderName(r.GoalID))
+	r.store.Dir = filepath.Join(r.Home, cachesFolder, folderName(r.cacheKey()))
 	if r.Project != "" {
 		r.Project = resolve("", absolute(r.Project))
 		r.state = stateOf(r.Home, r.Project)
@@ -59,6 +61,13 @@ func Open(source Source) *Trees {
 	}
 	r.snapshots = &snapshots{store: r.store}
 	return r
+}
+
+func (r *Trees) cacheKey() string {
+	if r.Place != "" {
+		return "place " + r.Place
+	}
+	return "goal " + r.GoalID
 }
 
 func absolute(path string) string {
@@ -192,7 +201,7 @@ func (r *Trees) keep(ctx context.Context, id gitstore.ID, parent events.Tree) (e
 	if _, err := r.load(ctx, parent); err != nil {
 		return events.Tree{}, err
 	}
-	tree, err := upload(ctx, r.store, r.Blobs, id, parent)
+	tree, err := upload(ctx, r.store, r.Blobs, id, parent, r.GoalID)
 	if err != nil {
 		return events.Tree{}, err
 	}

@@ -10,21 +10,18 @@ import (
 	"loopx/aggregates"
 	"loopx/aggregates/store"
 	"loopx/events"
-	"loopx/projections"
 	"loopx/workers"
 	"loopx/workers/host/dsh"
 	"loopx/workers/workspace"
 )
 
-// Collector frees what finished goals have left on this machine.
-type Collector struct {
-	Node  *workers.Node
-	Board *projections.Board
-}
+// Collector frees what goals have left on this machine, and need no more.
+type Collector struct{ Node *workers.Node }
 
-// Garbage is what finished goals have left on this machine for one project.
+// Garbage is what goals have left on this machine for one project.
 type Garbage struct {
-	Project       string   `json:"project"`
+	Project string `json:"project"`
+	// Goals names the finished ones. The others lose only files that no event names.
 	Goals         []string `json:"goals"`
 	SnapshotBytes int64    `json:"snapshot_bytes"`
 	// InUse says that the trees stay for now, since a running goal has their store open.
@@ -33,11 +30,11 @@ type Garbage struct {
 	TranscriptBytes int64    `json:"transcript_bytes"`
 }
 
-// Collect returns what the finished goals on this machine still hold and, with free, removes it.
+// Collect returns what the goals on this machine hold and do not need and, with free, removes it.
 // The log, with its diffs and verdicts, is never touched.
 func (c Collector) Collect(ctx context.Context, free bool) ([]Garbage, error) {
-	heads, err := c.goalsWhere(ctx, func(head *store.Head) bool {
-		return aggregates.Collectable(head.Goal) && c.Node.Machine.IsHere(head.Settings.Runner)
+	heads, err := goalsWhere(ctx, c.Node.Store, func(head *store.Head) bool {
+		return c.Node.Machine.IsHere(head.Settings.Runner)
 	})
 	if err != nil {
 		return nil, err
@@ -61,17 +58,17 @@ func (c Collector) Collect(ctx context.Context, free bool) ([]Garbage, error) {
 }
 
 // goalsWhere loads every goal on the bus, and returns those that are wanted.
-func (c Collector) goalsWhere(ctx context.Context, wanted func(*store.Head) bool) (heads []*store.Head, err error) {
-	goals, err := c.Board.Goals(ctx, nil)
+func goalsWhere(ctx context.Context, s *store.Store, wanted func(*store.Head) bool) (heads []*store.Head, err error) {
+	ids, err := s.Bus.Goals(ctx, "")
 	if err != nil {
 		return nil, err
 	}
-	for _, goal := range goals {
-		head, err := c.Node.Store.Load(ctx, goal.GoalID)
+	for _, id := range slices.DeleteFunc(ids, func(id string) bool { return !events.ValidID(id) }) {
+		head, err := s.Peek(ctx, id, 0)
 		if err != nil {
 			return nil, err
 		}
-		if wanted(head) {
+		if head.Exists() && !head.Importing && wanted(head) {
 			heads = append(heads, head)
 		}
 	}
@@ -80,8 +77,11 @@ func (c Collector) goalsWhere(ctx context.Context, wanted func(*store.Head) bool
 
 func (c Collector) collectProject(ctx context.Context, heads []*store.Head, free bool) (Garbage, error) {
 	runner := heads[0].Settings.Runner
-	garbage := Garbage{Project: runner.Project, Transcripts: []string{}}
+	garbage := Garbage{Project: runner.Project, Goals: []string{}, Transcripts: []string{}}
 	for _, head := range heads {
+		if !aggregates.Collectable(head.Goal) {
+			continue
+		}
 		transcripts, err := dsh.Transcripts(c.Node.Machine.Transcripts(head.ID, runner), head.ID)
 		if err != nil {
 			return garbage, err
@@ -133,6 +133,9 @@ func placesOf(heads []*store.Head) []string {
 func (c Collector) collectTrees(ctx context.Context, project string, free bool) (int64, error) {
 	source := workspace.Source{Home: c.Node.Machine.Home, Project: project, BusID: c.Node.Store.Bus.Family()}
 	trees := workspace.Open(source)
+	if !trees.Stored() {
+		return 0, nil
+	}
 	if free {
 		// No finished goal can take the directory in between the look at the log and the sweep.
 		lock, err := trees.Lock(ctx)
@@ -150,7 +153,7 @@ func (c Collector) collectTrees(ctx context.Context, project string, free bool) 
 
 // needs returns what the goals of every project need, since a project that moved shares trees with its old place.
 func (c Collector) needs(ctx context.Context) (needs workspace.Needs, err error) {
-	heads, err := c.goalsWhere(ctx, func(*store.Head) bool { return true })
+	heads, err := goalsWhere(ctx, c.Node.Store, func(*store.Head) bool { return true })
 	if err != nil {
 		return needs, err
 	}

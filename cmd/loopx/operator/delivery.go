@@ -39,7 +39,16 @@ func (d Delivery) diffSpan(ctx context.Context, g *state.Goal, span events.Span)
 	if err != nil {
 		return workspace.Change{}, err
 	}
-	return trees.Diff(ctx, span, workspace.Rules{})
+	change, err := trees.Diff(ctx, span, workspace.Rules{})
+	return change, explainFreed(g, err)
+}
+
+// explainFreed says why a freed goal's trees could not be read.
+func explainFreed(g *state.Goal, err error) error {
+	if g.Freed && isGone(err) {
+		return aggregates.Freed(g.ID)
+	}
+	return err
 }
 
 // commits returns a commit for each move of the head, or none if no turn has moved it.
@@ -96,7 +105,8 @@ func (d Delivery) Pull(ctx context.Context, head *store.Head, runner events.Runn
 	if err != nil {
 		return workspace.Pulled{}, err
 	}
-	return trees.Pull(ctx, branch)
+	pulled, err := trees.Pull(ctx, branch)
+	return pulled, explainFreed(head.Goal, err)
 }
 
 // treesHere returns a goal's trees, if the project that runner names is on this machine.
@@ -126,6 +136,9 @@ func commitMessage(e events.Event, summary string) string {
 func (d Delivery) Incoming(
 	ctx context.Context, g *state.Goal, runner events.Runner, ref string,
 ) (*events.Sync, error) {
+	if g.Freed {
+		return nil, aggregates.Freed(g.ID)
+	}
 	trees, err := d.treesHere(g, runner)
 	if err != nil {
 		return nil, err

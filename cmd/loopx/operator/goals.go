@@ -35,10 +35,21 @@ func (o Goals) Create(
 	ctx context.Context, goalID string, create aggregates.CreateGoal, more ...aggregates.Command,
 ) (store.Change, error) {
 	goalID = cmp.Or(goalID, aggregates.GoalIDFor(create.Objective, strings.ToLower(rand.Text()[:4])))
-	if err := o.takeIn(ctx, goalID, &create.GoalCreated); err != nil {
-		return store.Change{}, err
+	var change store.Change
+	takeInAndAppend := func() (err error) {
+		// If this runs again, it only stores what the bus has lost since.
+		if err := o.takeIn(ctx, goalID, &create.GoalCreated); err != nil || len(change.Events) > 0 {
+			return err
+		}
+		change, err = o.Do(ctx, goalID, append([]aggregates.Command{create}, more...)...)
+		return err
 	}
-	change, err := o.Do(ctx, goalID, append([]aggregates.Command{create}, more...)...)
+	var err error
+	if create.Settings.Isolated {
+		err = o.Node.Store.Bus.KeepBlobs(ctx, takeInAndAppend)
+	} else {
+		err = takeInAndAppend()
+	}
 	if err != nil {
 		return change, err
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"loopx/aggregates"
 	"loopx/bus"
 	"loopx/events"
 	"loopx/replay"
@@ -92,6 +93,9 @@ func (r Rechecker) Recheck(ctx context.Context, judged replay.Judgement, record 
 	result := Rechecked{GoalID: judged.Goal.ID, TurnID: turn.ID, Tree: verdict.Tree}
 	var err error
 	result.Checks, result.LeftOut, err = r.rerun(ctx, judged, record, verdict.Tree, recordedRuns(verdict))
+	if judged.Freed && isGone(err) {
+		return result, aggregates.Freed(judged.Goal.ID)
+	}
 	if isGone(err) {
 		err = fmt.Errorf("the tree of %s is not here (%w): "+
 			"it was purged, freed by `loopx gc`, or left behind by an export without --with-trees", turn.ID, err)

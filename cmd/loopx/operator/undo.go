@@ -29,6 +29,9 @@ type Undone struct {
 
 // Turn undoes a turn or, with redo, its undo.
 func (u Undo) Turn(ctx context.Context, head *store.Head, turnID string, redo bool) (Undone, error) {
+	if head.Freed {
+		return Undone{}, aggregates.Freed(head.ID)
+	}
 	node := u.Goals.Node
 	turn, err := projections.FindTurn(ctx, node.Store, head, turnID)
 	if err != nil {

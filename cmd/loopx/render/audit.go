@@ -76,6 +76,9 @@ func describeBlobs(report replay.Report) string {
 	if report.Trees > 0 {
 		said += " and " + english.Plural(report.Trees, "part of a tree", "parts of trees")
 	}
+	if report.TreesFreed {
+		said += "; its trees were freed by gc"
+	}
 	if report.TreesLeftOut > 0 {
 		said += "; an export without --with-trees left out " +
 			plural(report.TreesLeftOut, "tree") + " that the goal does not need"

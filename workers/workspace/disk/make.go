@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"loopx/bus/room"
 	"loopx/workers/workspace/gitstore"
 )
 
@@ -80,7 +81,7 @@ func (m *mirroring) fromSource(at *handle, want *Entry) error {
 	if clone(from, at.fd, want.Name) {
 		err = setMtime(at.fd, want.Name, time.Now().UnixNano())
 	} else {
-		err = create(at, want, from)
+		err = m.create(at, want, from, want.Size)
 	}
 	if err != nil || want.Extra {
 		return err
@@ -102,15 +103,18 @@ func (m *mirroring) fromStore(at *handle, want *Entry) error {
 		}
 		return unix.Symlinkat(string(target), at.fd, want.Name)
 	}
-	content, _, err := m.Store.Open(want.ID)
+	content, size, err := m.Store.Open(want.ID)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	return create(at, want, content)
+	return m.create(at, want, content, size)
 }
 
-func create(at *handle, want *Entry, content io.Reader) error {
+func (m *mirroring) create(at *handle, want *Entry, content io.Reader, size int64) error {
+	if err := room.Check(m.Root, size); err != nil {
+		return err
+	}
 	fd, err := openAt(at.fd, want.Name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package gitstore
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"crypto/sha1"
 	"errors"
 	"fmt"
@@ -16,6 +17,8 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/zlib"
+
+	"loopx/bus/room"
 )
 
 // maxBuffered is the size above which content is streamed.
@@ -38,6 +41,12 @@ func (s Store) Write(kind Kind, content []byte) (ID, error) {
 	var packed bytes.Buffer
 	if err := deflate(&packed, kind, int64(len(content)), bytes.NewReader(content)); err != nil {
 		return id, err
+	}
+	// Folders and commits may use the reserve, so that work can be pulled on a full disk.
+	if kind == Blob {
+		if err := room.Check(s.Dir, int64(packed.Len())); err != nil {
+			return id, err
+		}
 	}
 	return id, WriteFile(s.path(id), packed.Bytes())
 }
@@ -62,6 +71,9 @@ func (s Store) WriteFrom(size int64, r io.Reader) (ID, error) {
 }
 
 func (s Store) writeLarge(size int64, r io.Reader) (ID, error) {
+	if err := room.Check(s.Dir, size); err != nil {
+		return ID{}, err
+	}
 	file, err := createTemp(filepath.Join(s.Dir, "objects"))
 	if err != nil {
 		return ID{}, err
@@ -83,6 +95,14 @@ func (s Store) writeLarge(size int64, r io.Reader) (ID, error) {
 		return ID{}, err
 	}
 	return id, os.Rename(file.Name(), s.path(id))
+}
+
+// Unpack stores the objects of a git pack of that size, if the disk has room.
+func (s Store) Unpack(ctx context.Context, pack io.Reader, size int64) error {
+	if err := room.Check(s.Dir, size); err != nil {
+		return err
+	}
+	return s.Git().Unpack(ctx, pack)
 }
 
 func deflate(to io.Writer, kind Kind, size int64, content io.Reader) error {
