@@ -105,7 +105,7 @@ func (a Access) endpoints(role Role) []string {
 		endpoints = append(endpoints, "STREAM.MSG.GET."+stream, "DIRECT.GET."+stream, "DIRECT.GET."+stream+".>")
 	}
 	for _, bucket := range a.buckets(role) {
-		endpoints = append(endpoints, "STREAM.MSG.GET."+bucket.stream(), "STREAM.MSG.DELETE."+bucket.stream())
+		endpoints = append(endpoints, "STREAM.MSG.GET."+bucket.stream())
 	}
 	for _, consumer := range a.consumers(role) {
 		endpoints = append(endpoints, "CONSUMER.MSG.NEXT."+LogStream+"."+consumer)

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,9 +74,23 @@ func (b *Bus) PutRecord(
 	if err := b.checkBucket(bucket, name); err != nil {
 		return 0, err
 	}
-	if len(value) > MaxRecord {
-		return 0, fmt.Errorf("record %s is too large: it may hold %d KiB", name, MaxRecord>>10)
+	if len(value) == 0 || len(value) > MaxRecord {
+		return 0, fmt.Errorf("record %s is empty or too large: it may hold %d KiB", name, MaxRecord>>10)
 	}
+	written, err := b.writeRecord(ctx, bucket, name, value, revision)
+	if revision != 0 || !errors.Is(err, ErrConflict) {
+		return written, err
+	}
+	last, err := b.get(ctx, bucket.stream(), query{LastFor: bucket.prefix() + name})
+	if err != nil || len(last.Data) > 0 {
+		return 0, cmp.Or(err, ErrConflict)
+	}
+	return b.writeRecord(ctx, bucket, name, value, last.Sequence)
+}
+
+func (b *Bus) writeRecord(
+	ctx context.Context, bucket Bucket, name string, value []byte, revision uint64,
+) (uint64, error) {
 	guard := nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(revision, 10)}}
 	return b.publish(ctx, []*nats.Msg{{Subject: bucket.prefix() + name, Data: value, Header: guard}})
 }
@@ -86,8 +101,8 @@ func (b *Bus) Record(ctx context.Context, bucket Bucket, name string) (Record, e
 		return Record{}, err
 	}
 	msg, err := b.get(ctx, bucket.stream(), query{LastFor: bucket.prefix() + name})
-	if err == nil && msg.Sequence == 0 {
-		err = fmt.Errorf("%w: %s among the %s", ErrNoRecord, name, bucket)
+	if err == nil && len(msg.Data) == 0 {
+		return Record{Name: name}, fmt.Errorf("%w: %s among the %s", ErrNoRecord, name, bucket)
 	}
 	return Record{name, msg.Data, msg.Sequence}, err
 }
@@ -116,23 +131,30 @@ func (b *Bus) listRecords(ctx context.Context, bucket Bucket, get getter) ([]Rec
 		byName[name] = Record{name, msg.Data, msg.Sequence}
 		from = msg.Sequence + 1
 	}
+	maps.DeleteFunc(byName, func(_ string, record Record) bool { return len(record.Value) == 0 })
 	return slices.SortedFunc(maps.Values(byName), func(a, b Record) int { return strings.Compare(a.Name, b.Name) }), nil
 }
 
-// DeleteRecord erases a record if it still has that revision (zero: whichever it has).
+// DeleteRecord removes a record if it still has that revision (zero: whichever it has).
 // It fails with ErrNoRecord or ErrConflict.
+//
+// It writes an empty record. If the message were deleted, the revision before it would come back after a crash.
 func (b *Bus) DeleteRecord(ctx context.Context, bucket Bucket, name string, revision uint64) error {
-	for {
+	for uncertain := false; ; {
 		record, err := b.Record(ctx, bucket, name)
+		if uncertain && errors.Is(err, ErrNoRecord) {
+			return nil
+		}
 		if err != nil {
 			return err
 		}
 		if revision != 0 && revision != record.Revision {
 			return ErrConflict
 		}
-		erased, err := b.erase(ctx, bucket.stream(), deletion{Sequence: record.Revision})
-		if erased || err != nil {
+		_, err = b.writeRecord(ctx, bucket, name, nil, record.Revision)
+		if uncertain || !errors.Is(err, ErrUncertain) && !errors.Is(err, ErrConflict) {
 			return err
 		}
+		uncertain = errors.Is(err, ErrUncertain)
 	}
 }

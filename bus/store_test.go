@@ -131,7 +131,7 @@ func testRecords(t *testing.T, b *bus.Bus, bucket bus.Bucket) {
 	wantError(t, err, bus.ErrConflict)
 	second, err := b.PutRecord(ctx, bucket, "b", []byte("2"), first)
 	check(t, err)
-	_, err = b.PutRecord(ctx, bucket, "a", nil, 0)
+	_, err = b.PutRecord(ctx, bucket, "a", []byte("0"), 0)
 	check(t, err)
 	all, err := b.Records(ctx, bucket)
 	if err != nil || len(all) != 2 || all[0].Name != "a" || string(all[1].Value) != "2" || all[1].Revision != second {

@@ -32,7 +32,16 @@ type survey struct {
 	committed uint64
 }
 
+// survey believes a flaw only the second time, since a running server may remove a file between two reads.
 func (v vault) survey(ctx context.Context) (*survey, error) {
+	found, err := v.surveyOnce(ctx)
+	if err != nil || len(found.flaws) == 0 {
+		return found, err
+	}
+	return v.surveyOnce(ctx)
+}
+
+func (v vault) surveyOnce(ctx context.Context) (*survey, error) {
 	// The record comes first, since a running server's store only gets further.
 	s := &survey{
 		vault: v, before: v.seen.Read(),
