@@ -64,9 +64,14 @@ func outageWait(g *state.Goal, turn *state.Turn) time.Duration {
 	if failure == nil {
 		failure = turn.Review.Report.Failure
 	}
+	return providerWait(turn, failure, g.Outage.Turns)
+}
+
+// providerWait returns how long to leave a provider alone that has failed so many times before.
+func providerWait(turn *state.Turn, failure *events.Failure, before int) time.Duration {
 	asked := min(failure.RetryAfter, events.Seconds(longestOutage.Seconds())).Duration()
 	first := max(firstWait(turn, firstBackOff), shortestOutageWait)
-	return max(asked, doubled(first, g.Outage.Turns, longestBackOff))
+	return max(asked, doubled(first, before, longestBackOff))
 }
 
 func firstWait(turn *state.Turn, usual time.Duration) time.Duration {

@@ -69,7 +69,9 @@ func (c ClaimReview) decide(d *Draft) error {
 }
 
 // KillsReviewers reports whether so many workers died on the review that no other should try.
-func KillsReviewers(turn *state.Turn) bool { return turn.Review.Attempt > reviewAttempts+maxLostLeases }
+func KillsReviewers(turn *state.Turn) bool {
+	return turn.Review.Attempt-turn.Review.Outages > reviewAttempts+maxLostLeases
+}
 
 // ReportReview records how an attempt at a review ended.
 type ReportReview struct {
@@ -88,7 +90,11 @@ func (c ReportReview) decide(d *Draft) error {
 	case failure == nil:
 	case failure.Kind == events.Interrupted:
 		c.RetryAt = d.Now
-	case failure.Kind.Retryable() && c.Attempt < reviewAttempts:
+	case failure.Kind.FromProvider():
+		if turn.Review.Outages == 0 || d.Now.Sub(turn.Review.OutageSince) < longestOutage {
+			c.RetryAt = d.Now.Add(providerWait(turn, failure, turn.Review.Outages))
+		}
+	case failure.Kind.Retryable() && c.Attempt-turn.Review.Outages < reviewAttempts:
 		wait := doubled(firstWait(turn, firstBackOff), c.Attempt-1, longestBackOff)
 		c.RetryAt = d.Now.Add(min(max(wait, failure.RetryAfter.Duration()), longestBackOff))
 	}

@@ -1,6 +1,10 @@
 package state
 
-import "loopx/events"
+import (
+	"cmp"
+
+	"loopx/events"
+)
 
 // Review is what the review step has recorded.
 type Review struct {
@@ -9,6 +13,9 @@ type Review struct {
 	Worker    string
 	Running   bool
 	MaxTokens int64
+	// Outages counts the attempts that the provider failed, the first of them at OutageSince.
+	Outages     int
+	OutageSince events.Time
 	// Tokens adds up over all attempts.
 	Tokens int64
 	// Report is the last attempt's, and Delay the wait that it asked for.
@@ -55,6 +62,10 @@ func (g *Goal) recordReview(turn *Turn, at events.Time, report *events.Reviewed)
 		return err
 	}
 	review.Tokens += tokens
+	if report.Failure != nil && report.Failure.Kind.FromProvider() {
+		review.Outages++
+		review.OutageSince = cmp.Or(review.OutageSince, at)
+	}
 	review.Running = false
 	review.Report = report
 	review.Delay = events.Delay{Since: at, Until: report.RetryAt}
