@@ -29,7 +29,7 @@ const (
 	chunkSize  = 512 << 10
 	// lookFirstSize is the size from which looking for a copy costs less than storing another.
 	lookFirstSize = 16 << 10
-	// chunkWindow is how many chunks travel at once.
+	// chunkWindow is how many chunks of a blob are in hand at once. A slow link carries fewer.
 	chunkWindow = 8
 	// listMagic opens a list of chunks.
 	listMagic = "loopx chunks 1\n"
@@ -113,16 +113,35 @@ func (b *Bus) putChunks(ctx context.Context, content *io.SectionReader) (events.
 }
 
 func (b *Bus) putPart(ctx context.Context, subject string, part []byte) error {
-	if len(part) >= lookFirstSize && slices.Equal(b.peek(ctx, subject), part) {
-		// The replica may have missed a purge. The leader has not.
-		if last, err := b.get(ctx, blobStream, query{LastFor: subject}); err != nil || last.Sequence > 0 {
-			return err
+	look := len(part) >= lookFirstSize
+	return repeat(ctx, func() error {
+		if look {
+			if held, err := b.holds(ctx, subject, part); held || err != nil {
+				return err
+			}
 		}
-	}
-	_, err := retry(ctx, func() (uint64, error) {
-		return b.blobs.commit(ctx, &write{msgs: []*nats.Msg{{Subject: subject, Data: part, Header: nats.Header{}}}})
+		look = true // A write that got no answer may have been stored.
+		return b.pacedIfBulk(ctx, &b.transfers.up, len(part), func() (int, error) {
+			msg := &nats.Msg{Subject: subject, Data: part, Header: nats.Header{}}
+			_, err := b.blobs.commit(ctx, &write{msgs: []*nats.Msg{msg}})
+			return len(part), err
+		})
 	})
-	return err
+}
+
+// holds reports whether part is the subject's last copy.
+func (b *Bus) holds(ctx context.Context, subject string, part []byte) (held bool, err error) {
+	err = b.pacedIfBulk(ctx, &b.transfers.down, len(part), func() (int, error) {
+		found := b.peek(ctx, subject)
+		if found == nil || !slices.Equal(found, part) {
+			return len(found), nil
+		}
+		// The replica may have missed a purge. The leader has not.
+		last, err := b.get(ctx, blobStream, query{LastFor: subject})
+		held = last.Sequence > 0
+		return len(found), err
+	})
+	return held, err
 }
 
 // peek is the quick way to a subject's last copy. It asks any replica once, and returns nil on any failure.

@@ -112,13 +112,18 @@ type chunk struct {
 }
 
 func (b *Bus) fetchChunk(ctx context.Context, subject string, sum []byte) (found chunk) {
-	found.err = b.firstSound(ctx, subject, func(part []byte) error {
+	take := func(part []byte) error {
 		if sha256.Sum256(part) != [sha256.Size]byte(sum) || len(part) > chunkSize {
 			return ErrBlobDamaged
 		}
 		found.data = part
 		return nil
-	})
+	}
+	fetch := func() (int, error) {
+		err := b.firstSound(ctx, subject, take)
+		return len(found.data), err
+	}
+	found.err = repeat(ctx, func() error { return b.paced(ctx, &b.transfers.down, fetch) })
 	if errors.Is(found.err, ErrNoBlob) {
 		found.err = ErrBlobDamaged
 	}

@@ -52,6 +52,7 @@ type Bus struct {
 	log, blobs *committer
 	queues     sync.Map // the queues whose consumers are known to exist
 	coolings   coolingCache
+	transfers  transfers
 }
 
 // Connect joins the bus. It starts the embedded server, or creates an external server's streams, if need be.
@@ -95,7 +96,7 @@ func (b *Bus) connectExternal(ctx context.Context, options Options) error {
 	if problem := versionProblem(b.conn.ConnectedServerVersion()); problem != "" {
 		return errors.New(problem)
 	}
-	b.clustered = b.conn.ConnectedClusterName() != ""
+	b.clustered = b.inCluster()
 	go s.run()
 	if _, err := b.ensureStreams(ctx); err != nil {
 		return err

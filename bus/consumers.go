@@ -50,7 +50,7 @@ func (b *Bus) sharedConfig(role Role, queue string) jetstream.ConsumerConfig {
 // createConsumer makes a consumer, or brings it in line with config.
 func (b *Bus) createConsumer(ctx context.Context, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
 	consumer, err := retry(ctx, func() (jetstream.Consumer, error) {
-		return once(ctx, b, func(ctx context.Context) (jetstream.Consumer, error) {
+		return place(ctx, b, func(ctx context.Context) (jetstream.Consumer, error) {
 			return b.js.CreateOrUpdateConsumer(ctx, LogStream, config)
 		})
 	})

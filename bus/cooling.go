@@ -56,7 +56,7 @@ func (b *Bus) StartCooling(ctx context.Context, cooling Cooling) error {
 	for attempt := 0; ; attempt++ {
 		err := b.putCooling(ctx, cooling)
 		raced := errors.Is(err, ErrConflict) || errors.Is(err, ErrUncertain)
-		if !raced || time.Since(began) > patience {
+		if !raced || time.Since(began) > patienceOf(ctx) {
 			return err
 		}
 		if err := Sleep(ctx, backOff(attempt)); err != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -42,6 +44,9 @@ func (b *Bus) Inspect(ctx context.Context) (Health, error) {
 	if problem := versionProblem(health.Version); problem != "" {
 		health.Problems = append(health.Problems, problem)
 	}
+	if problem := b.payloadProblem(); problem != "" {
+		health.Problems = append(health.Problems, problem)
+	}
 	if log.Config.PersistMode == jetstream.AsyncPersistMode || log.Config.Storage != jetstream.FileStorage {
 		health.Problems = append(health.Problems,
 			"the log is kept in memory or in async persist mode, so a crash loses events: "+
@@ -61,13 +66,21 @@ func (b *Bus) Inspect(ctx context.Context) (Health, error) {
 	return health, err
 }
 
+// oldestServer has atomic batches, and does not deadlock under a batched read as 2.12.1 does.
+var oldestServer = []int{2, 12, 3}
+
 func versionProblem(version string) string {
-	var major, minor int
-	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
-	if err != nil || major > 2 || major == 2 && minor >= 12 {
+	number := make([]int, len(oldestServer))
+	if _, err := fmt.Sscanf(version, "%d.%d.%d", &number[0], &number[1], &number[2]); err != nil {
 		return ""
 	}
-	return fmt.Sprintf("NATS %s is too old: loopx needs the atomic batches of 2.12 or later", version)
+	release, _, _ := strings.Cut(version, "+")
+	order := slices.Compare(number, oldestServer)
+	if order > 0 || order == 0 && !strings.Contains(release, "-") {
+		return ""
+	}
+	return fmt.Sprintf("NATS %s is too old: loopx needs 2.12.3 or later, "+
+		"since earlier servers lack atomic batches or may deadlock under its reads", version)
 }
 
 // syncProblems asks the servers whether they sync each write.

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -18,6 +19,9 @@ type inbox struct {
 	session context.Context
 	sub     *nats.Subscription
 	answers chan *nats.Msg
+	// resumable is set for a batched read, which a break only cuts short. A server drops a client that takes
+	// longer than its write_deadline over a page, so asking for the whole page again would never end.
+	resumable bool
 }
 
 // openInbox makes an inbox that drops answers when capacity of them wait unread.
@@ -37,6 +41,7 @@ func (b *Bus) openInbox(ctx context.Context, capacity int) (*inbox, error) {
 func (in *inbox) close() { _ = in.sub.Unsubscribe() }
 
 func (in *inbox) send(ctx context.Context, msg *nats.Msg) error {
+	in.resumable = strings.HasPrefix(msg.Subject, apiPrefix+"DIRECT.GET.")
 	if err := in.bus.conn.PublishRequest(msg.Subject, in.sub.Subject, msg.Data); err != nil {
 		return in.bus.explain(ctx, err)
 	}
@@ -50,15 +55,29 @@ func (in *inbox) next(ctx context.Context, silence time.Duration) (*nats.Msg, er
 		return msg, nil
 	default:
 	}
+	expired := make(chan error, 1)
+	defer in.bus.afterSilence(silence, func(err error) { expired <- err })()
 	select {
 	case msg := <-in.answers:
 		return msg, nil
-	case <-time.After(silence):
-		return nil, nil
+	case err := <-expired:
+		return in.last(ctx, err)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case <-in.session.Done():
-		return nil, in.bus.explain(ctx, errNoAnswer)
+		return in.last(ctx, errNoAnswer)
+	}
+}
+
+// last ends a wait, with an answer if one came at the last moment.
+func (in *inbox) last(ctx context.Context, failure error) (*nats.Msg, error) {
+	switch {
+	case len(in.answers) > 0:
+		return <-in.answers, nil
+	case failure == nil, in.resumable:
+		return nil, nil
+	default:
+		return nil, in.bus.explain(ctx, failure)
 	}
 }
 

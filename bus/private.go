@@ -57,7 +57,7 @@ func privateConfig(role Role, goalID string, after uint64) jetstream.ConsumerCon
 func (b *Bus) consumeInOrder(ctx context.Context, config jetstream.ConsumerConfig, deliver func(Message)) error {
 	// DeleteConsumer would wait for the answer. The consumer expires anyway.
 	defer b.conn.Publish(apiPrefix+"CONSUMER.DELETE."+LogStream+"."+config.Name, nil) //nolint:errcheck // See above.
-	consumer, err := once(ctx, b, func(ctx context.Context) (jetstream.Consumer, error) {
+	consumer, err := place(ctx, b, func(ctx context.Context) (jetstream.Consumer, error) {
 		return b.js.CreateOrUpdateConsumer(ctx, LogStream, config)
 	})
 	if err != nil {

@@ -39,6 +39,10 @@ func (b *Bus) publish(ctx context.Context, msgs []*nats.Msg) (uint64, error) {
 			return 0, fmt.Errorf("%w (if this lasts, see that it runs and has disk space): %w", ErrUncertain, err)
 		case ctx.Err() != nil, errors.Is(err, ErrClosed):
 			return 0, fmt.Errorf("%w: %w", ErrUncertain, b.explain(ctx, err))
+		case remedy(err) != "":
+			return 0, fmt.Errorf("the bus could not store this: %w", nameLimit(err))
+		case errors.Is(err, nats.ErrMaxPayload):
+			return 0, fmt.Errorf("the bus could not store this: raise the server's `max_payload`: %w", err)
 		case !hasCode(err, codeBatchIncomplete, codeTooManyBatches) || attempt == batchAttempts:
 			return 0, fmt.Errorf("the bus could not store this; see that its disk has room, and try again: %w", err)
 		}

@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -19,13 +20,14 @@ const (
 	drainTimeout = time.Second
 )
 
-// pull waits for count messages, and gives each to take until that fails. If ctx ends or the consumer fails,
+// pull waits for up to count messages, and gives each to take until that fails. If ctx ends or the consumer fails,
 // take still gets those on their way, which Fetch would drop.
 func (b *Bus) pull(ctx context.Context, consumer jetstream.Consumer, count int, take func(jetstream.Msg) error) error {
 	session, err := b.link.await(ctx)
 	if err != nil {
 		return err
 	}
+	count = batchFor(consumer, count)
 	messages, err := consumer.Messages(
 		jetstream.StopAfter(count), jetstream.PullMaxMessages(count+noticeRoom),
 		jetstream.PullExpiry(pullLife), jetstream.PullHeartbeat(pullHeartbeat),
@@ -36,15 +38,19 @@ func (b *Bus) pull(ctx context.Context, consumer jetstream.Consumer, count int, 
 	defer messages.Stop()
 	reading, stopReading := context.WithCancel(session)
 	defer stopReading()
-	drain := func() {
+	defer context.AfterFunc(ctx, func() {
 		messages.Drain()
 		time.AfterFunc(drainTimeout, stopReading)
-	}
-	defer context.AfterFunc(ctx, drain)()
+	})()
+	// The heartbeats may only be behind a transfer, and messages with them.
+	giveUp := sync.OnceFunc(func() {
+		messages.Drain()
+		context.AfterFunc(reading, b.afterSilence(drainTimeout, func(error) { stopReading() }))
+	})
 	for count > 0 {
 		msg, err := messages.Next(jetstream.NextContext(reading))
 		if errors.Is(err, jetstream.ErrNoHeartbeat) {
-			drain()
+			giveUp()
 			continue
 		}
 		if err != nil {

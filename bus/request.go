@@ -12,10 +12,8 @@ import (
 )
 
 const (
-	// answerTimeout bounds one request.
+	// answerTimeout is how long the server may take over a request, and how long the link may stand still.
 	answerTimeout = 4 * time.Second
-	// patience bounds the retries of a request. It outlasts a restart or an election.
-	patience = 30 * time.Second
 
 	apiPrefix = jetstream.DefaultAPIPrefix
 )
@@ -23,14 +21,19 @@ const (
 // A request is one use of the connection, which must end when its context does.
 type request[T any] func(context.Context) (T, error)
 
-// once makes a request, and gives it up after answerTimeout or as soon as the connection breaks.
-func once[T any](ctx context.Context, b *Bus, do request[T]) (answer T, err error) {
+// once makes a request, and gives it up after answerTimeout of silence or as soon as the connection breaks.
+func once[T any](ctx context.Context, b *Bus, do request[T]) (T, error) {
+	return within(ctx, b, answerTimeout, do)
+}
+
+func within[T any](ctx context.Context, b *Bus, silence time.Duration, do request[T]) (answer T, err error) {
 	session, err := b.link.await(ctx)
 	if err != nil {
 		return answer, err
 	}
-	bounded, cancel := context.WithTimeout(session, answerTimeout)
+	bounded, cancel := context.WithTimeout(session, never)
 	defer cancel()
+	defer b.afterSilence(silence, func(error) { cancel() })()
 	defer context.AfterFunc(ctx, cancel)()
 	answer, err = do(bounded)
 	if err != nil && !answered(err) {
@@ -71,13 +74,7 @@ func attemptSince[T any](ctx context.Context, b *Bus, began time.Time, do reques
 	if !b.clustered {
 		return once(ctx, b, do)
 	}
-	brief, cancel := context.WithTimeout(ctx, time.Second/2+time.Since(began)/4)
-	defer cancel()
-	answer, err := once(brief, b, do)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = b.explain(ctx, err)
-	}
-	return answer, err
+	return within(ctx, b, min(time.Second/2+time.Since(began)/4, answerTimeout), do)
 }
 
 // A reply is JetStream's answer to a request that the library cannot make.
@@ -101,23 +98,6 @@ func (b *Bus) raw(msg *nats.Msg) request[stored] {
 			return stored{}, r.Error
 		}
 		return r.Message, nil
-	}
-}
-
-// retry repeats try while it fails for a passing reason.
-func retry[T any](ctx context.Context, try func() (T, error)) (T, error) {
-	began := time.Now()
-	for attempt := 0; ; attempt++ {
-		result, err := try()
-		if !Passing(err) {
-			return result, err
-		}
-		if time.Since(began) > patience {
-			return result, fmt.Errorf("the bus has been out of service for %s: %w", patience, err)
-		}
-		if err := Sleep(ctx, backOff(attempt)); err != nil {
-			return result, err
-		}
 	}
 }
 

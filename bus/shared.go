@@ -47,9 +47,8 @@ func (b *Bus) ConsumeShared(
 	if ready != nil {
 		ready()
 	}
-	p.run(ctx)
-	if ctx.Err() == nil {
-		return b.link.ended()
+	if err := p.run(ctx); ctx.Err() == nil {
+		return err
 	}
 	return nil
 }
@@ -95,16 +94,17 @@ type pool struct {
 	tasks   sync.WaitGroup
 }
 
-// run returns when ctx has ended or the bus is closed, and every handler has finished.
-func (p *pool) run(ctx context.Context) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(p.bus.link.life, cancel)()
+// run returns when ctx has ended, the bus is closed or a source has failed, and every handler has finished.
+func (p *pool) run(ctx context.Context) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(p.bus.link.life, func() { cancel(p.bus.link.ended()) })()
 	for _, s := range p.sources {
-		p.tasks.Go(func() { s.run(ctx) })
+		p.tasks.Go(func() { cancel(s.run(ctx)) })
 	}
 	p.tasks.Wait()
 	if p.bus.Connected() {
 		_ = p.bus.flush(p.bus.link.life)
 	}
+	return context.Cause(ctx)
 }

@@ -45,16 +45,22 @@ func (s *source) open(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *source) run(ctx context.Context) {
+// run returns nil when ctx ends. It fails only on a limit of the server, which no waiting would lift.
+func (s *source) run(ctx context.Context) error {
 	for failures := 0; ctx.Err() == nil; {
-		if err := s.request(ctx); err == nil {
+		err := s.request(ctx)
+		if err == nil {
 			failures = 0
 			continue
+		}
+		if remedy(err) != "" && !Passing(err) {
+			return err
 		}
 		s.consumer = nil
 		_ = Sleep(ctx, backOff(failures))
 		failures++
 	}
+	return nil
 }
 
 // request asks once for as many wake-ups as there are free slots. Among several queues only those with a
@@ -88,7 +94,7 @@ func (s *source) release() {
 
 func (s *source) takeBacklog(ctx context.Context) error {
 	s.backlog = false
-	batch, err := s.consumer.FetchNoWait(s.reserved)
+	batch, err := s.consumer.FetchNoWait(batchFor(s.consumer, s.reserved))
 	if err != nil {
 		return err
 	}
@@ -124,7 +130,7 @@ func (s *source) take(ctx context.Context, msg jetstream.Msg) error {
 	s.pool.tasks.Go(func() {
 		defer s.pool.slots.release(1)
 		wake := newMessage(msg.Subject(), msg.Headers(), msg.Data(), meta.Sequence.Stream)
-		stopRenewing := renew(msg, lease/4)
+		stopRenewing := s.pool.bus.renew(msg, lease/4)
 		again, err := s.pool.handler(context.WithoutCancel(ctx), wake)
 		stopRenewing()
 		s.running.Delete(wake.Sequence) // Once it is settled, it may come again at once.
@@ -134,13 +140,15 @@ func (s *source) take(ctx context.Context, msg jetstream.Msg) error {
 }
 
 // renew keeps a delivery with this process until stop has returned.
-func renew(msg jetstream.Msg, period time.Duration) (stop func()) {
+func (b *Bus) renew(msg jetstream.Msg, period time.Duration) (stop func()) {
 	stopped := make(chan struct{})
 	go func() {
 		for {
 			select {
 			case <-time.After(period):
-				_ = msg.InProgress()
+				if !b.renewAside(msg.Reply()) {
+					_ = msg.InProgress()
+				}
 			case <-stopped:
 				return
 			}

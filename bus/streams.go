@@ -55,6 +55,12 @@ func streamConfigs(id logID) []jetstream.StreamConfig {
 	return append(configs, blobConfig(), logConfig(id))
 }
 
+// inCluster reports whether the server has peers. A lone one with a leaf remote names a cluster after itself.
+func (b *Bus) inCluster() bool {
+	name := b.conn.ConnectedClusterName()
+	return name != "" && name != b.conn.ConnectedServerName()
+}
+
 // ensureStreams creates the streams on first use, or waits for a role that may. It returns the log's id.
 func (b *Bus) ensureStreams(ctx context.Context) (logID, error) {
 	began := time.Now()
@@ -62,7 +68,8 @@ func (b *Bus) ensureStreams(ctx context.Context) (logID, error) {
 		log, err := attemptSince(ctx, b, began, b.findLog)
 		switch {
 		case errors.Is(err, nats.ErrNoResponders) && !b.clustered:
-			return nil, errors.New("the server has no JetStream: start it with -js")
+			return nil, errors.New("the server has no JetStream: start it with -js, " +
+				"or connect to a server of the JetStream `domain` that is to hold the log")
 		case !errors.Is(err, jetstream.ErrStreamNotFound):
 			return log, err
 		case !b.role.among(Scheduler):
@@ -82,22 +89,42 @@ func (b *Bus) ensureStreams(ctx context.Context) (logID, error) {
 		return "", fmt.Errorf("the stream %s on this server is not as loopx makes it: "+
 			"use another account or server", LogStream)
 	}
+	if config.Replicas > 1 && !b.clustered {
+		b.clustered = true // The server is a leaf of the cluster that has the log.
+	}
 	return logID(id), nil
 }
 
 func (b *Bus) createStreams(ctx context.Context, id logID) (jetstream.Stream, error) {
+	if problem := b.payloadProblem(); problem != "" {
+		return nil, errors.New(problem)
+	}
+	replicas := 1
+	if b.conn.ConnectedClusterName() != "" {
+		replicas = 3
+	}
 	for _, config := range streamConfigs(id) {
-		if b.clustered {
-			config.Replicas = 3
+		err := b.createStream(ctx, config, replicas)
+		if hasCode(err, codeNotClustered) { // It only has a cluster's name.
+			err = b.createStream(ctx, config, 1)
 		}
-		_, err := once(ctx, b, func(ctx context.Context) (jetstream.Stream, error) {
-			return b.js.CreateStream(ctx, config)
-		})
 		if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
 			return nil, fmt.Errorf("create stream %s: %w", config.Name, err)
 		}
 	}
 	return call(ctx, b, b.findLog)
+}
+
+func (b *Bus) createStream(ctx context.Context, config jetstream.StreamConfig, replicas int) error {
+	account, err := call(ctx, b, b.js.AccountInfo)
+	if err != nil {
+		return err
+	}
+	config.Replicas = replicas
+	_, err = place(ctx, b, func(ctx context.Context) (jetstream.Stream, error) {
+		return b.js.CreateStream(ctx, fit(config, account))
+	})
+	return err
 }
 
 func (b *Bus) findLog(ctx context.Context) (jetstream.Stream, error) {

@@ -17,6 +17,7 @@ type Server struct {
 	Advertise     string    `json:"client_advertise,omitempty"`
 	Monitor       string    `json:"http,omitempty"`
 	TLS           *TLS      `json:"tls,omitempty"`
+	WriteDeadline string    `json:"write_deadline,omitempty"`
 	JetStream     JetStream `json:"jetstream"`
 	Cluster       *Cluster  `json:"cluster,omitempty"`
 	SystemAccount string    `json:"system_account"`
@@ -55,6 +56,7 @@ type Cluster struct {
 	Listen        string   `json:"listen"`
 	Advertise     string   `json:"advertise"`
 	Routes        []string `json:"routes"`
+	WriteDeadline string   `json:"write_deadline,omitempty"`
 	Authorization User     `json:"authorization"`
 	TLS           *TLS     `json:"tls,omitempty"`
 	PingInterval  string   `json:"ping_interval,omitempty"`
@@ -136,8 +138,21 @@ func (a Accounts) share(exporter string, e exported, importer string, i imported
 	a[importer].Imports = append(a[importer].Imports, i)
 }
 
+// allowSlowClients is for a server on a network. Its deadline is for a whole write, however well that is going,
+// and the default of 10 s is too short for a page of the log at 1 Mbit/s. Routes keep the default.
+func (s *Server) allowSlowClients() {
+	s.WriteDeadline = "60s"
+	if s.Cluster != nil {
+		s.Cluster = new(*s.Cluster)
+		s.Cluster.WriteDeadline = "10s"
+	}
+}
+
 // Text returns the content of the configuration file.
 func (s Server) Text() []byte {
+	if s.TLS != nil {
+		s.allowSlowClients()
+	}
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false) // The server does not read \u escapes.
