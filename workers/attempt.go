@@ -25,23 +25,9 @@ type attempt struct {
 // errUncaptured marks work that cannot be carried out of its copy, which is the host's doing.
 var errUncaptured = errors.New("the turn's work could not be captured")
 
-// run claims the attempt and makes it. It fails only if it has nothing to report, and the lease is
-// then lost; any other trouble is the attempt's failure.
-func (a attempt) run(ctx context.Context) (report aggregates.ReportWork, err error) {
-	place, err := a.Workspaces.Open(a.goal, a.turn.Settings.Runner)
-	if err != nil {
-		return report, err
-	}
-	claim, fault := a.claim(ctx, place)
-	if bus.Passing(fault) {
-		return report, fault
-	}
-	claimed, err := a.Log.do(ctx, bus.Worker, a.goal.ID, aggregates.ClaimWork{TurnID: a.turn.ID, TurnClaimed: claim})
-	if err != nil {
-		return report, err
-	}
-	a.turn = a.Machine.follow(claimed.Goal, claimed.Turn(a.turn.ID))
-
+// run makes the claimed attempt, unless the claim met a fault. It fails only if it has nothing to report,
+// and the lease is then lost; any other trouble is the attempt's failure.
+func (a attempt) run(ctx context.Context, place Workspace, fault error) (report aggregates.ReportWork, err error) {
 	if fault == nil {
 		report, fault = a.runHost(ctx, place)
 	}
@@ -53,7 +39,7 @@ func (a attempt) run(ctx context.Context) (report aggregates.ReportWork, err err
 		report.Failure = unlessStopped(ctx, a.failure(fault))
 	}
 	report.TurnID = a.turn.ID
-	report.Attempt = claim.Attempt
+	report.Attempt = a.turn.Work.Attempt
 	return report, nil
 }
 

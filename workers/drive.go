@@ -28,7 +28,15 @@ type task struct {
 // drive is the one driver. It takes over what a dead process left, has the scheduler land and start
 // turns, and waits to be woken, until the task has nothing left to start or to wait for.
 func (s *Session) drive(t task) (head *store.Head, err error) {
-	defer func() { err = s.explain(err) }()
+	err = s.whileHolding(func() (err error) {
+		head, err = s.driveOn(t)
+		return err
+	})
+	return head, s.explain(err)
+}
+
+// driveOn is drive up to the first error. It begins from the log, so it may be called again.
+func (s *Session) driveOn(t task) (*store.Head, error) {
 	t.Owner = s.node.Log.ID
 	scheduler := scheduler{s.node.Log, mandate{
 		Request: t.Request,

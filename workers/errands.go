@@ -53,9 +53,9 @@ func (s *Session) runErrands(request Request, takeIn bool) (*store.Head, error) 
 	default:
 		return head, nil
 	}
-	s.errands.offered = g.Head.ID
 	if err != nil && !errors.Is(err, aggregates.ErrFenced) {
 		return nil, err
 	}
+	s.errands.offered = g.Head.ID
 	return s.load()
 }

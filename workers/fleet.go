@@ -49,8 +49,9 @@ func (p *Post) Serve(ctx context.Context, n *Node) error {
 		return err
 	}
 	defer leave()
+	defer n.Store.Bus.Vouch(n.Log.ID)()
 
-	handle := p.handler(n)
+	handle := p.handler(ctx, n)
 	deliver := func(ctx context.Context, message bus.Message) (time.Time, error) {
 		w, needed := wakeOf(p.Role, message)
 		if !needed || events.IsPlace(message.Queue) || message.Staged || !events.ValidID(message.GoalID) {
@@ -87,7 +88,7 @@ func (p *Post) announce(ctx context.Context, n *Node) (leave func(), err error) 
 	})
 }
 
-func (p *Post) handler(n *Node) handler {
+func (p *Post) handler(ctx context.Context, n *Node) handler {
 	if p.Role == bus.Scheduler {
 		return newestOnly(fleetScheduler(n))
 	}
@@ -99,9 +100,13 @@ func (p *Post) handler(n *Node) handler {
 		held, err := n.Log.heldByAnother(ctx, turn.Owner)
 		return !held && err == nil, n.Store.Now().Add(leaseCheck), err
 	}
-	taker := newTaker(n, p.Role, mine)
-	taker.fenced = func(w wake) {
-		p.Log.Info("the turn has moved on, so nothing was recorded", "goal_id", w.goalID, "turn_id", w.turnID)
+	taker := newTaker(n, p.Role, mine, &holds{
+		stopped: func() bool { return ctx.Err() != nil },
+		cutOff:  func(w wake) { p.Log.Warn(cutOffNote, "goal_id", w.goalID, "turn_id", w.turnID) },
+	})
+	taker.fenced = func(w wake, tokens int64) {
+		p.Log.Info("the turn has moved on, so nothing was recorded",
+			"goal_id", w.goalID, "turn_id", w.turnID, "unrecorded_tokens", tokens)
 	}
 	return taker.handle
 }

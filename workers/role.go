@@ -43,7 +43,7 @@ type step interface {
 	// untouched reports whether nobody has begun the step, so that a state in memory is good enough to claim it.
 	untouched(g *state.Goal, turn *state.Turn) bool
 	// take records the step's next event, or returns when to try again.
-	take(ctx context.Context, g *state.Goal, turn *state.Turn) (again time.Time, err error)
+	take(ctx context.Context, g *state.Goal, turn *state.Turn, hold hold) (again time.Time, err error)
 }
 
 // claimCheck says whether a turn is this process's to work on. If it is not yet, it says when to ask again.
@@ -54,19 +54,20 @@ type taker struct {
 	log   *Log
 	steps map[events.Step]step
 	mine  claimCheck
-	// fenced is told of a claim or a report that came too late.
-	fenced func(wake)
+	holds *holds
+	// fenced is told of a claim or a report that came too late, and of the tokens that went with it.
+	fenced func(w wake, tokens int64)
 	// handling holds the turns being handled now, so that a repeated wake-up is not taken for a crash.
 	handling sync.Map
 }
 
-func newTaker(n *Node, role bus.Role, mine claimCheck) *taker {
+func newTaker(n *Node, role bus.Role, mine claimCheck, holds *holds) *taker {
 	all := map[events.Step]step{
 		events.StepWork:   workStep{n},
 		events.StepCheck:  checkStep{n},
 		events.StepReview: reviewStep{n},
 	}
-	t := &taker{log: n.Log, steps: map[events.Step]step{}, mine: mine, fenced: func(wake) {}}
+	t := &taker{log: n.Log, steps: map[events.Step]step{}, mine: mine, holds: holds}
 	for name, step := range all {
 		if bus.RoleFor(name) == role {
 			t.steps[name] = step
@@ -88,9 +89,12 @@ func (t *taker) handle(ctx context.Context, w wake) (time.Time, error) {
 		if mine, again, err := t.mine(ctx, g, turn); !mine {
 			return again, err
 		}
-		again, err := step.take(ctx, g, turn)
+		hold, release := t.holds.open(w)
+		again, err := step.take(ctx, g, turn, hold)
+		release()
 		if errors.Is(err, aggregates.ErrFenced) {
-			t.fenced(w)
+			late, _ := errors.AsType[unrecorded](err)
+			t.fenced(w, late.tokens)
 			// Whoever was first may yet die, so the wake-up is kept until the turn has moved on.
 			return t.log.store.Now().Add(busyCheck), nil
 		}

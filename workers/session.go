@@ -11,6 +11,7 @@ import (
 	"loopx/aggregates/store"
 	"loopx/bus"
 	"loopx/events"
+	"loopx/workers/host"
 )
 
 // Session plays the three roles in this process, each woken by a consumer of its own, for the turns of
@@ -19,13 +20,14 @@ type Session struct {
 	node   *Node
 	goalID string
 	takers []*taker
+	holds  holds
 
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
 	// changed wakes the scheduler, which runs on the caller's goroutine.
-	changed chan struct{}
-	leave   func()
+	changed        chan struct{}
+	leave, unvouch func()
 
 	// own holds the ids of the turns that were started here, or taken over from a dead process.
 	own sync.Map
@@ -49,12 +51,21 @@ func Open(ctx context.Context, n *Node, head *store.Head) (*Session, error) {
 		return nil, err
 	}
 	s := &Session{node: n, goalID: head.ID, changed: make(chan struct{}, 1), leave: leave}
+	s.unvouch = n.Store.Bus.Vouch(n.Log.ID)
 	s.ctx, s.stop = context.WithCancelCause(ctx)
+	note := func(w wake, text string) { n.OnStep(w.turnID, host.Step{Kind: StepNote, Text: text}) }
+	s.holds.stopped = func() bool { return s.ctx.Err() != nil }
+	s.holds.cutOff = func(w wake) { note(w, cutOffNote) }
 	mine := func(_ context.Context, _ *state.Goal, turn *state.Turn) (bool, time.Time, error) {
 		return s.owns(turn), time.Time{}, nil
 	}
 	for _, role := range []bus.Role{bus.Worker, bus.Validator} {
-		taker := newTaker(n, role, mine)
+		taker := newTaker(n, role, mine, &s.holds)
+		taker.fenced = func(w wake, tokens int64) {
+			if tokens > 0 {
+				note(w, lateNote(tokens))
+			}
+		}
 		s.takers = append(s.takers, taker)
 		s.consume(role, head, func(w wake) { s.dispatch(taker, w) })
 	}
@@ -81,6 +92,7 @@ func (s *Session) Close() error {
 	s.stop(errClosed)
 	s.running.Wait()
 	defer s.leave()
+	defer s.unvouch()
 	if !interrupted {
 		return nil
 	}
@@ -113,7 +125,11 @@ func (s *Session) note(turn *state.Turn) {
 func (s *Session) dispatch(taker *taker, w wake) {
 	s.running.Go(func() {
 		for {
-			again, err := taker.handle(s.ctx, w)
+			var again time.Time
+			err := s.whileHolding(func() (err error) {
+				again, err = taker.handle(s.ctx, w)
+				return err
+			})
 			if err != nil {
 				s.stop(err)
 			}
@@ -127,6 +143,19 @@ func (s *Session) dispatch(taker *taker, w wake) {
 			}
 		}
 	})
+}
+
+// whileHolding repeats a call that an outage of the bus has failed, if a step was working under a claim
+// meanwhile. Ending the session would throw that work away.
+func (s *Session) whileHolding(call func() error) error {
+	for {
+		released := s.holds.released.Load()
+		err := call()
+		held := s.holds.taken.Load() > released
+		if !held || !bus.Outage(err) || bus.Sleep(s.ctx, busyCheck) != nil {
+			return err
+		}
+	}
 }
 
 func (s *Session) signal() {

@@ -3,6 +3,7 @@ package workers_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,6 +26,7 @@ import (
 
 func TestMain(m *testing.M) {
 	proc.RunHelper()
+	_ = flag.Set("test.parallel", "8") // The slow tests mostly wait for a bus that is cut off.
 	goleak.VerifyTestMain(m)
 }
 

@@ -19,7 +19,7 @@ type checkStep struct{ *Node }
 
 func (checkStep) untouched(g *state.Goal, _ *state.Turn) bool { return g.Judging() == nil }
 
-func (s checkStep) take(ctx context.Context, g *state.Goal, turn *state.Turn) (time.Time, error) {
+func (s checkStep) take(ctx context.Context, g *state.Goal, turn *state.Turn, hold hold) (time.Time, error) {
 	if again, err := s.freeAt(ctx, g, turn); err != nil || !again.IsZero() {
 		return again, err
 	}
@@ -28,6 +28,7 @@ func (s checkStep) take(ctx context.Context, g *state.Goal, turn *state.Turn) (t
 	if err != nil {
 		return time.Time{}, err
 	}
+	ctx = hold(ctx)
 	g, turn = change.Goal, change.Turn(turn.ID)
 
 	verdict, err := s.judge(ctx, g, s.Machine.follow(g, turn))
@@ -36,7 +37,7 @@ func (s checkStep) take(ctx context.Context, g *state.Goal, turn *state.Turn) (t
 		return time.Time{}, err
 	}
 	verdict.Attempt = turn.Check.Attempt
-	_, err = s.Log.do(ctx, bus.Validator, g.ID, aggregates.RecordVerdict{TurnID: turn.ID, Verdict: verdict})
+	_, err = s.Log.report(ctx, bus.Validator, g.ID, aggregates.RecordVerdict{TurnID: turn.ID, Verdict: verdict})
 	return time.Time{}, err
 }
 

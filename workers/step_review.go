@@ -22,7 +22,7 @@ type reviewStep struct{ *Node }
 
 func (reviewStep) untouched(_ *state.Goal, turn *state.Turn) bool { return turn.Review.Attempt == 0 }
 
-func (s reviewStep) take(ctx context.Context, g *state.Goal, turn *state.Turn) (time.Time, error) {
+func (s reviewStep) take(ctx context.Context, g *state.Goal, turn *state.Turn, hold hold) (time.Time, error) {
 	review := turn.Review
 	again, err := workStep(s).waitUntil(ctx, turn, lease{review.Worker, review.Running, review.Delay})
 	if err != nil || !again.IsZero() {
@@ -33,6 +33,7 @@ func (s reviewStep) take(ctx context.Context, g *state.Goal, turn *state.Turn) (
 	if err != nil {
 		return time.Time{}, err
 	}
+	ctx = hold(ctx)
 	g = change.Goal
 	turn = s.Machine.follow(g, change.Turn(turn.ID))
 
@@ -46,8 +47,8 @@ func (s reviewStep) take(ctx context.Context, g *state.Goal, turn *state.Turn) (
 	report.Attempt = claim.Attempt
 	// What it cost is recorded even if this process is being stopped.
 	ctx = context.WithoutCancel(ctx)
-	_, err = s.Log.do(ctx, bus.Worker, g.ID, aggregates.ReportReview{TurnID: turn.ID, Reviewed: report})
-	return time.Time{}, err
+	_, err = s.Log.report(ctx, bus.Worker, g.ID, aggregates.ReportReview{TurnID: turn.ID, Reviewed: report})
+	return time.Time{}, withUsage(err, report.Usage)
 }
 
 func (s reviewStep) review(ctx context.Context, g *state.Goal, turn *state.Turn) (report events.Reviewed, err error) {

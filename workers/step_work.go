@@ -16,7 +16,7 @@ type workStep struct{ *Node }
 
 func (workStep) untouched(_ *state.Goal, turn *state.Turn) bool { return turn.Work.Attempt == 0 }
 
-func (s workStep) take(ctx context.Context, g *state.Goal, turn *state.Turn) (time.Time, error) {
+func (s workStep) take(ctx context.Context, g *state.Goal, turn *state.Turn, hold hold) (time.Time, error) {
 	work := turn.Work
 	again, err := s.waitUntil(ctx, turn, lease{work.Worker, work.Running, work.Delay})
 	if err != nil || !again.IsZero() {
@@ -25,7 +25,22 @@ func (s workStep) take(ctx context.Context, g *state.Goal, turn *state.Turn) (ti
 	if turn.Work.Running {
 		return time.Time{}, s.report(ctx, g.ID, lostLease(turn))
 	}
-	report, err := attempt{Node: s.Node, goal: g, turn: s.Machine.follow(g, turn)}.run(ctx)
+	a := attempt{Node: s.Node, goal: g, turn: s.Machine.follow(g, turn)}
+	place, err := s.Workspaces.Open(g, a.turn.Settings.Runner)
+	if err != nil {
+		return time.Time{}, err
+	}
+	claim, fault := a.claim(ctx, place)
+	if bus.Passing(fault) {
+		return time.Time{}, fault
+	}
+	claimed, err := s.Log.do(ctx, bus.Worker, g.ID, aggregates.ClaimWork{TurnID: turn.ID, TurnClaimed: claim})
+	if err != nil {
+		return time.Time{}, err
+	}
+	ctx = hold(ctx)
+	a.turn = s.Machine.follow(claimed.Goal, claimed.Turn(turn.ID))
+	report, err := a.run(ctx, place, fault)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -70,9 +85,9 @@ func (s workStep) waitUntil(ctx context.Context, turn *state.Turn, last lease) (
 
 // report records an attempt, and shares a rate limit with every other worker.
 func (s workStep) report(ctx context.Context, goalID string, report aggregates.ReportWork) error {
-	change, err := s.Log.do(ctx, bus.Worker, goalID, report)
+	change, err := s.Log.report(ctx, bus.Worker, goalID, report)
 	if err != nil {
-		return err
+		return withUsage(err, report.Usage)
 	}
 	turn := change.Turn(report.TurnID)
 	delay, wanted := aggregates.CoolDown(change.Goal, turn, change.Updated)
