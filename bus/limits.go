@@ -43,10 +43,14 @@ var remedies = map[jetstream.ErrorCode]string{
 
 // remedy returns the way out of a limit, or "" if err is none.
 func remedy(err error) string {
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return remedies[refusal.ErrorCode]
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	if !ok {
+		return ""
 	}
-	return ""
+	if refusal.Description == "system limit reached" { // Its code only says that a creation failed.
+		return "raise `max_ha_assets`: loopx has five streams, a consumer for the scheduler and two for each queue"
+	}
+	return remedies[refusal.ErrorCode]
 }
 
 // nameLimit adds the way out to an error that a limit caused.

@@ -101,13 +101,18 @@ func TestAnOutsideServerWorksOrItsSettingIsNamed(t *testing.T) {
 	}
 }
 
-func TestAFullAccountIsNamedAndStillRead(t *testing.T) {
+func TestAFullServerIsNamedAndStillRead(t *testing.T) {
 	t.Parallel()
 	slow(t)
-	b := bustest.Join(t, bus.Options{Server: configured(t, account("max_file: 52MB"))})
-	add(t, b, decision("g", "GoalCreated"))
-	_, err := b.PutBlob(t.Context(), noise(53<<20))
-	if !strings.Contains(fmt.Sprint(err), "`max_file`") || len(collect(t, b.Read(t.Context(), "g", 0))) != 1 {
-		t.Errorf("got %v", err)
+	for named, config := range map[string]string{
+		"`max_file`":       account("max_file: 49MB"),
+		"`max_file_store`": "jetstream { max_file_store: 49MB }",
+	} {
+		b := bustest.Join(t, bus.Options{Server: configured(t, config)})
+		add(t, b, decision("g", "GoalCreated"))
+		_, err := b.PutBlob(t.Context(), noise(56<<20))
+		if !strings.Contains(fmt.Sprint(err), named) || len(collect(t, b.Read(t.Context(), "g", 0))) != 1 {
+			t.Errorf("got %v, want %s", err, named)
+		}
 	}
 }

@@ -20,10 +20,10 @@ const (
 )
 
 // behindProxy returns a connection by way of a proxy, and a direct one to the same server.
-func behindProxy(t *testing.T, url string) (proxy *bustest.Proxy, far, near *bus.Bus) {
+func behindProxy(t *testing.T, url string) (proxy *bustest.Link, far, near *bus.Bus) {
 	slow(t)
 	t.Parallel()
-	proxy = bustest.NewProxy(t, url)
+	proxy = bustest.NewLink(t, url)
 	return proxy, bustest.Join(t, bus.Options{Server: proxy.URL}), bustest.Join(t, bus.Options{Server: url})
 }
 

@@ -26,7 +26,7 @@ import (
 // outage is a node behind a link, which is cut once while a step of a turn runs.
 type outage struct {
 	*workers.Node
-	link *bustest.Proxy
+	link *bustest.Link
 	// ctx has next to no patience.
 	ctx context.Context
 	// waiting is closed when the node says that it keeps its work.
@@ -54,7 +54,7 @@ func newOutage(t *testing.T, during events.Step) *outage {
 	if !nats.ReadyForConnections(time.Minute) {
 		t.Fatal("the server did not start")
 	}
-	o := &outage{link: bustest.NewProxy(t, nats.ClientURL()), waiting: make(chan struct{}), runs: map[events.Step]int{}}
+	o := &outage{link: bustest.NewLink(t, nats.ClientURL()), waiting: make(chan struct{}), runs: map[events.Step]int{}}
 	o.tell = sync.OnceFunc(func() { close(o.waiting) })
 	ctx, cancel := context.WithTimeout(bus.WithPatience(t.Context(), time.Second), 2*time.Minute)
 	t.Cleanup(cancel)

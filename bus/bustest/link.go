@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// Proxy is a link to a server on loopback that can be slowed, stalled and cut.
-type Proxy struct {
+// Link is a TCP proxy to a server on loopback, which can be slowed, stalled and cut.
+type Link struct {
 	// URL is the server's, by way of the link.
 	URL string
 	// Up and Down count the bytes towards the server and from it, and Dials the connections.
@@ -24,8 +24,8 @@ type Proxy struct {
 	conns []net.Conn
 }
 
-// NewProxy returns a link to the server at a URL, which lasts until the test ends.
-func NewProxy(t testing.TB, server string) *Proxy {
+// NewLink returns a link to the server at a URL, which lasts until the test ends.
+func NewLink(t testing.TB, server string) *Link {
 	t.Helper()
 	address, err := url.Parse(server)
 	if err != nil {
@@ -37,10 +37,10 @@ func NewProxy(t testing.TB, server string) *Proxy {
 	}
 	target := address.Host
 	address.Host = listener.Addr().String()
-	p := &Proxy{URL: address.String(), busy: map[*atomic.Int64]time.Time{}}
+	l := &Link{URL: address.String(), busy: map[*atomic.Int64]time.Time{}}
 	t.Cleanup(func() {
 		_ = listener.Close()
-		p.Cut()
+		l.Cut()
 	})
 	go func() {
 		for {
@@ -48,54 +48,54 @@ func NewProxy(t testing.TB, server string) *Proxy {
 			if err != nil {
 				return
 			}
-			p.join(client, target)
+			l.join(client, target)
 		}
 	}()
-	return p
+	return l
 }
 
 // Throttle has all connections share so many bytes a second each way. Zero is no limit.
-func (p *Proxy) Throttle(rate int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.rate = rate
+func (l *Link) Throttle(rate int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.rate = rate
 }
 
 // Stall drops every byte until Mend, and tells neither side.
-func (p *Proxy) Stall() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.stalled = true
+func (l *Link) Stall() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.stalled = true
 }
 
 // Cut closes every connection, and each new one until Mend.
-func (p *Proxy) Cut() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.cut = true
-	p.closeAll()
+func (l *Link) Cut() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.cut = true
+	l.closeAll()
 }
 
 // Mend lets new connections through.
-func (p *Proxy) Mend() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.closeAll() // They have lost bytes.
-	p.cut = false
-	p.stalled = false
+func (l *Link) Mend() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closeAll() // They have lost bytes.
+	l.cut = false
+	l.stalled = false
 }
 
-func (p *Proxy) closeAll() {
-	for _, conn := range p.conns {
+func (l *Link) closeAll() {
+	for _, conn := range l.conns {
 		_ = conn.Close()
 	}
-	p.conns = nil
+	l.conns = nil
 }
 
-func (p *Proxy) join(client net.Conn, target string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.cut {
+func (l *Link) join(client net.Conn, target string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.cut {
 		_ = client.Close()
 		return
 	}
@@ -104,13 +104,13 @@ func (p *Proxy) join(client net.Conn, target string) {
 		_ = client.Close()
 		return
 	}
-	p.Dials.Add(1)
-	p.conns = append(p.conns, client, server)
-	go p.carry(client, server, &p.Up)
-	go p.carry(server, client, &p.Down)
+	l.Dials.Add(1)
+	l.conns = append(l.conns, client, server)
+	go l.carry(client, server, &l.Up)
+	go l.carry(server, client, &l.Down)
 }
 
-func (p *Proxy) carry(from, to net.Conn, direction *atomic.Int64) {
+func (l *Link) carry(from, to net.Conn, direction *atomic.Int64) {
 	defer to.Close()
 	// A real link holds little, so the sender feels it.
 	_ = from.(*net.TCPConn).SetReadBuffer(32 << 10)
@@ -120,7 +120,7 @@ func (p *Proxy) carry(from, to net.Conn, direction *atomic.Int64) {
 		if err != nil {
 			return
 		}
-		arrival, lost := p.book(direction, n)
+		arrival, lost := l.book(direction, n)
 		if lost {
 			continue
 		}
@@ -133,17 +133,17 @@ func (p *Proxy) carry(from, to net.Conn, direction *atomic.Int64) {
 }
 
 // book returns when so many bytes will have crossed the link.
-func (p *Proxy) book(direction *atomic.Int64, bytes int) (arrival time.Time, lost bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+func (l *Link) book(direction *atomic.Int64, bytes int) (arrival time.Time, lost bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	arrival = time.Now()
-	if p.rate == 0 {
-		return arrival, p.stalled
+	if l.rate == 0 {
+		return arrival, l.stalled
 	}
-	if p.busy[direction].After(arrival) {
-		arrival = p.busy[direction]
+	if l.busy[direction].After(arrival) {
+		arrival = l.busy[direction]
 	}
-	arrival = arrival.Add(time.Duration(bytes) * time.Second / time.Duration(p.rate))
-	p.busy[direction] = arrival
-	return arrival, p.stalled
+	arrival = arrival.Add(time.Duration(bytes) * time.Second / time.Duration(l.rate))
+	l.busy[direction] = arrival
+	return arrival, l.stalled
 }
