@@ -43,7 +43,7 @@ func FuzzRestore(f *testing.F) {
 	f.Add(`{"jest":{},"scripts":{"test":"a"}}`, `{"scripts":{"test":"b"}}`)
 	f.Add("export default { test: { a: {} } }", "defineConfig({})")
 	f.Fuzz(func(t *testing.T, code, tests string) {
-		for _, file := range strings.Fields("lib.rs pom.xml Cargo.toml pyproject.toml tox.ini package.json vite.config.js") {
+		for file := range strings.FieldsSeq("lib.rs pom.xml Cargo.toml pyproject.toml tox.ini package.json vite.config.js") {
 			restored(file, code, tests)
 			if got := restored(file, code, code); got != code {
 				t.Fatalf("%s became %q", file, got)

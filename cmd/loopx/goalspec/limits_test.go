@@ -71,6 +71,18 @@ func TestAListAtTheLimitIsReadWhole(t *testing.T) {
 	}
 }
 
+func TestALeadingBangIsSeenAfterAnAnchorOrAnOddLineBreak(t *testing.T) {
+	t.Parallel()
+	for _, lines := range []string{"validate: &a ! false", "setup: a\rvalidate: ! false", "setup: 'a\u2028 b'\nvalidate: ! false"} {
+		if _, err := read(t, opening+lines); err == nil || !strings.Contains(err.Error(), "starts with !") {
+			t.Errorf("%q: got %v", lines, err)
+		}
+	}
+	if _, err := read(t, opening+"validate: &a true && ! false"); err != nil {
+		t.Error(err)
+	}
+}
+
 // Whatever comes before it, a check that starts with ! never reads as its opposite.
 func FuzzReadFile(f *testing.F) {
 	f.Add(opening + "todos:\n- {id: a, text: &t é}\n- {text: *t, after: [a]}")

@@ -137,9 +137,16 @@ type position struct{ line, column int }
 func bangsIn(source string) (bangs []position) {
 	at := position{1, 1}
 	last := '\n'
+	var anchor position // of an &anchor that is the present or the last word, since its value starts there
 	for _, r := range source {
 		if r == '!' && last != '!' {
-			bangs = append(bangs, at)
+			bangs = append(bangs, cmp.Or(anchor, at), at)
+		}
+		switch {
+		case r == '&':
+			anchor = at
+		case r == '!' || r == ',' || r > ' ' && last <= ' ':
+			anchor = position{}
 		}
 		switch {
 		case r == '\n' && last == '\r':
