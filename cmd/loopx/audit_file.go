@@ -41,8 +41,12 @@ file also holds the trees that it needs to go on. Anyone can check it with verif
 func (c *auditExport) run(ctx context.Context, head *store.Head) error {
 	var warnings []string
 	warn := func(text string) { warnings = append(warnings, text) }
+	machine := c.conn.machine
+	exporter := operator.Exporter{
+		Home: machine.Home, GoalID: head.ID, Secrets: machine.KnownSecrets(head.Settings.Runner), Warn: warn,
+	}
 	options := replay.ExportOptions{
-		Copy:      operator.Exporter{Home: c.conn.machine.Home, GoalID: head.ID, Warn: warn}.Copy,
+		Copy:      exporter.Copy,
 		WithTrees: c.withTrees,
 		ParentOf:  workspace.PackParent,
 		Progress:  c.out.stderr.Counter("writing events"),

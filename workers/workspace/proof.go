@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -16,9 +17,9 @@ import (
 
 // Export writes a tree that has no pack to blobs, as its difference from parent: an earlier result, or zero.
 // The result is that very tree. For a snapshot it is the project's files, less those that look like secrets,
-// and comes with what Confirm needs.
+// and comes with what Confirm needs. It tells of the files that look like secrets, or hold one of these.
 func (r *Trees) Export(
-	ctx context.Context, tree, parent events.Tree, blobs BlobWriter,
+	ctx context.Context, tree, parent events.Tree, blobs BlobWriter, secrets []privacy.Secret,
 ) (exported events.Tree, rawProof []byte, err error) {
 	lock, ids, err := r.use(ctx, tree)
 	if err != nil {
@@ -36,24 +37,40 @@ func (r *Trees) Export(
 	if err := verify(r.store, id, parentID); err != nil {
 		return events.Tree{}, nil, err
 	}
-	secrets, err := secretFiles(r.store, id, parentID)
-	if err != nil {
+	if err := r.tellSecrets(id, parentID, secrets); err != nil {
 		return events.Tree{}, nil, err
-	}
-	if len(secrets) > 0 {
-		paths := make([]string, len(secrets))
-		for i, edit := range secrets {
-			paths[i] = edit.Path
-		}
-		r.tell("the export holds files of the project that look like secrets: " + listed(paths))
 	}
 	exported, err = upload(ctx, r.store, blobs, id, parent, "")
 	return exported, rawProof, err
 }
 
-// secretFiles returns the edits that remove from a tree the files which look like secrets, and are not in old.
-func secretFiles(store gitstore.Store, id, old gitstore.ID) (edits []gitstore.Edit, err error) {
-	err = store.WalkNew(id, old, func(file string, node gitstore.Node) (bool, error) {
+// tellSecrets names the files of a tree, new since old, that look like secrets or hold one's value.
+func (r *Trees) tellSecrets(id, old gitstore.ID, secrets []privacy.Secret) error {
+	edits, err := r.store.Diff(old, id)
+	if err != nil {
+		return err
+	}
+	hits, err := secretsIn(r.store, edits, secrets)
+	if err != nil {
+		return err
+	}
+	paths := slices.Concat(slices.Collect(maps.Values(hits))...)
+	for _, edit := range edits {
+		if edit.To.Exists() && privacy.SecretFile(edit.Path) {
+			paths = append(paths, edit.Path)
+		}
+	}
+	if len(paths) > 0 {
+		slices.Sort(paths)
+		r.tell("the export holds files of the project that look like secrets, or hold one's value: " +
+			listed(slices.Compact(paths)))
+	}
+	return nil
+}
+
+// secretFiles returns the edits that remove from a tree the files which look like secrets.
+func secretFiles(store gitstore.Store, id gitstore.ID) (edits []gitstore.Edit, err error) {
+	err = store.Walk(id, func(file string, node gitstore.Node) (bool, error) {
 		if node.Mode != gitstore.Dir && privacy.SecretFile(file) {
 			edits = append(edits, gitstore.Edit{Path: file, From: node})
 		}
@@ -64,7 +81,7 @@ func secretFiles(store gitstore.Store, id, old gitstore.ID) (edits []gitstore.Ed
 
 // prove returns what is exported of a snapshot's project files, and its proof.
 func (r *Trees) prove(snapshot events.Tree, files gitstore.ID) (gitstore.ID, []byte, error) {
-	secrets, err := secretFiles(r.store, files, gitstore.ID{})
+	secrets, err := secretFiles(r.store, files)
 	if err != nil {
 		return gitstore.ID{}, nil, err
 	}

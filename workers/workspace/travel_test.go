@@ -149,7 +149,7 @@ func TestExportCarriesTheVeryTreeAndNamesItsSecrets(t *testing.T) {
 	r.Tell = func(text string) { told = text }
 	tree := events.Tree{ID: travelFiles(r, events.Tree{}, "main.go", ".env").String()}
 	blobs := newTravelBlobs()
-	exported, proof, err := r.Export(t.Context(), tree, events.Tree{}, blobs)
+	exported, proof, err := r.Export(t.Context(), tree, events.Tree{}, blobs, nil)
 	if err != nil || exported.ID != tree.ID || proof != nil || !strings.HasSuffix(told, `secrets: ".env"`) {
 		t.Fatalf("got %v, proof %q, %v; told %q", exported, proof, err, told)
 	}
@@ -165,7 +165,7 @@ func TestAProofTiesNoOtherTreeToASnapshot(t *testing.T) {
 	export := func(names ...string) (snapshot, exported events.Tree, proof []byte) {
 		root := gitstore.Entries{"view": viewNode, "files": gitstore.Folder(travelFiles(r, events.Tree{}, names...))}
 		snapshot = events.Tree{ID: travelMust(r.store.WriteTree(root)).String(), Snapshot: true}
-		exported, proof, err := r.Export(t.Context(), snapshot, events.Tree{}, blobs)
+		exported, proof, err := r.Export(t.Context(), snapshot, events.Tree{}, blobs, nil)
 		travelMust(0, err)
 		return snapshot, exported, proof
 	}

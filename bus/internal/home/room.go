@@ -21,14 +21,14 @@ func (h Home) CheckBulk(bytes int64) error { return room.Check(h.dir, bytes) }
 
 // CheckRoom fails if so many bytes do not fit even in the reserve and the ballast.
 func (h Home) CheckRoom(bytes int64) error {
-	if h.MakeRoom(bytes) {
+	if h.makeRoom(bytes) {
 		return nil
 	}
 	return room.Full(h.root)
 }
 
-// MakeRoom gives up the ballast if so many bytes do not fit beside it, and reports whether they fit now.
-func (h Home) MakeRoom(bytes int64) bool {
+// makeRoom gives up the ballast if so many bytes do not fit beside it, and reports whether they fit now.
+func (h Home) makeRoom(bytes int64) bool {
 	if room.Has(h.dir, leastRoom+bytes) {
 		return true
 	}
@@ -39,7 +39,7 @@ func (h Home) MakeRoom(bytes int64) bool {
 // KeepRoom gives up the ballast on a full disk, and lays it again once there is room to spare.
 func (h Home) KeepRoom() {
 	if !room.Has(h.dir, room.Reserve+2*ballastSize) {
-		h.MakeRoom(ballastSize / 2)
+		h.makeRoom(ballastSize)
 		return
 	}
 	if info, err := os.Stat(h.path(ballastFile)); err == nil && info.Size() == ballastSize {

@@ -8,6 +8,7 @@ import (
 
 	"loopx/events"
 	"loopx/replay"
+	"loopx/workers/privacy"
 	"loopx/workers/workspace"
 )
 
@@ -15,7 +16,9 @@ import (
 type Exporter struct {
 	// Home is LOOPX_HOME.
 	Home, GoalID string
-	// Warn is told of files in them that look like secrets.
+	// Secrets are the values that this machine knows.
+	Secrets []privacy.Secret
+	// Warn is told of files in the trees that look like secrets, or hold one of those.
 	Warn func(text string)
 }
 
@@ -32,7 +35,7 @@ func (e Exporter) Copy(ctx context.Context, wanted []replay.LocalTree, to replay
 			trees = workspace.Open(source)
 			parent = events.Tree{}
 		}
-		exported, proof, err := trees.Export(ctx, local.Tree, parent, to)
+		exported, proof, err := trees.Export(ctx, local.Tree, parent, to, e.Secrets)
 		if errors.Is(err, workspace.ErrNoSnapshot) {
 			continue
 		}

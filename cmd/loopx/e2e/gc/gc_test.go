@@ -184,3 +184,15 @@ func TestPurgingAFirstTreeErasesThePartsThatNoOtherGoalHas(t *testing.T) {
 		t.Errorf("%d blobs are left", after)
 	}
 }
+
+func TestAnExportLeavesOutOrNamesUntrackedSecrets(t *testing.T) {
+	t.Parallel()
+	const key = "sk-untracked0123456789abcdef"
+	w := loopxtest.New(t)
+	w.Write(".env", "API_KEY="+key+"\n")
+	w.Write("notes.txt", "the key is "+key)
+	w.Goal("g", w.Host(`echo >work; result validated_completion`)...)
+	w.Must("run")
+	file := filepath.Join(w.Dir, "g.tar")
+	says(w, 0, `or hold one's value: "notes.txt"`, "audit", "export", "--with-trees", "--output", file)
+}
