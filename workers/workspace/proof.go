@@ -54,16 +54,19 @@ func (r *Trees) tellSecrets(id, old gitstore.ID, secrets []privacy.Secret) error
 	if err != nil {
 		return err
 	}
-	paths := slices.Concat(slices.Collect(maps.Values(hits))...)
+	var named []string
 	for _, edit := range edits {
 		if edit.To.Exists() && privacy.SecretFile(edit.Path) {
-			paths = append(paths, edit.Path)
+			named = append(named, edit.Path)
 		}
 	}
-	if len(paths) > 0 {
-		slices.Sort(paths)
-		r.tell("the export holds files of the project that look like secrets, or hold one's value: " +
-			listed(slices.Compact(paths)))
+	if len(named) > 0 {
+		r.tell("the export holds files of the project that look like secrets: " + listed(named))
+	}
+	holding := slices.Concat(slices.Collect(maps.Values(hits))...)
+	if len(holding) > 0 {
+		slices.Sort(holding)
+		r.tell("the export holds files of the project with a secret's value: " + listed(slices.Compact(holding)))
 	}
 	return nil
 }

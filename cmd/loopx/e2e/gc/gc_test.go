@@ -194,5 +194,5 @@ func TestAnExportLeavesOutOrNamesUntrackedSecrets(t *testing.T) {
 	w.Goal("g", w.Host(`echo >work; result validated_completion`)...)
 	w.Must("run")
 	file := filepath.Join(w.Dir, "g.tar")
-	says(w, 0, `or hold one's value: "notes.txt"`, "audit", "export", "--with-trees", "--output", file)
+	says(w, 0, `with a secret's value: "notes.txt"`, "audit", "export", "--with-trees", "--output", file)
 }
