@@ -53,7 +53,7 @@ func (b *Bus) FreeBlobs(ctx context.Context, digests []events.Digest) error {
 	// A server shrinks a file as messages leave it, unless they leave from its front.
 	slices.Sort(sequences)
 	for _, sequence := range slices.Backward(sequences) {
-		if _, err := b.erase(ctx, blobStream, deletion{Sequence: sequence, NoErase: true}); err != nil {
+		if err := b.erase(ctx, deletion{Sequence: sequence, NoErase: true}); err != nil {
 			return fmt.Errorf("free a blob: %w", err)
 		}
 	}

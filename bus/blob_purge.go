@@ -20,7 +20,7 @@ func (b *Bus) PurgeBlob(ctx context.Context, d events.Digest) error {
 		return err
 	}
 	for _, sequence := range sequences {
-		if _, err := b.erase(ctx, blobStream, deletion{Sequence: sequence}); err != nil {
+		if err := b.erase(ctx, deletion{Sequence: sequence}); err != nil {
 			return fmt.Errorf("purge blob %s: %w", d.Short(), err)
 		}
 	}
@@ -55,19 +55,16 @@ type deletion struct {
 	NoErase  bool   `json:"no_erase,omitempty"`
 }
 
-// erase deletes a message, and reports whether it was still there.
-// The library's SecureDeleteMsg drops the code of a refusal.
-func (b *Bus) erase(ctx context.Context, stream string, d deletion) (bool, error) {
-	if stream == blobStream {
-		b.witness.erasing()
-	}
+// erase deletes a message of the blobs, unless it is gone. The library's SecureDeleteMsg drops the code of a refusal.
+func (b *Bus) erase(ctx context.Context, d deletion) error {
+	b.witness.erasing()
 	body, _ := json.Marshal(d) // It is a plain struct.
-	_, err := call(ctx, b, b.raw(&nats.Msg{Subject: apiPrefix + "STREAM.MSG.DELETE." + stream, Data: body}))
+	_, err := call(ctx, b, b.raw(&nats.Msg{Subject: apiPrefix + "STREAM.MSG.DELETE." + blobStream, Data: body}))
 	if hasCode(err, codeNoSequence, codeDeleteFailed) {
 		// The same code stands for "already gone" and for a failure of the store.
-		if left, getErr := b.get(ctx, stream, query{From: d.Sequence}); getErr == nil && left.Sequence == 0 {
-			return false, nil
+		if left, getErr := b.get(ctx, blobStream, query{From: d.Sequence}); getErr == nil && left.Sequence == 0 {
+			return nil
 		}
 	}
-	return err == nil, err
+	return err
 }

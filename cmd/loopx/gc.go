@@ -85,7 +85,9 @@ func (c *gcCommand) run(cmd *cobra.Command, _ []string) error {
 }
 
 // free leaves the bus for last, since that alone takes some room.
-func (c *gcCommand) free(ctx context.Context, onBus operator.BusCollector, found operator.BusGarbage) (gcResult, error) {
+func (c *gcCommand) free(
+	ctx context.Context, onBus operator.BusCollector, found operator.BusGarbage,
+) (gcResult, error) {
 	result, err := c.collectHere(ctx, true)
 	if err != nil {
 		return result, err

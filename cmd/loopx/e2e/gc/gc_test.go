@@ -3,7 +3,6 @@ package gc_test
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -45,15 +44,12 @@ func finish(w *loopxtest.World, id string) {
 
 // blobBytes returns the size of the files in which the bus keeps blobs.
 func blobBytes(w *loopxtest.World) (size int64) {
-	_ = filepath.WalkDir(filepath.Join(w.Home, "bus"), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !strings.Contains(path, "LOOPX_BLOBS") || filepath.Ext(path) != ".blk" {
-			return nil
-		}
-		if info, err := entry.Info(); err == nil {
+	files, _ := filepath.Glob(filepath.Join(w.Home, "bus/jetstream/*/streams/LOOPX_BLOBS/msgs/*.blk"))
+	for _, file := range files {
+		if info, err := os.Stat(file); err == nil {
 			size += info.Size()
 		}
-		return nil
-	})
+	}
 	return size
 }
 
