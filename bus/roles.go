@@ -46,6 +46,8 @@ var wakes = map[Role][]events.Type{
 		&events.DecisionRecorded{}, &events.PlanRequested{}, &events.Planned{},
 		&events.EditsTaken{}, &events.WrittenBack{}, &events.WriteBackHeld{}, &events.Measured{}, &events.ReviewClaimed{},
 		&events.TreesFreed{},
+		&events.SourceRead{}, &events.GoalIsolated{},
+		&events.PullRequestUpdated{}, &events.FeedbackTaken{}, &events.FeedbackAnswered{},
 	)),
 }
 
@@ -62,6 +64,8 @@ var appends = map[Role][]events.Type{
 		&events.GateAnswered{}, &events.BlobPurged{}, &events.TurnUndone{}, &events.EditsShelved{},
 		&events.EditsTaken{}, &events.WrittenBack{}, &events.WriteBackHeld{},
 		&events.Measured{}, &events.ReviewClaimed{}, &events.Reviewed{}, &events.TreesFreed{},
+		&events.SourceRead{}, &events.GoalIsolated{},
+		&events.PullRequestUpdated{}, &events.FeedbackTaken{}, &events.FeedbackAnswered{},
 	),
 }
 

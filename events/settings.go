@@ -33,6 +33,8 @@ type Settings struct {
 	RequireTests bool `json:"require_tests,omitempty"`
 	// Review, if absent, is on for the built-in hosts.
 	Review Switch `json:"review,omitempty"`
+	// ConfirmPlan holds each plan at a gate until a person accepts it.
+	ConfirmPlan bool `json:"confirm_plan,omitempty"`
 	// GoalFile is the file that the goal was applied from.
 	GoalFile string `json:"goal_file,omitempty"`
 

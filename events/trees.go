@@ -5,6 +5,8 @@ func TreesOf(data Data) []*Tree {
 	switch data := data.(type) {
 	case *GoalCreated:
 		return []*Tree{&data.Head}
+	case *GoalIsolated:
+		return []*Tree{&data.Head}
 	case *EditsTaken:
 		return []*Tree{&data.Directory.Tree, &data.Head, &data.Baseline, &data.Reference}
 	case *WrittenBack:

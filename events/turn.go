@@ -181,6 +181,8 @@ type TurnEnded struct {
 type HeadMoved struct {
 	Tree    Tree   `json:"tree"`
 	Summary string `json:"summary,omitempty"`
+	// Message is the agent's commit message for the change, if it wrote one.
+	Message string `json:"message,omitempty"`
 	// Merged is the user's commit that `goal sync` brought in.
 	Merged string `json:"merged,omitempty"`
 }

@@ -50,6 +50,11 @@ var All = []Data{
 	&Measured{},
 	&ReviewClaimed{},
 	&Reviewed{},
+	&SourceRead{},
+	&GoalIsolated{},
+	&PullRequestUpdated{},
+	&FeedbackTaken{},
+	&FeedbackAnswered{},
 }
 
 var payloadTypes = func() map[Type]reflect.Type {
@@ -81,46 +86,51 @@ func (t Type) New() (Data, bool) {
 	return reflect.TypeAssert[Data](reflect.New(payload))
 }
 
-func (*GoalCreated) isData()       {}
-func (*GoalConfigured) isData()    {}
-func (*GoalStarted) isData()       {}
-func (*GoalPaused) isData()        {}
-func (*GoalResumed) isData()       {}
-func (*GoalCancelled) isData()     {}
-func (*GoalCompleted) isData()     {}
-func (*GoalReopened) isData()      {}
-func (*GoalImported) isData()      {}
-func (*BlobPurged) isData()        {}
-func (*TreesFreed) isData()        {}
-func (*GateOpened) isData()        {}
-func (*GateAnswered) isData()      {}
-func (*GateClosed) isData()        {}
-func (*TodoAdded) isData()         {}
-func (*TodoEdited) isData()        {}
-func (*TodoCompleted) isData()     {}
-func (*TodoCancelled) isData()     {}
-func (*TodoReopened) isData()      {}
-func (*EditsShelved) isData()      {}
-func (*DecisionRecorded) isData()  {}
-func (*ConstraintAdded) isData()   {}
-func (*PlanRequested) isData()     {}
-func (*Planned) isData()           {}
-func (*Replanned) isData()         {}
-func (*QuotaChecked) isData()      {}
-func (*TurnStarted) isData()       {}
-func (*TurnClaimed) isData()       {}
-func (*ResultParsed) isData()      {}
-func (*TurnFailed) isData()        {}
-func (*TurnCancelled) isData()     {}
-func (*ValidationClaimed) isData() {}
-func (*Validated) isData()         {}
-func (*HeadMoved) isData()         {}
-func (*TurnEnded) isData()         {}
-func (*QuotaDebited) isData()      {}
-func (*TurnUndone) isData()        {}
-func (*EditsTaken) isData()        {}
-func (*WrittenBack) isData()       {}
-func (*WriteBackHeld) isData()     {}
-func (*Measured) isData()          {}
-func (*ReviewClaimed) isData()     {}
-func (*Reviewed) isData()          {}
+func (*GoalCreated) isData()        {}
+func (*GoalConfigured) isData()     {}
+func (*GoalStarted) isData()        {}
+func (*GoalPaused) isData()         {}
+func (*GoalResumed) isData()        {}
+func (*GoalCancelled) isData()      {}
+func (*GoalCompleted) isData()      {}
+func (*GoalReopened) isData()       {}
+func (*GoalImported) isData()       {}
+func (*BlobPurged) isData()         {}
+func (*TreesFreed) isData()         {}
+func (*SourceRead) isData()         {}
+func (*GoalIsolated) isData()       {}
+func (*PullRequestUpdated) isData() {}
+func (*FeedbackTaken) isData()      {}
+func (*FeedbackAnswered) isData()   {}
+func (*GateOpened) isData()         {}
+func (*GateAnswered) isData()       {}
+func (*GateClosed) isData()         {}
+func (*TodoAdded) isData()          {}
+func (*TodoEdited) isData()         {}
+func (*TodoCompleted) isData()      {}
+func (*TodoCancelled) isData()      {}
+func (*TodoReopened) isData()       {}
+func (*EditsShelved) isData()       {}
+func (*DecisionRecorded) isData()   {}
+func (*ConstraintAdded) isData()    {}
+func (*PlanRequested) isData()      {}
+func (*Planned) isData()            {}
+func (*Replanned) isData()          {}
+func (*QuotaChecked) isData()       {}
+func (*TurnStarted) isData()        {}
+func (*TurnClaimed) isData()        {}
+func (*ResultParsed) isData()       {}
+func (*TurnFailed) isData()         {}
+func (*TurnCancelled) isData()      {}
+func (*ValidationClaimed) isData()  {}
+func (*Validated) isData()          {}
+func (*HeadMoved) isData()          {}
+func (*TurnEnded) isData()          {}
+func (*QuotaDebited) isData()       {}
+func (*TurnUndone) isData()         {}
+func (*EditsTaken) isData()         {}
+func (*WrittenBack) isData()        {}
+func (*WriteBackHeld) isData()      {}
+func (*Measured) isData()           {}
+func (*ReviewClaimed) isData()      {}
+func (*Reviewed) isData()           {}

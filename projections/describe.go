@@ -37,6 +37,16 @@ func Describe(e events.Event) string {
 		return "imported from an export"
 	case *events.TreesFreed:
 		return "its trees were freed by gc"
+	case *events.SourceRead:
+		return "read " + cmp.Or(data.Issue, data.File, "its goal file")
+	case *events.GoalIsolated:
+		return "the goal goes on from its branch, apart from your directory"
+	case *events.PullRequestUpdated:
+		return fmt.Sprintf("pushed %.12s to %s", data.Commit, data.URL)
+	case *events.FeedbackTaken:
+		return data.TodoID + " came from the pull request"
+	case *events.FeedbackAnswered:
+		return "replied on the pull request"
 	case *events.BlobPurged:
 		return because("purged blob "+data.Digest.Short(), data.Reason)
 	case *events.GateOpened:

@@ -50,6 +50,17 @@ func (g *Goal) apply(e events.Event) error {
 		g.Freed = true
 	case *events.BlobPurged:
 
+	case *events.SourceRead:
+		g.readSource(data)
+	case *events.GoalIsolated:
+		return g.isolate(data)
+	case *events.PullRequestUpdated:
+		g.updatePullRequest(data)
+	case *events.FeedbackTaken:
+		return g.takeFeedback(data)
+	case *events.FeedbackAnswered:
+		return g.answerFeedback(data)
+
 	case *events.GateOpened:
 		g.openGate(e, data)
 	case *events.GateAnswered:

@@ -33,6 +33,9 @@ type Goal struct {
 	Cancelled bool
 	// Freed is set once gc has given up the goal's trees on the bus.
 	Freed bool `json:",omitempty"`
+	// Source is where the goal's work comes from, and Offer where it goes.
+	Source events.Source `json:",omitzero"`
+	Offer  Offer         `json:",omitzero"`
 
 	Todos       []Todo
 	Decisions   []Decision
