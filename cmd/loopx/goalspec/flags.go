@@ -62,6 +62,7 @@ func Bind(flags *pflag.FlagSet, s *events.Settings, dir string) {
 	flags.BoolVar(&s.RequireTests, "require-tests", s.RequireTests,
 		"complete a todo only if a test fails without its work")
 	text(flags, &s.Review, "review", "have a fresh session review the work: on or off (default: on, but for generic-cli)")
+	flags.BoolVar(&s.ConfirmPlan, "confirm-plan", s.ConfirmPlan, "show each plan, and hold it until you accept it")
 	flags.StringArrayVar(&s.WriteScope, "write-scope", s.WriteScope,
 		"a `glob` that turns may change; repeatable (default: the whole project)")
 	flags.StringArrayVar(&s.Protect, "protect", s.Protect, "a `glob` that turns must not change; repeatable")
