@@ -9,6 +9,7 @@ import (
 
 	"loopx/aggregates"
 	"loopx/aggregates/store"
+	"loopx/cmd/loopx/operator"
 	"loopx/events"
 	"loopx/workers"
 	"loopx/workers/workspace"
@@ -60,9 +61,30 @@ func (f *repositoryFlag) runner(machine *workers.Machine, head *store.Head) (eve
 	return runner, err
 }
 
+// pullFlags are those of the commands that write a goal's branch.
+type pullFlags struct {
+	repository repositoryFlag
+	options    operator.PullOptions
+}
+
+func (f *pullFlags) bind(cmd *cobra.Command) {
+	f.repository.bind(cmd)
+	cmd.Flags().StringVar(&f.options.Branch, "branch", "", "the branch's `name` (default: loopx/GOAL)")
+	cmd.Flags().BoolVar(&f.options.Squash, "squash", false, "make one commit of all the new work")
+}
+
+// pull writes the branch, and asks where it must.
+func (f *pullFlags) pull(ctx context.Context, s services, head *store.Head) (workspace.Pulled, error) {
+	runner, err := f.repository.runner(s.conn.machine, head)
+	if err != nil {
+		return workspace.Pulled{}, err
+	}
+	return s.conn.delivery.Pull(ctx, head, runner, f.options)
+}
+
 type goalPull struct {
 	services
-	repository repositoryFlag
+	flags pullFlags
 }
 
 func newGoalPull(s services) *cobra.Command {
@@ -72,16 +94,12 @@ func newGoalPull(s services) *cobra.Command {
 		Short:   "Write the branch loopx/GOAL in your repository, one commit per accepted turn",
 		Example: "  loopx goal pull --goal-id g && git log loopx/g",
 	}
-	c.repository.bind(cmd)
+	c.flags.bind(cmd)
 	return s.selector.onGoal(cmd, c.run)
 }
 
 func (c *goalPull) run(ctx context.Context, head *store.Head) error {
-	runner, err := c.repository.runner(c.conn.machine, head)
-	if err != nil {
-		return err
-	}
-	pulled, err := c.conn.delivery.Pull(ctx, head, runner)
+	pulled, err := c.flags.pull(ctx, c.services, head)
 	if err != nil {
 		return err
 	}

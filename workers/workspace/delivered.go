@@ -2,8 +2,12 @@ package workspace
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
+
+	"loopx/workers/workspace/gitstore"
 )
 
 // Delivered reports whether the repository around dir has every one of the commits, on any branch or tag.
@@ -26,4 +30,18 @@ func Delivered(ctx context.Context, dir string, commits []Commit) bool {
 		message := strings.TrimSpace(commit.Message)
 		return !commit.Theirs && !lines[message[strings.LastIndexByte(message, '\n')+1:]]
 	})
+}
+
+// MergesCleanly reports whether git merges two commits of the repository around dir with no conflict.
+func MergesCleanly(ctx context.Context, dir, a, b string) (bool, error) {
+	user, _, ok := repoAround(dir)
+	if !ok {
+		return false, fmt.Errorf("%s is not in a git repository", dir)
+	}
+	out, err := user.git().Run(ctx, nil, "merge-tree", "--write-tree", "--no-messages", "--end-of-options", a, b)
+	// Git also exits with 1 for a name that is no commit, but then prints no tree.
+	if exit, ok := errors.AsType[*gitstore.ExitError](err); ok && exit.Code == 1 && len(out) > 0 {
+		return false, nil
+	}
+	return err == nil, err
 }

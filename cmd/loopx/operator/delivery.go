@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,14 +89,30 @@ func (d Delivery) commits(ctx context.Context, head *store.Head) (commits []work
 	return commits, nil
 }
 
-// Pull writes the goal's accepted work to the branch loopx/<goal> of the repository at runner's project.
-func (d Delivery) Pull(ctx context.Context, head *store.Head, runner events.Runner) (workspace.Pulled, error) {
+// PullOptions says how a goal's work becomes commits.
+type PullOptions struct {
+	// Branch is loopx/<goal> if it is empty.
+	Branch string
+	// Squash makes one commit of all that the branch lacks.
+	Squash bool
+	// Uncommitted is asked if the work needs files that the person has not committed. Nil means no.
+	Uncommitted Consent
+}
+
+// Consent decides whether these uncommitted files may be committed. why says what goes wrong without them.
+type Consent func(files []string, why string) bool
+
+// Pull writes the goal's accepted work to a branch of the repository at runner's project.
+func (d Delivery) Pull(
+	ctx context.Context, head *store.Head, runner events.Runner, options PullOptions,
+) (workspace.Pulled, error) {
 	commits, err := d.commits(ctx, head)
 	if err != nil {
 		return workspace.Pulled{}, err
 	}
 	branch := workspace.Branch{
-		Name: "loopx/" + head.ID, Parent: head.Commit, Start: head.Origin, StartTime: head.Created, Commits: commits,
+		Name: cmp.Or(options.Branch, "loopx/"+head.ID), Parent: head.Commit,
+		Start: head.Origin, StartTime: head.Created, Commits: commits,
 	}
 	if len(branch.Commits) == 0 {
 		const empty = "no accepted turn of goal %s has changed a file, so there is nothing to pull"
@@ -167,4 +184,20 @@ func (d Delivery) Sync(ctx context.Context, before *store.Head, runner events.Ru
 		change.Events = append(change.Events, e)
 	}
 	return change, nil
+}
+
+// Join prepares to merge a commit that the repository has fetched into the goal, for a sync check.
+// It gives workspace.ErrUpToDate if there is nothing to merge.
+func (d Delivery) Join(
+	ctx context.Context, head *store.Head, runner events.Runner, commit string,
+) (*events.Sync, error) {
+	if !head.Settings.Isolated {
+		return nil, errors.ErrUnsupported
+	}
+	return d.Incoming(ctx, head.Goal, runner, commit)
+}
+
+// MergesCleanly reports whether git merges two commits of the repository with no conflict.
+func (d Delivery) MergesCleanly(ctx context.Context, runner events.Runner, a, b string) (bool, error) {
+	return workspace.MergesCleanly(ctx, runner.Project, a, b)
 }
