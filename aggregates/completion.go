@@ -47,7 +47,7 @@ func completes(g *state.Goal, turn *state.Turn) bool {
 		return false
 	}
 	// A todo that needed no change wants someone other than the agent to agree.
-	agreed := todo.Accept != "" || turn.Approved() || !turn.Has(events.StepWork)
+	agreed := todo.Accept != "" || turn.Approved() || !turn.Has(events.StepWork) || answersComment(g, todo.TodoID)
 	return agreed || todo.Worked || g.ChangedFiles(turn)
 }
 

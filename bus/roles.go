@@ -47,7 +47,7 @@ var wakes = map[Role][]events.Type{
 		&events.EditsTaken{}, &events.WrittenBack{}, &events.WriteBackHeld{}, &events.Measured{}, &events.ReviewClaimed{},
 		&events.TreesFreed{},
 		&events.SourceRead{}, &events.GoalIsolated{},
-		&events.PullRequestUpdated{}, &events.FeedbackTaken{}, &events.FeedbackAnswered{},
+		&events.PullRequestUpdated{}, &events.FeedbackTaken{}, &events.FeedbackAnswered{}, &events.ChecksRecovered{},
 	)),
 }
 
@@ -65,7 +65,7 @@ var appends = map[Role][]events.Type{
 		&events.EditsTaken{}, &events.WrittenBack{}, &events.WriteBackHeld{},
 		&events.Measured{}, &events.ReviewClaimed{}, &events.Reviewed{}, &events.TreesFreed{},
 		&events.SourceRead{}, &events.GoalIsolated{},
-		&events.PullRequestUpdated{}, &events.FeedbackTaken{}, &events.FeedbackAnswered{},
+		&events.PullRequestUpdated{}, &events.FeedbackTaken{}, &events.FeedbackAnswered{}, &events.ChecksRecovered{},
 	),
 }
 

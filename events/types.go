@@ -55,6 +55,7 @@ var All = []Data{
 	&PullRequestUpdated{},
 	&FeedbackTaken{},
 	&FeedbackAnswered{},
+	&ChecksRecovered{},
 }
 
 var payloadTypes = func() map[Type]reflect.Type {
@@ -102,6 +103,7 @@ func (*GoalIsolated) isData()       {}
 func (*PullRequestUpdated) isData() {}
 func (*FeedbackTaken) isData()      {}
 func (*FeedbackAnswered) isData()   {}
+func (*ChecksRecovered) isData()    {}
 func (*GateOpened) isData()         {}
 func (*GateAnswered) isData()       {}
 func (*GateClosed) isData()         {}

@@ -47,6 +47,8 @@ func Describe(e events.Event) string {
 		return data.TodoID + " came from the pull request"
 	case *events.FeedbackAnswered:
 		return "replied on the pull request"
+	case *events.ChecksRecovered:
+		return "CI passes again: " + strings.Join(data.Checks, ", ")
 	case *events.BlobPurged:
 		return because("purged blob "+data.Digest.Short(), data.Reason)
 	case *events.GateOpened:

@@ -128,7 +128,7 @@ func caseOf(g *state.Goal, turn *state.Turn, work events.Tree) judge.Case {
 		Work: work, Head: g.Head, Without: g.Without(turn.TodoID), Reference: g.ReferenceTree(), Command: turn.Command(),
 		ByAgent: turn.BringsWork(), Complete: aggregates.SaysComplete(turn), Tested: g.Tested(turn),
 		Reviewed: turn.Has(events.StepReview), KnownFailures: settings.KnownFailures,
-		RequireTests: settings.RequireTests && turn.Held == nil,
+		RequireTests: aggregates.NeedsTest(g, turn),
 	}
 	if turn.Accept != "" && aggregates.ClaimsTodo(turn) {
 		c.Own = events.Command{Shell: turn.Accept}

@@ -177,6 +177,6 @@ func (s *Stage) commandOf(verb string, a arguments) aggregates.Command {
 	case "hand-over":
 		return aggregates.StartGoal{}
 	default:
-		return nil
+		return forgeCommandOf(verb, a)
 	}
 }

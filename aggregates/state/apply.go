@@ -57,9 +57,11 @@ func (g *Goal) apply(e events.Event) error {
 	case *events.PullRequestUpdated:
 		g.updatePullRequest(data)
 	case *events.FeedbackTaken:
-		return g.takeFeedback(data)
+		return g.takeFeedback(e.ID, data)
 	case *events.FeedbackAnswered:
 		return g.answerFeedback(data)
+	case *events.ChecksRecovered:
+		g.recoverChecks(data)
 
 	case *events.GateOpened:
 		g.openGate(e, data)

@@ -39,6 +39,8 @@ const (
 	CheckHolds     Invariant = "a validator without the lease, or with nothing to judge, can record nothing"
 	ReviewNext     Invariant = "no review is due, or it is not the next attempt at it"
 	ReviewHolds    Invariant = "a reviewer without the lease can record nothing"
+	FeedbackOnce   Invariant = "a pull request's feedback is taken once, with an open todo"
+	AnswerOnce     Invariant = "only feedback that was taken is answered, and once"
 	UsagePositive  Invariant = "usage cannot be negative"
 )
 

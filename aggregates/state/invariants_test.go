@@ -74,6 +74,10 @@ func undo(from, to events.Tree) forged {
 }
 
 var goalRefusals = []refusal{
+	row("feedback that was taken before", "takeFeedback", state.FeedbackOnce, "create; push A; comment c",
+		forged{"", &events.FeedbackTaken{Key: "c", TodoID: "todo-1"}}).sinceSchema2(),
+	row("a second answer", "answerFeedback", state.AnswerOnce, "create; push A; comment c; replied c",
+		forged{"", &events.FeedbackAnswered{Key: "c"}}).sinceSchema2(),
 	row("an event before the goal", "apply", state.CreatedFirst, "", forged{"", &events.GoalPaused{}}),
 	row("a second creation", "apply", state.CreatedFirst, ready,
 		forged{"", &events.GoalCreated{Settings: events.Settings{Parallel: 1}}}),

@@ -2,14 +2,12 @@ package render
 
 import (
 	"fmt"
-	"io"
 	"strings"
 
 	"loopx/aggregates"
 	"loopx/aggregates/state"
 	"loopx/events"
 	"loopx/projections"
-	"loopx/projections/words"
 )
 
 // node is one step of the evidence chain, in a form that both a tree and Markdown can show.
@@ -202,50 +200,4 @@ func continuation(n node) string {
 		return "│  "
 	}
 	return "   "
-}
-
-// Markdown writes the chain for a pull request.
-func Markdown(w io.Writer, evidence projections.Evidence) {
-	fmt.Fprintf(w, "## %s\n\nGoal `%s` is **%s**: %d of %d todos, %d turns, %s tokens.\n\n",
-		plainMarkdown(evidence.Objective),
-		evidence.GoalID, words.State(evidence.State), evidence.TodosDone, evidence.TodosTotal,
-		evidence.Quota.Turns, Count(evidence.Quota.Tokens))
-	for _, turn := range evidence.Turns {
-		for _, test := range turn.ChangedTests() {
-			fmt.Fprintf(w, "> **Review:** `%s` %s the existing test %s\n\n",
-				turn.TurnID, test.Status, plainMarkdown(test.Path))
-		}
-	}
-	bullets(w, "", chainOf(evidence))
-	fmt.Fprintf(w, "\nLog hash `%s`, which `loopx audit verify --head` checks.\n", evidence.Hash)
-}
-
-func bullets(w io.Writer, indent string, nodes []node) {
-	for _, n := range nodes {
-		line := indent + "-"
-		if n.label != "" {
-			line += " `" + n.label + "`"
-		}
-		if n.status != "" {
-			line += " *" + plainMarkdown(n.status) + "*"
-		}
-		fmt.Fprintln(w, strings.TrimRight(line+" "+plainMarkdown(n.text), " "))
-		bullets(w, indent+"  ", n.children)
-	}
-}
-
-// plainMarkdown keeps text from becoming markup, a link, an image or a mention.
-func plainMarkdown(text string) string {
-	var escaped strings.Builder
-	for _, r := range OneLine(text) {
-		switch {
-		case r == '@':
-			escaped.WriteString("@&#8203;")
-		case strings.ContainsRune("\\`*_[]<>#|~&!$", r):
-			escaped.WriteString("\\" + string(r))
-		default:
-			escaped.WriteRune(r)
-		}
-	}
-	return escaped.String()
 }
