@@ -48,7 +48,7 @@ func (c Cache) Conda() (string, bool) {
 }
 
 // fetch installs one package of conda-forge in a folder of the cache, and returns its bin folder.
-func (c Cache) fetch(ctx context.Context, folder, spec string) (string, error) {
+func (c Cache) fetch(ctx context.Context, folder, spec string, flags ...string) (string, error) {
 	conda, found := c.Conda()
 	if !found {
 		return "", errors.New("neither micromamba nor conda is on PATH")
@@ -58,8 +58,10 @@ func (c Cache) fetch(ctx context.Context, folder, spec string) (string, error) {
 	if err := os.RemoveAll(prefix); err != nil {
 		return "", err
 	}
-	_, err := run(ctx, c.Dir, c.Env, conda, "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", spec)
+	create := []string{
+		conda, "create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", spec,
+	}
+	_, err := run(ctx, c.Dir, c.Env, append(create, flags...)...)
 	return filepath.Join(prefix, "bin"), err
 }
 
