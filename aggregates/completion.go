@@ -46,15 +46,26 @@ func completes(g *state.Goal, turn *state.Turn) bool {
 	if todo == nil || !todo.SameTask(turn.TodoSpec) || !WouldComplete(turn, turn.Check.Verdict) {
 		return false
 	}
+	if stillOwes(todo, turn) {
+		return false
+	}
 	// A todo that needed no change wants someone other than the agent to agree.
 	agreed := todo.Accept != "" || turn.Approved() || !turn.Has(events.StepWork) || answersComment(g, todo.TodoID)
 	return agreed || todo.Worked || g.ChangedFiles(turn)
 }
 
+// stillOwes reports whether the turn answers a person's rejection with no change. No check or reviewer outweighs that.
+func stillOwes(todo *state.Todo, turn *state.Turn) bool {
+	return todo.OwesChange && turn.Has(events.StepWork) && !turn.MovesHead()
+}
+
 // saysUnchanged reports whether all that keeps an accepted turn's todo open is that nothing was changed for it.
 func saysUnchanged(g *state.Goal, turn *state.Turn) bool {
 	todo := g.Todo(turn.TodoID)
-	return todo.Live() && todo.Accept == "" && todo.SameTask(turn.TodoSpec) && SaysComplete(turn)
+	if !todo.Live() || !todo.SameTask(turn.TodoSpec) || !SaysComplete(turn) {
+		return false
+	}
+	return todo.Accept == "" || stillOwes(todo, turn) && turn.PassedOwnCheck()
 }
 
 // whyIncomplete explains a todo that stays open although more was claimed or checked, or returns "".
@@ -65,6 +76,8 @@ func whyIncomplete(g *state.Goal, turn *state.Turn) string {
 		return ""
 	case !todo.SameTask(turn.TodoSpec):
 		return "the todo was edited meanwhile, so it stays open"
+	case stillOwes(todo, turn) && WouldComplete(turn, turn.Check.Verdict):
+		return "the todo stays open: a person rejected its work, and nothing has changed since"
 	case turn.Check.Verdict.Accept != nil:
 		return fmt.Sprintf("the todo stays open: its own check `%s` did not pass", todo.Accept)
 	case saysUnchanged(g, turn):

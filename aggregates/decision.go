@@ -22,13 +22,13 @@ func (c AddDecision) decide(d *Draft) (err error) {
 }
 
 // recordChoices keeps the decisions of an accepted turn, less those that already stand.
-func (d *Draft) recordChoices(turn *state.Turn) {
+func (d *Draft) recordChoices(turnID, todoID string, choices []events.Choice) {
 	g := d.Goal
-	for _, choice := range turn.Work.Result.Decisions {
-		stands := func(old *state.Decision) bool { return old.Text == choice.Text && old.SupersededBy == "" }
+	for _, choice := range choices {
+		stands := func(old *state.Decision) bool { return old.Text == choice.Text && g.InForce(old) }
 		if state.Find(g.Decisions, stands) == nil {
 			id := freeID(g, "decision", len(g.Decisions)+1, nil)
-			d.emit(turn.ID, &events.DecisionRecorded{DecisionID: id, TodoID: turn.TodoID, Choice: choice})
+			d.emit(turnID, &events.DecisionRecorded{DecisionID: id, TodoID: todoID, Choice: choice})
 		}
 	}
 }

@@ -55,6 +55,8 @@ func gateFor(g *state.Goal, turn *state.Turn, ending events.Ending, now events.T
 		return events.GateOpened{Kind: events.GateOutage, Reason: reason}
 	case !turn.Has(events.StepWork) || !counts(ending.Outcome) || todo != nil && !todo.Live():
 		return gate
+	case ending.Outcome == events.Accepted && holdsPlan(turn):
+		return planGate(g, turn)
 	case result != nil && result.Kind == events.UserActionRequired:
 		gate.Kind = events.GateQuestion
 		gate.Reason = said(result)

@@ -39,7 +39,7 @@ func (c AnswerGate) decide(d *Draft) error {
 	if gate.InDirectory && !c.AcceptChanges && !c.Restored {
 		return refuse(g, CodeGateOpen, "the changes behind %s are still there", gate.GateID).at(gate)
 	}
-	if len(gate.Violations) == 0 && !gate.Holds && c.AcceptChanges {
+	if len(gate.Violations) == 0 && !gate.Holds && gate.Plan == nil && c.AcceptChanges {
 		return refuse(g, CodeNoChanges, "gate %s holds no changes", gate.GateID)
 	}
 	if c.Text != "" {
@@ -47,6 +47,9 @@ func (c AnswerGate) decide(d *Draft) error {
 		if err != nil {
 			return err
 		}
+	}
+	if gate.Plan != nil {
+		return d.answerPlan(gate, &c.GateAnswered)
 	}
 	d.emit(gate.TurnID, &c.GateAnswered)
 	return nil

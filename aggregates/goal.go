@@ -70,6 +70,9 @@ func (c ConfigureGoal) decide(d *Draft) error {
 	// A finished goal has not passed a check that it did not have.
 	newCheck := c.Settings.DoneWhen != "" && c.Settings.DoneWhen != g.Settings.DoneWhen
 	d.emit("", &events.GoalConfigured{Objective: objective, Settings: c.Settings, Changed: changed})
+	if slices.Contains(changed, "objective") {
+		d.closeGates("its plan was for another objective", func(gate state.Gate) bool { return gate.Plan != nil })
+	}
 	if newCheck {
 		return d.takeNewWork()
 	}
@@ -99,7 +102,8 @@ func (c StartGoal) decide(d *Draft) error {
 	}
 	for _, turn := range slices.Clone(g.Turns) {
 		if Due(&turn) != events.StepLand {
-			d.end(&turn, events.Ending{Outcome: events.Abandoned, Reason: "the goal was handed to the fleet"})
+			ending := events.Ending{Outcome: events.Abandoned, Reason: "the goal was handed to the fleet"}
+			d.end(&turn, events.TurnEnded{Ending: ending})
 		}
 	}
 	d.emit("", &events.GoalStarted{})

@@ -63,8 +63,8 @@ func (d *Draft) requestPlan(turnID string, cause events.Cause) {
 
 // CheckPlan is the validation of a planning turn: it tries the plan on a copy of the goal.
 func CheckPlan(g *state.Goal, turn *state.Turn) error {
-	trial := Begin(g, Occasion{NewID: func() string { return "" }})
-	if err := trial.adoptPlan(turn); err != nil {
+	trial := beginTrial(g)
+	if err := trial.adoptPlan(turn.ID, turn.Work.Result.Plan, turn.Causes); err != nil {
 		return err
 	}
 	if len(trial.Events) > maxPlanEvents {
@@ -78,22 +78,23 @@ func CheckPlan(g *state.Goal, turn *state.Turn) error {
 	return nil
 }
 
-// adoptPlan carries out the plan of a planning turn.
-func (d *Draft) adoptPlan(turn *state.Turn) error {
-	plan := turn.Work.Result.Plan
+func beginTrial(g *state.Goal) *Draft { return Begin(g, Occasion{NewID: func() string { return "" }}) }
+
+// adoptPlan carries out the plan of a planning turn, which answers so many of the goal's causes.
+func (d *Draft) adoptPlan(turnID string, plan *events.Plan, answers int) error {
 	if plan == nil {
 		return invalid(`the result has no "plan"`)
 	}
 	if len(plan.Faults) > 0 {
 		return invalid("%s", strings.Join(plan.Faults, "; "))
 	}
-	causes := d.Goal.Causes[:turn.Causes]
+	causes := d.Goal.Causes[:min(answers, len(d.Goal.Causes))]
 	if len(plan.Todos) == 0 {
 		if err := checkNothingToAdd(d.Goal, plan, causes); err != nil {
 			return err
 		}
 	}
-	return d.revise(turn.ID, *plan, causes)
+	return d.revise(turnID, *plan, causes)
 }
 
 // checkNothingToAdd keeps a model from dropping work, or leaving the goal with nothing to do about a cause.

@@ -273,6 +273,10 @@ func checkCanFinish(t *rapid.T, s *goaltest.Stage) {
 			}
 		case next.State == events.OperatorGate && next.Gate.InDirectory:
 			must("answer " + next.Gate.GateID + " accept-changes")
+		case next.State == events.OperatorGate && next.Gate.Plan != nil:
+			if s.Play("answer "+next.Gate.GateID+" accept-changes") != nil {
+				must("answer " + next.Gate.GateID + " text=again")
+			}
 		case next.State == events.OperatorGate:
 			must("answer " + next.Gate.GateID)
 		case next.Until != 0:

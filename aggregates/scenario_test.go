@@ -85,6 +85,8 @@ func narrate(s *goaltest.Stage, line string) (said []string) {
 		return trees(s)
 	case "reference":
 		return []string{s.Goal.ReferenceTree().ID}
+	case "steering":
+		return steering(s)
 	case "todos":
 		for _, todo := range s.Goal.Todos {
 			said = append(said, fmt.Sprintf("%s %s after=%v accept=%q %s",
@@ -101,6 +103,31 @@ func narrate(s *goaltest.Stage, line string) (said []string) {
 	}
 	if err != nil {
 		said = append(said, "refused: "+err.Error())
+	}
+	return said
+}
+
+// steering says what the goal keeps for later briefs.
+func steering(s *goaltest.Stage) (said []string) {
+	g := s.Goal
+	for _, note := range g.Notes {
+		if !g.Withdrawn(note.TurnID) {
+			said = append(said, fmt.Sprintf("note of %s on %q: %s", note.TurnID, note.TodoID, note.Summary))
+		}
+	}
+	for _, decision := range g.Decisions {
+		if g.InForce(&decision) {
+			said = append(said, "in force: "+decision.Text)
+		}
+	}
+	for _, rejection := range g.Rejections {
+		said = append(said, "rejected: "+rejection.Reason)
+	}
+	for _, answer := range g.Answers {
+		said = append(said, "answered: "+answer.Text)
+	}
+	if g.SentBack != nil {
+		said = append(said, fmt.Sprintf("sent back: %q", g.SentBack.Words))
 	}
 	return said
 }
@@ -127,8 +154,12 @@ func detailOf(e events.Event, wholeTurn bool) (detail string, shown bool) {
 	switch data := e.Data.(type) {
 	case *events.GoalCreated, *events.GoalConfigured:
 		return "", false
+	case *events.HeadMoved:
+		return data.Message, !wholeTurn || data.Message != ""
+	case *events.WorkRejected:
+		return fmt.Sprintf("for %q, conflicts %v: %s", data.TodoID, data.Conflicts, data.Reason), true
 	case *events.TurnClaimed, *events.ResultParsed, *events.ValidationClaimed, *events.Validated,
-		*events.ReviewClaimed, *events.HeadMoved, *events.WrittenBack:
+		*events.ReviewClaimed, *events.WrittenBack:
 		return "", !wholeTurn
 	case *events.EditsTaken:
 		return data.Head.ID, data.Head.ID != "origin"

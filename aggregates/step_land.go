@@ -20,12 +20,16 @@ func (Land) decide(d *Draft) error {
 		}
 		d.cause = turn.LastEvent
 		ending := endingOf(d.Goal, &turn)
+		var note *events.Note
+		if ending.Outcome == events.Accepted && !holdsPlan(&turn) {
+			note = noteOf(d.Goal, &turn) // before its todo closes, and forgets its history
+		}
 		if ending.Outcome == events.Accepted {
 			if err := d.accept(&turn); err != nil {
 				return err
 			}
 		}
-		d.end(&turn, ending)
+		d.end(&turn, events.TurnEnded{Ending: ending, Note: note})
 		if err := d.followUp(&turn, ending); err != nil {
 			return err
 		}
@@ -81,13 +85,13 @@ func (d *Draft) accept(turn *state.Turn) error {
 	if moved := headMove(g, turn); moved != nil {
 		d.emit(turn.ID, moved)
 	}
-	if turn.Purpose == events.Planning {
-		if err := d.adoptPlan(turn); err != nil {
+	if turn.Purpose == events.Planning && !holdsPlan(turn) {
+		if err := d.adoptPlan(turn.ID, turn.Work.Result.Plan, turn.Causes); err != nil {
 			return err
 		}
 	}
-	if turn.Has(events.StepWork) {
-		d.recordChoices(turn)
+	if turn.Has(events.StepWork) && !holdsPlan(turn) {
+		d.recordChoices(turn.ID, turn.TodoID, turn.Work.Result.Decisions)
 	}
 	if complete {
 		d.emit(turn.ID, &events.TodoCompleted{TodoID: turn.TodoID, Proof: g.Proof(turn)})
@@ -115,7 +119,9 @@ func headMove(g *state.Goal, turn *state.Turn) *events.HeadMoved {
 		return moved
 	case events.Work, events.Repair:
 		moved.Summary = cmp.Or(turn.Work.Result.Summary, turn.Text)
+		moved.Message = commitMessage(cmp.Or(turn.Work.Result.CommitMessage, g.KeptMessage(turn.TodoID)))
 	case events.CheckHeld:
+		moved.Message = commitMessage(g.KeptMessage(turn.TodoID))
 	default:
 		return nil
 	}
@@ -126,14 +132,13 @@ func headMove(g *state.Goal, turn *state.Turn) *events.HeadMoved {
 }
 
 // end releases the turn's reservation, with the back-off that its ending calls for.
-func (d *Draft) end(turn *state.Turn, ending events.Ending) {
-	ended := &events.TurnEnded{Ending: ending}
+func (d *Draft) end(turn *state.Turn, ended events.TurnEnded) {
 	switch {
-	case ending.Outcome == events.Outage:
+	case ended.Outcome == events.Outage:
 		ended.NotBefore = d.Now.Add(outageWait(d.Goal, turn))
-	case ending.Outcome == events.Stopped && turn.Work.Result.Kind == events.Wait:
+	case ended.Outcome == events.Stopped && turn.Work.Result.Kind == events.Wait:
 		waits := Failures(d.Goal.Track(turn.TodoID))
 		ended.NotBefore = d.Now.Add(doubled(firstWait(turn, firstBackOff), waits, longestBackOff))
 	}
-	d.emit(turn.ID, ended)
+	d.emit(turn.ID, &ended)
 }

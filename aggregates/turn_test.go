@@ -45,6 +45,7 @@ func TestARunningTurnKeepsEverySetting(t *testing.T) {
 		Env: []string{"E"}, DoneWhen: "all", Include: []string{"i"}, Allow: []string{"a"}, GoalFile: "goal.yaml",
 		Isolated: true, Parallel: 2, Setup: "exit 7", Queue: "other",
 		Hidden: "/hidden", TestReports: []string{"r.xml"}, KnownFailures: true, RequireTests: true, Review: events.Off,
+		ConfirmPlan: true,
 	}
 	for field, value := range reflect.ValueOf(other).Fields() {
 		if value.IsZero() {

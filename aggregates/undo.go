@@ -29,6 +29,11 @@ type UndoTurn struct {
 	Completed bool
 	// Conflicts holds the files that have changed too much since for the merge to succeed.
 	Conflicts []string
+	// Reason makes the undo a rejection, which takes effect even if nothing can be merged out.
+	Reason string
+	// Accepted is set if the turn was, Planned if it was a planning turn, and Work is what Reversal gave.
+	Accepted, Planned bool
+	Work              events.Span
 }
 
 // closes reports whether a gate is about the very changes that are taken back.
@@ -60,10 +65,17 @@ func (c UndoTurn) Reversal(g *state.Goal, work events.Span) (Reversal, error) {
 		reversal.Onto = kept.To
 	}
 	reversal.Work = events.Span{From: work.To, To: work.From}
+	empty := work.From.IsZero() || work.To.IsZero() || work.From.ID == work.To.ID && !held
 
-	switch undone := g.Undone(id); {
+	switch undone, rejects := g.Undone(id), c.Reason != ""; {
 	case len(g.Turns) > 0:
 		return reversal, underWay(g, &g.Turns[0])
+	case rejects && c.Redo:
+		return reversal, invalid("a redo takes no reason: leave one of them out")
+	case rejects && g.RejectionOf(id) != nil:
+		return reversal, refuse(g, CodeUndone, "%s is rejected already: reopen its todo to give another reason", id)
+	case rejects && (undone || empty && c.Accepted && (c.TodoID != "" || c.Planned)):
+		return Reversal{Onto: g.Head, Work: events.Span{From: g.Head, To: g.Head}}, nil
 	case undone && !c.Redo:
 		return reversal, refuse(g, CodeUndone, "%s is undone already", id).about(id)
 	case !undone && c.Redo:
@@ -71,7 +83,7 @@ func (c UndoTurn) Reversal(g *state.Goal, work events.Span) (Reversal, error) {
 	case wasKept && !g.Todo(c.TodoID).Live():
 		const why = "no check passed the work of %s, and %s is closed: reopen it first"
 		return reversal, refuse(g, CodeNothingToUndo, why, id, TodoName(c.TodoID))
-	case work.From.IsZero() || work.To.IsZero() || work.From.ID == work.To.ID && !held:
+	case empty:
 		return reversal, refuse(g, CodeNothingToUndo, "%s changed nothing, so there is nothing to undo", id)
 	default:
 		return reversal, nil
@@ -80,16 +92,17 @@ func (c UndoTurn) Reversal(g *state.Goal, work events.Span) (Reversal, error) {
 
 func (c UndoTurn) decide(d *Draft) error {
 	g := d.Goal
-	behindGate := slices.ContainsFunc(g.Gates, c.closes)
 	switch {
 	case len(g.Turns) > 0:
 		return underWay(g, &g.Turns[0])
+	case c.OnHead && c.Span.From.ID != g.Head.ID:
+		return ErrFenced
+	case c.Reason != "":
+		return c.reject(d)
 	case len(c.Conflicts) > 0:
 		const why = "%s changed again after %s, in the same places"
 		return refuse(g, CodeChangedSince, why, ListSome(c.Conflicts), c.TurnID)
-	case c.OnHead && c.Span.From.ID != g.Head.ID:
-		return ErrFenced
-	case c.Span.From.ID == c.Span.To.ID && !behindGate:
+	case c.needless(g):
 		return refuse(g, CodeNothingToUndo, "the goal is already as that would leave it")
 	}
 	todo := g.Todo(c.TodoID)
@@ -98,7 +111,15 @@ func (c UndoTurn) decide(d *Draft) error {
 			return err
 		}
 	}
+	c.record(d)
+	return nil
+}
+
+func (c UndoTurn) needless(g *state.Goal) bool {
+	return c.Span.From.ID == c.Span.To.ID && !slices.ContainsFunc(g.Gates, c.closes)
+}
+
+func (c UndoTurn) record(d *Draft) {
 	d.emit(c.TurnID, &c.TurnUndone)
 	d.closeGates("the turn was undone", c.closes)
-	return nil
 }

@@ -62,6 +62,7 @@ var appends = map[Role][]events.Type{
 		&events.TurnClaimed{}, &events.ResultParsed{}, &events.ValidationClaimed{}, &events.Validated{},
 		&events.GoalCreated{}, &events.GoalConfigured{}, &events.GoalStarted{}, &events.GoalImported{},
 		&events.GateAnswered{}, &events.BlobPurged{}, &events.TurnUndone{}, &events.EditsShelved{},
+		&events.WorkRejected{},
 		&events.EditsTaken{}, &events.WrittenBack{}, &events.WriteBackHeld{},
 		&events.Measured{}, &events.ReviewClaimed{}, &events.Reviewed{}, &events.TreesFreed{},
 		&events.SourceRead{}, &events.GoalIsolated{},

@@ -71,6 +71,7 @@ const (
 	GateOutage          GateKind = "outage"
 	GateReview          GateKind = "review"
 	GateUnchanged       GateKind = "nothing_to_change"
+	GatePlan            GateKind = "plan"
 )
 
 // GateOpened stops a todo, or the whole goal, until a person acts.
@@ -83,13 +84,15 @@ type GateOpened struct {
 	Violations []Violation `json:"violations,omitempty"`
 	// Holds is set if the gate holds work that a person may accept.
 	Holds bool `json:"holds_work,omitempty"`
+	// Plan is what a gate of that kind holds. None of it has taken effect.
+	Plan *Proposal `json:"plan,omitempty"`
 }
 
 // GateAnswered closes a gate with a person's answer, which later turns are shown.
 type GateAnswered struct {
 	GateID string `json:"gate_id"`
 	Text   string `json:"text,omitempty"`
-	// AcceptChanges lets the work that the gate holds be checked and land.
+	// AcceptChanges lets the work that the gate holds be checked and land, or starts its plan.
 	AcceptChanges bool `json:"accept_changes,omitempty"`
 }
 

@@ -24,6 +24,7 @@ const (
 	CauseConstraint     CauseKind = "constraint"
 	CauseReplanRequired CauseKind = "replan_required"
 	CauseDoneWhenFailed CauseKind = "done_when_failed"
+	CausePlanRejected   CauseKind = "plan_rejected"
 )
 
 // Cause is one reason to plan.
@@ -35,11 +36,22 @@ type Cause struct {
 }
 
 // FromPerson reports whether a person, rather than the goal's own turns, gave the cause.
-func (c Cause) FromPerson() bool { return c.Kind == CauseObjective || c.Kind == CauseConstraint }
+func (c Cause) FromPerson() bool {
+	return c.Kind == CauseObjective || c.Kind == CauseConstraint || c.Kind == CausePlanRejected
+}
 
 // PlanRequested makes the goal's next turn a planning turn.
 type PlanRequested struct {
 	Cause Cause `json:"cause"`
+}
+
+// Proposal is a plan that waits for a person, with all else that its turn would have left.
+type Proposal struct {
+	Plan
+	Decisions []Choice `json:"decisions,omitempty"`
+	Note      *Note    `json:"note,omitempty"`
+	// Causes is how many of the goal's causes it answers, from the oldest on.
+	Causes int `json:"causes"`
 }
 
 // Revision is an accepted plan. The TodoAdded events of its successors come just before it.

@@ -33,6 +33,8 @@ type Result struct {
 	TodoComplete      bool       `json:"todo_complete,omitempty"`
 	Decisions         []Choice   `json:"decisions,omitempty"`
 	Plan              *Plan      `json:"plan,omitempty"`
+	// CommitMessage is for all the work that would land with the turn.
+	CommitMessage string `json:"commit_message,omitempty"`
 	// Review is nil unless the host gave a well-formed one.
 	Review *Review `json:"review,omitempty"`
 }

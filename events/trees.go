@@ -33,6 +33,11 @@ func TreesOf(data Data) []*Tree {
 		return []*Tree{&data.Tree}
 	case *TurnUndone:
 		return []*Tree{&data.Span.From, &data.Span.To}
+	case *WorkRejected:
+		if data.Reversal == nil {
+			return nil
+		}
+		return []*Tree{&data.Reversal.From, &data.Reversal.To}
 	default:
 		return nil
 	}

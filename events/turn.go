@@ -175,6 +175,16 @@ type TurnEnded struct {
 	Ending
 	// NotBefore is the end of the back-off that follows: the goal's after an outage, else the todo's.
 	NotBefore Time `json:"not_before,omitempty"`
+	// Note is what an accepted turn leaves for the turns on other todos.
+	Note *Note `json:"note,omitempty"`
+}
+
+// Note is an agent's account of work that was accepted. It is a claim, and binds nobody.
+type Note struct {
+	Summary    string `json:"summary,omitempty"`
+	NextAction string `json:"next_action,omitempty"`
+	// Files names the first few that it changed.
+	Files []string `json:"files,omitempty"`
 }
 
 // HeadMoved makes a validated tree the goal's head. Each is one commit of `goal pull`.
@@ -201,4 +211,16 @@ type TurnUndone struct {
 	// OnHead is set if that tree is the head. Otherwise it is the todo's kept work or, in schema 1, the directory.
 	OnHead bool `json:"on_head,omitempty"`
 	Redo   bool `json:"redo,omitempty"`
+}
+
+// WorkRejected gives a person's reason against the event's turn or, without one, against a todo as it stands.
+// If the turn's changes come out cleanly, TurnUndone follows.
+type WorkRejected struct {
+	// TodoID is the todo that must answer it, if that is open.
+	TodoID string `json:"todo_id,omitempty"`
+	Reason string `json:"reason"`
+	// Conflicts holds the files in which later work keeps the turn's changes from coming out.
+	Conflicts []string `json:"conflicts,omitempty"`
+	// Reversal is the undo that conflicts. The todo's next turn starts with it merged in.
+	Reversal *Span `json:"reversal,omitempty"`
 }

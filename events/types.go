@@ -44,6 +44,7 @@ var All = []Data{
 	&TurnEnded{},
 	&QuotaDebited{},
 	&TurnUndone{},
+	&WorkRejected{},
 	&EditsTaken{},
 	&WrittenBack{},
 	&WriteBackHeld{},
@@ -129,6 +130,7 @@ func (*Validated) isData()          {}
 func (*HeadMoved) isData()          {}
 func (*TurnEnded) isData()          {}
 func (*QuotaDebited) isData()       {}
+func (*WorkRejected) isData()       {}
 func (*TurnUndone) isData()         {}
 func (*EditsTaken) isData()         {}
 func (*WrittenBack) isData()        {}

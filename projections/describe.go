@@ -135,6 +135,11 @@ func describeTurnEvent(e events.Event) string {
 		return "one slot spent"
 	case *events.TurnEnded:
 		return because("ended as "+string(data.Outcome), data.Reason)
+	case *events.WorkRejected:
+		if e.TurnID == "" {
+			return because(aggregates.TodoName(data.TodoID)+" was sent back", data.Reason)
+		}
+		return because(e.TurnID+" was rejected", data.Reason)
 	case *events.TurnUndone:
 		if data.Redo {
 			return "its changes were put back"

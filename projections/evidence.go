@@ -75,6 +75,8 @@ type DecisionEvidence struct {
 type TodoEvidence struct {
 	Todo
 	Turns []string `json:"turns,omitempty"`
+	// Reasons holds what people gave when they reopened it. A turn has its own rejection.
+	Reasons []string `json:"reopened_because,omitempty"`
 	// Replaces holds the todos and decisions that its plan superseded.
 	Replaces []string `json:"replaces,omitempty"`
 	// Successors holds the todos of the plan that superseded it.
@@ -106,7 +108,7 @@ func (v *Evidence) add(e events.Event, g *state.Goal) {
 		}
 	case *events.DecisionRecorded:
 		v.Decisions = append(v.Decisions, DecisionEvidence{
-			Decision: decisionOf(&g.Decisions[len(v.Decisions)]), TodoID: data.TodoID, Time: e.Time,
+			Decision: decisionOf(g, &g.Decisions[len(v.Decisions)]), TodoID: data.TodoID, Time: e.Time,
 			Alternatives: data.Alternatives, Reasons: data.Reasons, Evidence: data.Evidence,
 		})
 		if e.TurnID == "" {
@@ -134,6 +136,12 @@ func (v *Evidence) crossLink(g *state.Goal) {
 	for _, turn := range v.Turns {
 		turns[turn.TodoID] = append(turns[turn.TodoID], turn.TurnID)
 	}
+	reasons := map[string][]string{}
+	for _, rejection := range g.Rejections {
+		if rejection.TurnID == "" {
+			reasons[rejection.TodoID] = append(reasons[rejection.TodoID], rejection.Reason)
+		}
+	}
 	for i := range v.Constraints {
 		v.Constraints[i].Plans = caused[v.Constraints[i].ConstraintID]
 	}
@@ -144,7 +152,7 @@ func (v *Evidence) crossLink(g *state.Goal) {
 		origin := plans[todo.PlanID]
 		return TodoEvidence{
 			Todo: TodoOf(g, todo), Turns: turns[todo.TodoID], Successors: plans[todo.SupersededBy].Successors,
-			Replaces: origin.Superseded(),
+			Replaces: origin.Superseded(), Reasons: reasons[todo.TodoID],
 		}
 	})
 }

@@ -76,7 +76,9 @@ type Status struct {
 type Gate struct {
 	GoalID string `json:"goal_id"`
 	state.Gate
-	NextCommand string `json:"next_command"`
+	// Plan stands in the place of the gate's own, which is as the model wrote it.
+	Plan        *HeldPlan `json:"plan,omitempty"`
+	NextCommand string    `json:"next_command"`
 }
 
 // Phase says what an open turn waits for.
@@ -157,6 +159,8 @@ type DecisionStatus string
 const (
 	Active     DecisionStatus = "active"
 	Superseded DecisionStatus = "superseded"
+	// Withdrawn is a decision of a turn that a person has undone or rejected.
+	Withdrawn DecisionStatus = "withdrawn"
 )
 
 // Decision is a decision without its evidence.
@@ -182,7 +186,9 @@ func SummaryOf(g *state.Goal, a aggregates.Assessment) Summary {
 
 // GatesOf returns a goal's open gates.
 func GatesOf(g *state.Goal) []Gate {
-	return each(g.Gates, func(gate *state.Gate) Gate { return Gate{g.ID, *gate, words.Gate(gate)} })
+	return each(g.Gates, func(gate *state.Gate) Gate {
+		return Gate{GoalID: g.ID, Gate: *gate, Plan: heldPlanOf(g, gate), NextCommand: words.Gate(gate)}
+	})
 }
 
 func openTurnOf(t *state.Turn) OpenTurn {
@@ -205,7 +211,9 @@ func TodosOf(g *state.Goal) []Todo {
 }
 
 // DecisionsOf returns a goal's decisions.
-func DecisionsOf(g *state.Goal) []Decision { return each(g.Decisions, decisionOf) }
+func DecisionsOf(g *state.Goal) []Decision {
+	return each(g.Decisions, func(decision *state.Decision) Decision { return decisionOf(g, decision) })
+}
 
 // StatusOf returns the whole state of a goal.
 func StatusOf(g *state.Goal, a aggregates.Assessment) Status {
@@ -239,10 +247,12 @@ func TodoOf(g *state.Goal, todo *state.Todo) Todo {
 	return view
 }
 
-func decisionOf(decision *state.Decision) Decision {
+func decisionOf(g *state.Goal, decision *state.Decision) Decision {
 	view := Decision{decision.ID, decision.Text, Active, decision.TurnID, decision.SupersededBy}
 	if decision.SupersededBy != "" {
 		view.Status = Superseded
+	} else if !g.InForce(decision) {
+		view.Status = Withdrawn
 	}
 	return view
 }

@@ -40,6 +40,8 @@ type Turn struct {
 	Debited       bool           `json:"debited"`
 	CompletedTodo bool           `json:"completed_todo"`
 	Undone        bool           `json:"undone,omitempty"`
+	// Rejected is the reason that a person gave against it.
+	Rejected string `json:"rejected,omitempty"`
 }
 
 // Attempt is one run of the host.
@@ -165,13 +167,17 @@ func readTurns(ctx context.Context, s *store.Store, head *store.Head, mark store
 	return log, nil
 }
 
-// withUndos returns the records with those marked that g has undone. It changes none, since they may be shared.
+// withUndos returns the records with those marked that g has withdrawn. It changes none: they may be shared.
 func withUndos(turns []*Turn, g *state.Goal) []*Turn {
 	marked := append([]*Turn{}, turns...)
 	for i, turn := range turns {
-		if g.Undone(turn.TurnID) {
-			marked[i] = new(*turn)
-			marked[i].Undone = true
+		if !g.Withdrawn(turn.TurnID) {
+			continue
+		}
+		marked[i] = new(*turn)
+		marked[i].Undone = g.Undone(turn.TurnID)
+		if rejection := g.RejectionOf(turn.TurnID); rejection != nil {
+			marked[i].Rejected = rejection.Reason
 		}
 	}
 	return marked

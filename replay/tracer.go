@@ -161,6 +161,11 @@ func (t tracer) noteTodo(e events.Event, reason *Reason) {
 		t.todo(data.TodoID).opened = reason
 	case *events.TodoReopened:
 		t.todo(data.TodoID).opened = reason
+	case *events.WorkRejected:
+		if data.TodoID != "" {
+			t.todo(data.TodoID).opened = reason
+			t.todo(data.TodoID).answer = reason
+		}
 	case *events.TodoCompleted:
 		t.todo(data.TodoID).closed = reason
 	case *events.TodoCancelled:

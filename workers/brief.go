@@ -30,7 +30,17 @@ func briefOf(g *state.Goal, next aggregates.Assessment, request Request, protect
 		GoalID: g.ID, TurnID: g.NextTurnID(next.Purpose), AgentID: request.AgentID, Purpose: next.Purpose,
 		Objective: g.Objective, RequiredReads: g.Settings.RequiredReads, WriteScope: g.Settings.WriteScope,
 		Protected: protected, Validator: request.runner(g).Validator.Command.String(), DoneWhen: g.Settings.DoneWhen,
-		Causes: g.Causes, Decisions: liveDecisions(g),
+		Causes: g.Causes, Decisions: liveDecisions(g), Background: g.Source.Background,
+		Rejections: rejectionsFor(g, next.TodoID),
+	}
+	switch next.Purpose {
+	case events.Reviewing: // a reviewer gets no agent's account
+	case events.Planning:
+		brief.Notes = notesFor(g, "", briefPlanningNoteBytes)
+		brief.SentBack = sentBack(g.SentBack)
+	default:
+		brief.Notes = notesFor(g, next.TodoID, briefNoteBytes)
+		brief.CommitMessage = g.KeptMessage(next.TodoID)
 	}
 	for _, constraint := range g.Constraints {
 		brief.Constraints = append(brief.Constraints, constraint.Text)
@@ -80,7 +90,7 @@ func liveDecisions(g *state.Goal) []host.Decision {
 	var live []host.Decision
 	fromTurns := 0
 	for _, decision := range slices.Backward(g.Decisions) {
-		if decision.SupersededBy != "" {
+		if !g.InForce(&decision) {
 			continue
 		}
 		if decision.TurnID != "" {
@@ -96,10 +106,15 @@ func liveDecisions(g *state.Goal) []host.Decision {
 }
 
 // historyOf tells of the last turns, with the latest check that failed.
-func (l *Log) historyOf(ctx context.Context, past []state.PastTurn) (attempts []host.Attempt, err error) {
+func (l *Log) historyOf(ctx context.Context, g *state.Goal, todoID string) (attempts []host.Attempt, err error) {
+	past := g.Track(todoID).History
 	attempts = make([]host.Attempt, len(past))
 	shown := false
 	for i, turn := range slices.Backward(past) {
+		if g.Withdrawn(turn.TurnID) {
+			attempts[i] = host.Attempt{TurnID: turn.TurnID, Outcome: turn.Outcome, Reason: turn.Reason, Withdrawn: true}
+			continue
+		}
 		attempts[i] = host.Attempt{
 			TurnID: turn.TurnID, Outcome: turn.Outcome, Summary: turn.Summary, NextAction: turn.NextAction,
 			Reason: turn.Reason, Files: turn.Files, Conflicts: turn.Conflicts, Unkept: turn.Unkept, Findings: turn.Findings,

@@ -100,7 +100,7 @@ func (s scheduler) sign(
 	ctx context.Context, g *state.Goal, next aggregates.Assessment, protected []string,
 ) (events.Digest, error) {
 	brief := briefOf(g, next, s.Request, protected)
-	history, err := s.log.historyOf(ctx, g.Track(next.TodoID).History)
+	history, err := s.log.historyOf(ctx, g, next.TodoID)
 	if err != nil {
 		return "", err
 	}

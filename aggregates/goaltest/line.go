@@ -53,6 +53,7 @@ func (a arguments) settings(s events.Settings) events.Settings {
 	s.Runner.Validator.Command.Shell = cmp.Or(a.get("validate"), s.Runner.Validator.Command.Shell)
 	s.Runner.Limits.MaxAttempts = a.number("max-attempts", s.Runner.Limits.MaxAttempts)
 	s.Isolated = s.Isolated || a.has("isolated")
+	s.ConfirmPlan = s.ConfirmPlan || a.has("confirm-plan")
 	s.Parallel = a.number("parallel", s.Parallel)
 	s.DoneWhen = cmp.Or(a.get("done-when"), s.DoneWhen)
 	s.Review = cmp.Or(events.Switch(a.get("review")), s.Review)

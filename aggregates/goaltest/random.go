@@ -5,7 +5,7 @@ import "strings"
 // In a template, {a|b} stands for a or b.
 const (
 	anyGoal = "create {|parallel=3|isolated parallel=3|released} slots={2|5} window=1 max-turns={8|200} " +
-		"max-tokens={100|9999} {||plan} {|||review=off}"
+		"max-tokens={100|9999} {||plan} {|||review=off} {||confirm-plan}"
 	anyTodo   = "{a|b|c|d|p|q}"
 	anyTurn   = "{||on=1|on=2|on=3|on=4|on=5|on=6}"
 	anyReport = "{progress|progress|progress|repair_required|replan_required|wait|user_action_required|" +
@@ -32,6 +32,7 @@ var anyLine = []string{
 	"review " + anyReview + " " + anyTurn + " {|||lease=1}", "take-review " + anyTurn,
 	"turn {user_action_required|progress} violation {complete|}", "answer {1|2} accept-changes",
 	"{modify|modify conflict|git busy|git idle|run|sync}", "{undo|undo|redo} {1|2|3}", "{upgrade|shelve a}",
+	"undo {1|2|3} reason=no {|conflict}", "send-back " + anyTodo + " reason=no", "answer {1|2|3} text=no",
 }
 
 // Chooser is a source of randomness: it returns one of the choices.

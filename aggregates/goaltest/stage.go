@@ -1,6 +1,7 @@
 package goaltest
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -149,7 +150,8 @@ func (s *Stage) playOff(by time.Duration, line string) error {
 func (s *Stage) commandOf(verb string, a arguments) aggregates.Command {
 	switch verb {
 	case "set":
-		return aggregates.ConfigureGoal{Objective: s.Goal.Objective, Settings: a.settings(s.Goal.Settings)}
+		objective := cmp.Or(a.get("objective"), s.Goal.Objective)
+		return aggregates.ConfigureGoal{Objective: objective, Settings: a.settings(s.Goal.Settings)}
 	case "todo":
 		return aggregates.AddTodo{TodoSpec: a.todo()}
 	case "edit":
@@ -160,6 +162,8 @@ func (s *Stage) commandOf(verb string, a arguments) aggregates.Command {
 		return aggregates.CancelTodo{TodoID: a.first()}
 	case "reopen":
 		return aggregates.ReopenTodo{TodoID: a.first()}
+	case "send-back":
+		return aggregates.RejectTodo{TodoID: a.first(), Reason: a.get("reason")}
 	case "decide":
 		return aggregates.AddDecision{DecisionID: a.first(), Choice: events.Choice{Text: a.first()}}
 	case "replan":

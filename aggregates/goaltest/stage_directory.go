@@ -120,6 +120,7 @@ func (s *Stage) shelve(todoID string) error {
 func (s *Stage) undo(a arguments, redo bool) error {
 	command, work := s.pastTurn(s.Goal.FullID("turn", a.first()))
 	command.Redo = redo
+	command.Reason = a.get("reason")
 	if _, err := command.Reversal(s.Goal, work); err != nil {
 		return err
 	}
@@ -131,6 +132,7 @@ func (s *Stage) undo(a arguments, redo bool) error {
 		return err
 	}
 	command.Span = events.Span{From: reversal.Onto, To: merge(reversal.Onto, reversal.Work)}
+	command.Work = reversal.Work
 	command.OnHead = reversal.OnHead
 	if a.has("conflict") {
 		command.Conflicts = []string{"file"}
@@ -152,6 +154,7 @@ func (s *Stage) pastTurn(turnID string) (command aggregates.UndoTurn, work event
 		switch data := e.Data.(type) {
 		case *events.TurnStarted:
 			command.TodoID = data.TodoID
+			command.Planned = data.Purpose == events.Planning
 		case *events.TurnClaimed:
 			work.From = data.Base
 		case *events.ResultParsed:
@@ -163,7 +166,8 @@ func (s *Stage) pastTurn(turnID string) (command aggregates.UndoTurn, work event
 		case *events.TodoCompleted:
 			command.Completed = true
 		case *events.TurnEnded:
-			if data.Outcome == events.Accepted && !judged.From.IsZero() {
+			command.Accepted = data.Outcome == events.Accepted
+			if command.Accepted && !judged.From.IsZero() {
 				work = judged
 			}
 		}

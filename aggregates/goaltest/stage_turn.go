@@ -136,6 +136,7 @@ func (s *Stage) report(turn *state.Turn, a arguments) error {
 
 func resultOf(kind events.ResultKind, purpose events.Purpose, a arguments) *events.Result {
 	result := &events.Result{Kind: kind, TodoComplete: a.has("complete"), Summary: a.get("says")}
+	result.CommitMessage = a.get("message")
 	for _, text := range a.list("decides") {
 		result.Decisions = append(result.Decisions, events.Choice{Text: text})
 	}

@@ -82,6 +82,8 @@ func (g *Goal) apply(e events.Event) error {
 		return g.shelve(data)
 	case *events.TurnUndone:
 		return g.undo(e.TurnID, data)
+	case *events.WorkRejected:
+		return g.reject(e.TurnID, data)
 	case *events.EditsTaken:
 		return g.takeEdits(data)
 	case *events.WrittenBack:

@@ -124,6 +124,9 @@ func (g *Goal) undo(turnID string, data *events.TurnUndone) error {
 	}
 	g.Undos = without(g.Undos, func(undo Undo) bool { return undo.TurnID == turnID })
 	g.Undos = append(slices.Clip(g.Undos), Undo{TurnID: turnID, TurnUndone: *data, InPlace: g.InPlace()})
+	if data.Redo {
+		g.withdrawRejection(turnID)
+	}
 	todo := g.Todo(data.TodoID)
 	switch {
 	case !todo.Live():

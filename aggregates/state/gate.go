@@ -71,6 +71,13 @@ func (g *Goal) answerGate(answer *events.GateAnswered) error {
 	if gate.Kind == events.GateOutage {
 		g.Outage = Outage{}
 	}
+	if gate.Plan != nil && !answer.AcceptChanges {
+		g.sendBack(gate.Plan.Plan, answer.Text)
+		return nil
+	}
+	if gate.Plan != nil {
+		g.confirm(gate)
+	}
 	if answer.Text != "" {
 		g.Answers = keepLast(g.Answers, Answer{Question: gate.Reason, Text: answer.Text}, answersKept)
 	}

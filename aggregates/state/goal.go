@@ -49,6 +49,12 @@ type Goal struct {
 	Planning Track
 	// IdlePlans counts the plans that nobody asked for since a turn last changed a file.
 	IdlePlans int
+	// Confirmed is the last plan that a person accepted at a gate, and SentBack what they refused since.
+	Confirmed Confirmed `json:",omitzero"`
+	SentBack  *SentBack `json:",omitempty"`
+	// Notes holds the latest that accepted turns left, and Rejections all that people gave. Both are oldest first.
+	Notes      []Note      `json:",omitempty"`
+	Rejections []Rejection `json:",omitempty"`
 
 	Ledger Ledger
 	Outage Outage

@@ -24,6 +24,7 @@ const (
 	TodoFree       Invariant = "a turn works on an open todo that has no other"
 	TodosOrdered   Invariant = "a todo comes after known todos, and not after itself"
 	EditsHeld      Invariant = "the todo has no unvalidated edits"
+	ReversalAlone  Invariant = "an undo that conflicts goes to an open todo with no other edits"
 	DirectoryKnown Invariant = "nothing is written back before the directory is taken in"
 	PlanAuthor     Invariant = "a plan must come from a person or a planning turn"
 	PlanNames      Invariant = "the plan names an unknown todo or decision"

@@ -109,7 +109,11 @@ var goalRefusals = []refusal{
 	row("a superseded todo reopened", "reopenTodo", state.TodoClosed, ready+"; replan supersede=a todos=c",
 		forged{"", &events.TodoReopened{TodoID: "a"}}),
 	row("no edits to shelve", "shelve", state.EditsHeld, ready, forged{"", &events.EditsShelved{TodoID: "a"}}),
+	row("an undo for no todo to finish", "reject", state.ReversalAlone, ready,
+		forged{"turn-1", &events.WorkRejected{Reversal: &events.Span{}}}).sinceSchema2(),
 
+	row("a plan that a gate still holds", "revise", state.PlanAuthor, "create plan confirm-plan; turn progress todos=a",
+		plan("turn-1", events.Revision{})).sinceSchema2(),
 	row("a plan by a work turn", "revise", state.PlanAuthor, passed, plan("turn-1", events.Revision{})),
 	row("a plan by no turn", "revise", state.PlanAuthor, ready, plan("turn-9", events.Revision{})),
 	row("a plan with an unknown todo", "revise", state.PlanNames, ready,

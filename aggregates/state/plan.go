@@ -21,8 +21,15 @@ func (g *Goal) Decision(id string) *Decision {
 	return Find(g.Decisions, func(decision *Decision) bool { return decision.ID == id })
 }
 
+// InForce reports whether a decision binds: no plan has superseded it, and its turn stands.
+func (g *Goal) InForce(decision *Decision) bool {
+	return decision.SupersededBy == "" && !g.Withdrawn(decision.TurnID)
+}
+
 func (g *Goal) recordDecision(turnID string, data *events.DecisionRecorded) error {
-	if turn := g.Turn(turnID); turnID != "" && (turn == nil || !turn.Passed()) {
+	turn := g.Turn(turnID)
+	passed := turn != nil && turn.Passed() || turnID == g.Confirmed.TurnID
+	if turnID != "" && !passed {
 		return DecisionPassed
 	}
 	decision := Decision{ID: data.DecisionID, Text: data.Text, Reasons: data.Reasons, TurnID: turnID}
@@ -31,8 +38,8 @@ func (g *Goal) recordDecision(turnID string, data *events.DecisionRecorded) erro
 }
 
 func (g *Goal) revise(turnID string, revision events.Revision) error {
-	turn := g.Turn(turnID)
-	if turnID != "" && (turn == nil || turn.Purpose != events.Planning || turn.Causes > len(g.Causes)) {
+	causes := g.unanswered(turnID)
+	if turnID != "" && (causes == nil || *causes > len(g.Causes)) {
 		return PlanAuthor
 	}
 	if !g.knowsAllOf(revision) {
@@ -44,10 +51,11 @@ func (g *Goal) revise(turnID string, revision events.Revision) error {
 	if slices.ContainsFunc(revision.Causes, events.Cause.FromPerson) {
 		g.IdlePlans = 0
 	}
-	if turn != nil {
+	if causes != nil {
 		// A cause that arrived during the turn stays, and gets a planning turn of its own.
-		g.Causes = slices.Clone(g.Causes[turn.Causes:])
-		turn.Causes = 0
+		g.Causes = slices.Clone(g.Causes[*causes:])
+		*causes = 0
+		g.SentBack = nil
 	}
 	for _, id := range revision.Successors {
 		g.Todo(id).PlanID = revision.PlanID

@@ -24,6 +24,9 @@ func (g *Goal) earns(turn *Turn) bool {
 	return wanted && turn.Passed() && g.OnHead(turn)
 }
 
+// MovesHead reports whether the tree that was judged differs from the head that it was judged on.
+func (t *Turn) MovesHead() bool { return t.Check.Verdict.Tree.ID != t.Check.Verdict.Head.ID }
+
 // PassedOwnCheck reports whether the turn's todo has a check of its own, and that passed.
 func (t *Turn) PassedOwnCheck() bool {
 	return t.Check.Verdict != nil && t.Check.Verdict.Accept.Proves(events.Command{Shell: t.Accept})
@@ -63,6 +66,7 @@ func (g *Goal) credit(turn *Turn) {
 		return
 	}
 	todo.Accepted++
+	todo.OwesChange = todo.OwesChange && !turn.MovesHead()
 	todo.Tested = todo.Tested || verdict.Tested && todo.SameTask(turn.TodoSpec)
 	if todo.Landed.To.ID != verdict.Head.ID {
 		todo.Landed.From = verdict.Head
@@ -132,6 +136,8 @@ func (g *Goal) endTurn(turn *Turn, at events.Time, ended *events.TurnEnded) erro
 	}
 	g.track(turn, at, ended)
 	g.keepEdits(turn, ended.Outcome)
+	g.keepMessage(turn, accepted)
+	g.keepNote(turn.ID, turn.TodoID, ended.Note)
 	if accepted && turn.BringsWork() {
 		g.credit(turn)
 	}
@@ -148,6 +154,9 @@ func (g *Goal) track(turn *Turn, at events.Time, ended *events.TurnEnded) {
 	switch {
 	case turn.Purpose == events.CheckDoneWhen && ended.Outcome == events.Refused:
 		g.Planning.remember(turn, ended.Ending)
+	case turn.Purpose == events.Planning && ended.Outcome == events.Accepted && turn.Settings.ConfirmPlan:
+		// If the plan is sent back, the next planner needs the check that failed as much as this one did.
+		g.Planning = Track{History: g.Planning.History}
 	case turn.Purpose == events.Planning && ended.Outcome == events.Accepted:
 		g.Planning = Track{}
 	case turn.Purpose == events.Planning || turn.BringsWork() && g.Todo(turn.TodoID).Live():

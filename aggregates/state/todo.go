@@ -30,6 +30,10 @@ type Todo struct {
 	SupersededBy string `json:",omitempty"`
 	// Worked is set once an accepted turn has changed a file.
 	Worked bool `json:",omitempty"`
+	// OwesChange is set from a person's rejection until a turn on the todo has changed the head.
+	OwesChange bool `json:",omitempty"`
+	// Message is the commit message of the latest turn whose work has not landed.
+	Message *Message `json:",omitempty"`
 	// Accepted counts its accepted turns. Landed spans the latest of them that followed each other on the head,
 	// and Tested is set if one made something pass that failed.
 	Accepted int         `json:",omitempty"`

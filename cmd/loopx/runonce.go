@@ -181,6 +181,9 @@ func (c *turnRunOnce) runTurn(ctx context.Context, before *store.Head) error {
 			c.out.Linef("This key has had its turn, and nothing ran again:")
 		}
 		c.foreground.showEnding(ctx, turn)
+		for _, gate := range projections.GatesOf(head.Goal) {
+			c.out.HeldPlan("  ", gate.Plan)
+		}
 		if !result.Next.ShouldRun {
 			result.Next.show(c.out)
 		}

@@ -168,18 +168,27 @@ func (c todoCancel) run(ctx context.Context, head *store.Head, todoID string) er
 	return c.reporter.report(ctx, change, err)
 }
 
-type todoReopen struct{ services }
+type todoReopen struct {
+	services
+	reason reasonFlag
+}
 
 func newTodoReopen(s services) *cobra.Command {
+	c := &todoReopen{services: s}
 	cmd := &cobra.Command{
 		Use:     "reopen TODO",
 		Short:   "Make a completed or cancelled todo live again",
-		Example: "  loopx todo reopen todo-2",
+		Example: "  loopx todo reopen todo-2 --reason \"It ignores empty files\"",
 	}
-	return s.selector.onTodo(cmd, todoReopen{s}.run)
+	cmd.Flags().Var(&c.reason, "reason", "what is wrong; the next turn is told, and must change something")
+	return s.selector.onTodo(cmd, c.run)
 }
 
-func (c todoReopen) run(ctx context.Context, head *store.Head, todoID string) error {
-	change, err := c.conn.goals.Do(ctx, head.ID, aggregates.ReopenTodo{TodoID: todoID})
+func (c *todoReopen) run(ctx context.Context, head *store.Head, todoID string) error {
+	var command aggregates.Command = aggregates.ReopenTodo{TodoID: todoID}
+	if c.reason != "" {
+		command = aggregates.RejectTodo{TodoID: todoID, Reason: string(c.reason)}
+	}
+	change, err := c.conn.goals.Do(ctx, head.ID, command)
 	return c.reporter.report(ctx, change, err)
 }

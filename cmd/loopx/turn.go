@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -118,9 +120,25 @@ func (c turnDiff) run(ctx context.Context, head *store.Head, named string) error
 	return printDiff(c.out, detail.Change, detail.Diff+string(byCheck.Patch))
 }
 
+// reasonFlag refuses an empty text, which would turn a rejection into something else without a word.
+type reasonFlag string
+
+func (r *reasonFlag) String() string { return string(*r) }
+
+func (*reasonFlag) Type() string { return "text" }
+
+func (r *reasonFlag) Set(text string) error {
+	if strings.TrimSpace(text) == "" {
+		return errors.New("say what is wrong, or leave the flag out")
+	}
+	*r = reasonFlag(text)
+	return nil
+}
+
 type turnUndo struct {
 	services
-	redo bool
+	redo   bool
+	reason reasonFlag
 }
 
 func newTurnUndo(s services) *cobra.Command {
@@ -129,11 +147,15 @@ func newTurnUndo(s services) *cobra.Command {
 		Use:   "undo [TURN]",
 		Short: "Take a turn's changes back",
 		Long: `Take a turn's changes out of the goal's head and your directory, by a three-way merge.
-It refuses if the same lines have changed since. The slot stays spent, and a todo that the turn
-completed is reopened.`,
-		Example: "  loopx turn undo\n  loopx turn undo 3 --redo",
+The slot stays spent, and a todo that the turn completed is reopened.
+
+With --reason the turn is rejected, and later turns are told why. If the same lines have changed
+since, an undo alone is refused, but a rejection leaves the merge to the agent's next turn.`,
+		Example: "  loopx turn undo\n  loopx turn undo 3 --reason \"Use a scanner, not a regexp\"\n  loopx turn undo 3 --redo",
 	}
 	cmd.Flags().BoolVar(&c.redo, "redo", false, "undo the undo")
+	cmd.Flags().Var(&c.reason, "reason", "reject the turn, and tell the next one why")
+	cmd.MarkFlagsMutuallyExclusive("redo", "reason")
 	return s.selector.onTurn(cmd, c.run)
 }
 
@@ -142,25 +164,44 @@ func (c *turnUndo) run(ctx context.Context, head *store.Head, named string) erro
 	if err != nil {
 		return err
 	}
-	undone, err := operator.Undo{Goals: c.conn.goals}.Turn(ctx, head, turnID, c.redo)
+	command := aggregates.UndoTurn{TurnID: turnID, Reason: string(c.reason)}
+	command.Redo = c.redo
+	undone, err := operator.Undo{Goals: c.conn.goals}.Turn(ctx, head, command)
+	if errors.Is(err, &aggregates.Error{Code: aggregates.CodeChangedSince}) && !c.redo {
+		return fmt.Errorf("%w; with --reason TEXT the agent takes it out", err)
+	}
 	if err != nil {
 		return err
 	}
-	return c.out.print(undone, func() {
-		text := projections.Describe(events.Event{Data: &events.TurnUndone{Redo: c.redo}})
-		c.out.Linef("%s: %s", c.out.In(render.Strong, turnID), text)
-		c.out.Files("  ", events.Change{Files: undone.Files})
-		for _, path := range undone.Irreversible {
-			c.out.Warnings([]string{path + " could not be brought back"})
-		}
-		c.out.NotWrittenBack(projections.Standing{NotWrittenBack: undone.NotWrittenBack})
-		if undone.OpenTodo != "" {
-			c.out.Linef("%s is open again", aggregates.TodoName(undone.OpenTodo))
-		}
-		if undone.OpenTodo != "" && c.redo {
-			c.out.Next(words.Command(head.ID, "todo complete "+undone.OpenTodo))
-		}
-	})
+	return c.out.print(undone, func() { c.show(head.ID, undone) })
+}
+
+func (c *turnUndo) show(goalID string, undone operator.Undone) {
+	text := projections.Describe(events.Event{Data: &events.TurnUndone{Redo: c.redo}})
+	switch {
+	case len(undone.Conflicts) > 0:
+		text = "rejected. " + aggregates.ListSome(undone.Conflicts) +
+			" changed again in the same places, so its changes stay until the agent has taken them out"
+	case c.reason != "" && len(undone.Files) == 0:
+		text = "rejected, and the next turn is told why"
+	case c.reason != "":
+		text = "rejected, and " + text
+	}
+	c.out.Linef("%s: %s", c.out.In(render.Strong, undone.TurnID), text)
+	c.out.Files("  ", events.Change{Files: undone.Files})
+	for _, path := range undone.Irreversible {
+		c.out.Warnings([]string{path + " could not be brought back"})
+	}
+	c.out.NotWrittenBack(projections.Standing{NotWrittenBack: undone.NotWrittenBack})
+	if undone.OpenTodo != "" {
+		c.out.Linef("%s is open again", aggregates.TodoName(undone.OpenTodo))
+	}
+	if undone.NewTodo != "" {
+		c.out.Linef("%s was added for that", aggregates.TodoName(undone.NewTodo))
+	}
+	if undone.OpenTodo != "" && c.redo {
+		c.out.Next(words.Command(goalID, "todo complete "+undone.OpenTodo))
+	}
 }
 
 type turnCancel struct{ services }

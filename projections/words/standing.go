@@ -146,6 +146,8 @@ func Gate(gate *state.Gate) string {
 		return answer + " --accept-changes  # or --text TEXT; to see them: loopx turn diff " + gate.TurnID
 	}
 	switch gate.Kind {
+	case events.GatePlan:
+		return answer + " --accept-changes  # or, to send it back: " + answer + " --text TEXT"
 	case events.GateUnchanged:
 		return Command(state.GoalOf(gate.GateID), "todo complete "+gate.TodoID) + "  # or: " + answer + " --text TEXT"
 	case events.GateEnvironment, events.GateOutage, events.GateCrashing:

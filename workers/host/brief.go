@@ -9,27 +9,36 @@ import "loopx/events"
 type Brief struct {
 	AgentID string   `json:"agent_id,omitempty"`
 	Answers []Answer `json:"answers,omitempty"`
+	// Background is the text around the goal's tasks. It is somebody else's, and no authority.
+	Background string `json:"background,omitempty"`
 	// Causes says why a planning turn is needed.
 	Causes []events.Cause `json:"causes,omitempty"`
 	// Check is how the validator stands on the files that the turn starts from. It is nil if that is unknown.
-	Check       *CheckState `json:"check,omitempty"`
-	Constraints []string    `json:"constraints,omitempty"`
+	Check *CheckState `json:"check,omitempty"`
+	// CommitMessage is that of the earlier work that is in the turn's files, and would land with it.
+	CommitMessage string   `json:"commit_message,omitempty"`
+	Constraints   []string `json:"constraints,omitempty"`
 	// Decisions holds the live ones.
 	Decisions []Decision `json:"decisions,omitempty"`
 	// DoneWhen and Validator are shown so that the agent can run them itself.
 	DoneWhen string `json:"done_when,omitempty"`
 	GoalID   string `json:"goal_id"`
 	// History holds the latest turns, oldest first.
-	History   []Attempt `json:"history,omitempty"`
-	Limits    *Limits   `json:"limits,omitempty"`
-	Objective string    `json:"objective"`
+	History []Attempt `json:"history,omitempty"`
+	Limits  *Limits   `json:"limits,omitempty"`
+	// Notes are other turns' accounts, oldest first. A review has none.
+	Notes     []Note `json:"notes,omitempty"`
+	Objective string `json:"objective"`
 	// OmittedTodos counts the goal's todos that are in neither Todo nor Todos.
 	OmittedTodos  int            `json:"omitted_todos,omitempty"`
 	Protected     []string       `json:"protected,omitempty"`
 	Purpose       events.Purpose `json:"purpose"`
+	Rejections    []Rejection    `json:"rejections,omitempty"`
 	RequiredReads []string       `json:"required_reads,omitempty"`
 	// Review is set when Purpose is events.Reviewing.
 	Review *ReviewBrief `json:"review,omitempty"`
+	// SentBack is set on a planning turn that follows a plan which a person refused.
+	SentBack *SentBack `json:"sent_back,omitempty"`
 	// Todo is nil on a planning turn.
 	Todo *Todo `json:"todo,omitempty"`
 	// Todos holds the goal's other todos.
@@ -80,6 +89,35 @@ type Attempt struct {
 	TurnID  string `json:"turn_id"`
 	// Unkept names what the turn changed that is no part of its work, such as ignored files.
 	Unkept []string `json:"unkept,omitempty"`
+	// Withdrawn is set if a person has undone or rejected it. Its own account is then left out.
+	Withdrawn bool `json:"withdrawn,omitempty"`
+}
+
+// Note is what an accepted turn said of its work.
+type Note struct {
+	Files      []string `json:"files,omitempty"`
+	NextAction string   `json:"next_action,omitempty"`
+	Summary    string   `json:"summary,omitempty"`
+	// TodoID is empty for a planning turn.
+	TodoID string `json:"todo_id,omitempty"`
+	TurnID string `json:"turn_id"`
+}
+
+// Rejection is a person's reason against a turn or, without one, against a todo as it stood.
+type Rejection struct {
+	// Conflicts is set if the turn's changes are this turn's to take out.
+	Conflicts []string `json:"conflicts,omitempty"`
+	Reason    string   `json:"reason"`
+	TodoID    string   `json:"todo_id,omitempty"`
+	TurnID    string   `json:"turn_id,omitempty"`
+}
+
+// SentBack is the last plan that a person refused, with their words on it and on those before it.
+type SentBack struct {
+	Reason    string   `json:"reason,omitempty"`
+	Supersede []string `json:"supersede,omitempty"`
+	Todos     []Todo   `json:"todos,omitempty"`
+	Words     []string `json:"words"`
 }
 
 // CheckState is the result of one run of the validator.

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"loopx/events"
 )
@@ -129,11 +130,23 @@ func (o object) result(kind events.ResultKind, extended bool) (events.Result, *e
 	}
 	if extended {
 		result.TodoComplete, _ = field[bool](o, "todo_complete")
+		result.CommitMessage = o.commitMessage()
 		result.Decisions = o.decisions()
 		result.Plan = o.plan()
 		result.Review = o.review()
 	}
 	return result, nil
+}
+
+// commitMessage cuts between words, since the redactor would not know the first half of a secret.
+func (o object) commitMessage() string {
+	whole, _ := field[string](o, "commit_message")
+	whole = strings.TrimSpace(whole)
+	message := clip(whole, maxCommitMessage)
+	if message == whole {
+		return message
+	}
+	return strings.TrimRightFunc(message, func(r rune) bool { return r > ' ' && r < utf8.RuneSelf }) + "..."
 }
 
 func (o object) decisions() []events.Choice {

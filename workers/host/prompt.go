@@ -22,7 +22,7 @@ func (r Request) Prompt() string {
 		p.add(planningRules, "\n\n", resultForm, "\n\n", planningResult, "\n", commonFields, "\n", decisionsField)
 	default:
 		p.add(workRules, "\n", judgeRules, "\n\n", resultForm, "\n\n", workExample, "\n\n", workKinds, "\n", failedKind,
-			"\n", commonFields, "\n", completeField, "\n", decisionsField)
+			"\n", commonFields, "\n", completeField, "\n", commitField, "\n", decisionsField)
 	}
 	p.add("\n\n# Your task\n", r.Authority.PrimaryAction)
 	if !r.Extended {
@@ -118,7 +118,7 @@ Your last message must be exactly one JSON object, with nothing before or after 
 const plainExample = `{"result_kind": "validated_progress", "summary": "...", "next_action": "..."}`
 
 const workExample = `{"result_kind": "validated_progress", "summary": "...", "next_action": "...", ` +
-	`"todo_complete": false}`
+	`"todo_complete": false, "commit_message": "..."}`
 
 const workKinds = `- "result_kind" is one of:
   - "validated_progress": you moved the task forward, and expect the validator to pass.
@@ -130,9 +130,11 @@ const workKinds = `- "result_kind" is one of:
 const failedKind = `  - "iteration_failed": you could not do it, and another try would end the same way. Say why.`
 
 const commonFields = `- "summary" (up to 400 characters): what you did and found.
-- "next_action" (up to 1200 characters): what the next turn should do or know.`
+- "next_action" (up to 1200 characters): what the next turn should do or know, on this todo or another.`
 
 const completeField = `- "todo_complete": true only if everything that this todo asks for is now done.`
+
+const commitField = `- "commit_message": a short imperative subject, a blank line, and why. Follow the project's style.`
 
 const decisionsField = `- "decisions" (optional): choices that later turns must respect, ` +
 	`such as a library or a format, each as

@@ -34,6 +34,7 @@ func (b *Brief) review() string {
 	var p page
 	p.add(reviewTask, "\n", reviewRules, "\n\n", resultForm, "\n\n", reviewForm, "\n\n# What to review")
 	p.section("The goal", b.Objective)
+	p.quote(backgroundTitle, b.Background)
 	if b.Todo != nil {
 		// A planning turn may have written it.
 		p.section("The todo", quoted(b.Todo.ID+": "+b.Todo.Text))
@@ -45,6 +46,7 @@ func (b *Brief) review() string {
 	p.list("Answers from a person", listOf(b.Answers, func(answer Answer) string {
 		return "Question:" + quoted(answer.Question) + labelled("Answer", answer.Text)
 	}))
+	p.list(rejectionsTitle, listOf(b.Rejections, Rejection.describe))
 	p.quote("The goal's other todos", strings.Join(b.otherTodos(), "\n"))
 	p.list("Checks", b.checks())
 	p.list("This review is stopped after", b.Limits.describe())

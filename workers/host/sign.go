@@ -18,7 +18,7 @@ const (
 
 var (
 	hostPhases       = []string{"host_execute", "typed_result"}
-	resultExtensions = []string{"decisions", "host_failure", "plan", "review", "todo_complete", "usage"}
+	resultExtensions = []string{"commit_message", "decisions", "host_failure", "plan", "review", "todo_complete", "usage"}
 )
 
 // signed is the signature document, and with another schema the body of the envelope. Its fields,

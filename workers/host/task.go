@@ -77,6 +77,7 @@ func (b *Brief) task() string {
 		p.add(planningTask)
 	}
 	p.section("The goal that this serves", b.Objective)
+	p.quote(backgroundTitle, b.Background)
 	p.list("Constraints, which always hold", b.Constraints)
 	for i, cause := range b.Causes {
 		if i == 0 {
@@ -86,7 +87,10 @@ func (b *Brief) task() string {
 	}
 	p.list("Decisions in force", listOf(b.Decisions, Decision.describe))
 	p.list("Answers from a person", listOf(b.Answers, Answer.describe))
+	p.list(rejectionsTitle, listOf(b.Rejections, Rejection.describe))
+	b.SentBack.addTo(&p)
 	p.list("The goal's other todos", b.otherTodos())
+	p.list(notesTitle, listOf(b.Notes, Note.describe))
 	p.list("Read first", b.RequiredReads)
 	p.list("Change only paths that match", b.WriteScope)
 	p.list("Never change", b.Protected)
@@ -94,6 +98,8 @@ func (b *Brief) task() string {
 	p.section("The check, on the files that you start from", b.Check.describe())
 	p.list("This turn is stopped after", b.Limits.describe())
 	p.list("Earlier turns, oldest first", listOf(b.History, Attempt.describe))
+	p.quote("The commit message of the work already in your files. Yours replaces it, so cover that work too",
+		b.CommitMessage)
 	return p.String()
 }
 
@@ -138,6 +144,9 @@ func (a Attempt) describe() string {
 		labelled("It changed", strings.Join(a.Files, ", ")) +
 		labelled("Not kept, being ignored by git or secret-looking", strings.Join(a.Unkept, ", ")) +
 		labelled("Merge conflicts to resolve", strings.Join(a.Conflicts, ", "))
+	if a.Withdrawn {
+		text += "\n  A person has since undone or rejected it."
+	}
 	if a.Dropped {
 		text += "\n  Those changes were dropped, and the rest of its work is in your files."
 	}

@@ -11,6 +11,7 @@ const (
 	maxSummary        = 400
 	maxAction         = 1200
 	maxFailureMessage = 2400
+	maxCommitMessage  = 2000
 	maxProgressText   = 200
 )
 

@@ -96,6 +96,7 @@ func (r *Redactor) Result(result events.Result) events.Result {
 	result.Summary = r.Text(result.Summary)
 	result.RecommendedAction = r.Text(result.RecommendedAction)
 	result.NextAction = r.Text(result.NextAction)
+	result.CommitMessage = r.Text(result.CommitMessage)
 	result.Decisions = mapped(result.Decisions, r.choice)
 	if review := result.Review; review != nil {
 		verdict := events.ReviewVerdict(r.Text(string(review.Verdict)))

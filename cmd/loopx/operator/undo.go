@@ -21,23 +21,29 @@ type Undone struct {
 	Files  []events.FileChange `json:"files"`
 	// OpenTodo is the todo that the turn had completed, which is open again.
 	OpenTodo string `json:"open_todo,omitempty"`
+	// Reason is a rejection's. With Conflicts its changes are still there, for the agent to take out:
+	// in NewTodo, if the turn's own todo could not take that on.
+	Reason    string   `json:"reason,omitempty"`
+	Conflicts []string `json:"conflicts,omitempty"`
+	NewTodo   string   `json:"new_todo,omitempty"`
 	// Irreversible lists what a turn that worked in place did outside the project's files.
 	Irreversible []string `json:"irreversible,omitempty"`
 	// NotWrittenBack says why the directory is not yet as the undo leaves the goal.
 	NotWrittenBack string `json:"not_written_back,omitempty"`
 }
 
-// Turn undoes a turn or, with redo, its undo.
-func (u Undo) Turn(ctx context.Context, head *store.Head, turnID string, redo bool) (Undone, error) {
+// Turn undoes a turn, rejects it or redoes it. The command needs only its TurnID, Redo and Reason.
+func (u Undo) Turn(ctx context.Context, head *store.Head, command aggregates.UndoTurn) (Undone, error) {
 	if head.Freed {
 		return Undone{}, aggregates.Freed(head.ID)
 	}
 	node := u.Goals.Node
-	turn, err := projections.FindTurn(ctx, node.Store, head, turnID)
+	turn, err := projections.FindTurn(ctx, node.Store, head, command.TurnID)
 	if err != nil {
 		return Undone{}, err
 	}
-	command, err := u.reverse(ctx, head, turn, redo)
+	wasOpen := head.Todo(turn.TodoID).Live()
+	command, err = u.reverse(ctx, head, turn, command)
 	if err != nil {
 		return Undone{}, err
 	}
@@ -49,24 +55,34 @@ func (u Undo) Turn(ctx context.Context, head *store.Head, turnID string, redo bo
 		return Undone{}, err
 	}
 
-	undone := Undone{TurnID: turnID, Redo: redo, Irreversible: irreversible(turn)}
+	undone := Undone{
+		TurnID: turn.TurnID, Redo: command.Redo, Reason: command.Reason, Conflicts: command.Conflicts,
+		Files: []events.FileChange{}, Irreversible: irreversible(turn),
+	}
 	undone.NotWrittenBack = words.NotWrittenBack(aggregates.Assess(head.Goal, head.Updated))
-	if turn.CompletedTodo && head.Todo(turn.TodoID).Live() {
+	if (turn.CompletedTodo || !wasOpen) && head.Todo(turn.TodoID).Live() {
 		undone.OpenTodo = turn.TodoID
 	}
+	if rejection := head.RejectionOf(turn.TurnID); rejection != nil && rejection.TodoID != turn.TodoID {
+		undone.NewTodo = rejection.TodoID
+	}
+	if len(command.Conflicts) > 0 || command.Span.From.ID == command.Span.To.ID {
+		return undone, nil
+	}
 	change, err := Delivery{node}.diffSpan(ctx, head.Goal, command.Span)
-	undone.Files = append([]events.FileChange{}, change.Files...)
+	undone.Files = append(undone.Files, change.Files...)
 	return undone, err
 }
 
 // reverse merges the turn's work out of the goal, once that has the person's latest edits.
 func (u Undo) reverse(
-	ctx context.Context, head *store.Head, turn *projections.Turn, redo bool,
-) (command aggregates.UndoTurn, err error) {
+	ctx context.Context, head *store.Head, turn *projections.Turn, command aggregates.UndoTurn,
+) (_ aggregates.UndoTurn, err error) {
 	node := u.Goals.Node
-	command = aggregates.UndoTurn{TurnID: turn.TurnID, Completed: turn.CompletedTodo}
 	command.TodoID = turn.TodoID
-	command.Redo = redo
+	command.Completed = turn.CompletedTodo
+	command.Accepted = turn.Outcome == events.Accepted
+	command.Planned = turn.Purpose == events.Planning
 	if _, err := command.Reversal(head.Goal, turn.Span()); err != nil {
 		return command, err
 	}
@@ -84,6 +100,7 @@ func (u Undo) reverse(
 	}
 	merged, err := trees.Merge(ctx, reversal.Onto, reversal.Work)
 	command.Span = events.Span{From: reversal.Onto, To: merged.Base}
+	command.Work = reversal.Work
 	command.OnHead = reversal.OnHead
 	command.Conflicts = merged.Conflicts
 	return command, err

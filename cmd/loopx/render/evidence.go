@@ -91,6 +91,10 @@ func decisionNode(decision projections.DecisionEvidence) node {
 		n.status = "superseded by " + decision.SupersededBy
 		n.tone = Warn
 	}
+	if decision.Status == projections.Withdrawn {
+		n.status = string(decision.Status)
+		n.tone = Warn
+	}
 	n.children = append(n.children, facts("instead of", strings.Join(decision.Alternatives, ", "))...)
 	n.children = append(n.children, facts("because", decision.Reasons...)...)
 	n.children = append(n.children, facts("evidence", decision.Evidence...)...)
@@ -126,6 +130,7 @@ func (c chain) todo(todo projections.TodoEvidence) node {
 	for _, id := range todo.Turns {
 		n.children = append(n.children, c.turn(c.turns[id]))
 	}
+	n.children = append(n.children, facts("reopened because", todo.Reasons...)...)
 	n.children = append(n.children, facts("followed by", strings.Join(todo.Successors, ", "))...)
 	return n
 }
@@ -139,6 +144,7 @@ func (c chain) turn(turn *projections.Turn) node {
 	if turn.Outcome != events.Accepted && turn.Result != nil && turn.Result.Summary != gist(turn) {
 		n.children = facts("claimed", turn.Result.Summary)
 	}
+	n.children = append(n.children, facts("rejected because", turn.Rejected)...)
 	for _, test := range turn.ChangedTests() {
 		status := string(test.Status) + " an existing test"
 		n.children = append(n.children, node{status: status, tone: Warn, text: test.Path})

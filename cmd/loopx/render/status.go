@@ -120,6 +120,7 @@ func (t *Terminal) Gates(gates []projections.Gate) {
 	for _, gate := range gates {
 		t.Linef("  %s  %s, %s", t.In(Warn, gate.GateID), words.GateKind(gate.Kind), Ago(gate.OpenedAt))
 		t.Block("    ", gate.Reason)
+		t.HeldPlan("    ", gate.Plan)
 		t.Linef("    %s", t.In(Accent, gate.NextCommand))
 	}
 }
@@ -176,6 +177,9 @@ func (t *Terminal) Decisions(indent string, decisions []projections.Decision) {
 func (t *Terminal) decisionStatus(decision projections.Decision) Styled {
 	if decision.Status == projections.Superseded {
 		return t.In(Warn, "superseded by "+decision.SupersededBy)
+	}
+	if decision.Status == projections.Withdrawn {
+		return t.In(Warn, "withdrawn with "+decision.TurnID)
 	}
 	return t.In(Good, string(decision.Status))
 }

@@ -26,6 +26,8 @@ func outcomeOf(turn *projections.Turn) (string, Tone) {
 	switch {
 	case turn.Outcome == "":
 		return "under way", Accent
+	case turn.Rejected != "":
+		return string(turn.Outcome) + ", rejected", Faint
 	case turn.Undone:
 		return string(turn.Outcome) + ", undone", Faint
 	case turn.Outcome == events.Accepted:
@@ -72,6 +74,9 @@ func (t *Terminal) Ending(turn *projections.Turn) {
 		t.Linef("  the agent %s: %s", words.Claim(turn.Result), turn.Result.Summary)
 	}
 	t.Block("  ", turn.Reason)
+	if turn.Rejected != "" {
+		t.Wrapped("  rejected: ", "    ", turn.Rejected)
+	}
 	if len(turn.Change.Unkept) > 0 {
 		t.Wrapped("  not kept: ", "    ", strings.Join(turn.Change.Unkept, ", "))
 	}

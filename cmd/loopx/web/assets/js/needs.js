@@ -55,11 +55,23 @@ function gateCard(gate, draft, { only, past, open }) {
   const advice = gate.in_directory
     ? [h('p.muted', 'Accept the changes, put the files back yourself and check again, or undo the turn:'), command(`loopx turn undo ${gate.turn_id}`)]
     : [h('p.muted', 'The work is held. To see it:'), command(`loopx turn diff ${gate.turn_id}`)];
-  return card(gate.goal_id, only, gateTitles[gate.kind], gate, !gate.in_directory && h('p.reason', gate.reason), paths,
+  return card(gate.goal_id, only, gateTitles[gate.kind], gate, gate.plan ? heldPlan(gate.plan) : !gate.in_directory && h('p.reason', gate.reason), paths,
     holdsWork(gate) && !past && advice,
     gate.kind === 'nothing_to_change' && !past && [h('p.muted', 'If you agree:'), command(`loopx todo complete ${gate.todo_id} --goal-id ${gate.goal_id}`)],
     !open && h('p.muted', { role: 'status' }, 'This gate is no longer on the list: it may have been answered elsewhere. Your text is kept.'),
     !past && answerForm(gate, draft, open));
+}
+
+function heldPlan({ reason, todos = [], supersedes = [], decisions = [], warning }) {
+  const facts = (todo) => [todo.priority, todo.after && `after ${todo.after.join(', ')}`].filter(Boolean).join(', ');
+  const item = (todo) => h('li', h('code', todo.todo_id), ' ', h('span.muted', facts(todo)), h('p', todo.text),
+    todo.accept && h('p.muted', 'Its check: ', h('code', todo.accept)));
+  return h('.held-plan',
+    reason && h('p', reason),
+    todos.length > 0 ? h('ol', todos.map(item)) : h('p.muted', 'It adds no todo.'),
+    supersedes.map(({ id, text }) => h('p', h('span.muted', 'Supersedes '), h('code', id), `: ${text}`)),
+    decisions.map((text) => h('p', h('span.muted', 'Decides '), text)),
+    warning && h('p', h('strong', `${sentence(warning)}.`)));
 }
 
 function answerForm(gate, draft, open) {
@@ -80,13 +92,15 @@ function answerForm(gate, draft, open) {
     event.target.closest('main').focus({ preventScroll: true });
     redraw();
   };
-  const submit = gate.in_directory ? 'Check again' : violation ? 'Go on without them' : question ? 'Answer' : 'Go on';
+  const placeholder = gate.plan ? 'What should change' : question ? 'Your answer' : 'A note for later turns (optional)';
+  const submit = gate.plan ? 'Send it back' : gate.in_directory ? 'Check again' : violation ? 'Go on without them' : question ? 'Answer' : 'Go on';
   return h('form', { onsubmit },
-    draft.field({ 'aria-label': `Your answer to ${gate.gate_id}`, required: question, placeholder: question ? 'Your answer' : 'A note for later turns (optional)' },
+    draft.field({ 'aria-label': `Your answer to ${gate.gate_id}`, required: question || Boolean(gate.plan), placeholder },
       // A card that only lingered, for its focus, is taken up again by the first letter.
       () => answers.set(gate.gate_id, { gate, draft })),
     h('.buttons',
-      open && holdsWork(gate) && button({ off: draft.sending, onclick: (event) => send(event.target.form, { accept_changes: true }) }, 'Accept the changes'),
+      open && (holdsWork(gate) || gate.plan) && button({ off: draft.sending, onclick: (event) => send(event.target.form, { accept_changes: true }) },
+        gate.plan ? 'Start the plan' : 'Accept the changes'),
       open ? button({ type: 'submit', class: 'primary', off: draft.sending }, submit) : button({ onclick: discard }, 'Discard')),
     draft.problem());
 }

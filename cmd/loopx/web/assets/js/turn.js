@@ -103,6 +103,7 @@ function summary(turn) {
     turn.missing && notice('warn', `${plural(turn.missing.length, 'stored text')} of this turn can no longer be read: purged, or never imported.`),
     facts(
       ['For', purposeOf(turn)], ['Agent said', turn.result?.summary], ['Next', turn.result?.next_action], ['Ended because', turn.reason],
+      ['Rejected because', turn.rejected],
       ['Broke', violations.map(({ path, rule }) => `${path} (${words(rule)})`)],
       ['Review', turn.reviews?.flatMap(reviewLines)], ['Done is', turn.completed_todo && proofOf(turn)],
       ['Cost', `${plural(turn.tokens, 'token')}, ${turn.debited ? 'one slot' : 'no slot'}`], ['Started', clock(turn.started_at) + (took ?? '')]),

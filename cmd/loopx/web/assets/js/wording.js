@@ -55,11 +55,15 @@ export function todoLook(todo) {
   return look(`Done, ${proofOf(todo)}`, todo.proof?.length ? 'good' : 'warn', 'done');
 }
 
-export const decisionLook = (decision) => (decision.superseded_by ? todos.superseded : look('In force', 'quiet', 'check'));
+export function decisionLook(decision) {
+  if (decision.superseded_by) return todos.superseded;
+  return decision.status === 'withdrawn' ? look('Withdrawn', 'past', 'void') : look('In force', 'quiet', 'check');
+}
 
 export function turnLook(turn) {
   if (!turn.outcome) return running;
   const label = sentence(turn.outcome);
+  if (turn.rejected) return look(`${label}, rejected`, 'quiet', 'void');
   if (turn.undone) return look(`${label}, undone`, 'quiet', 'void');
   if (turn.outcome === 'accepted') return look(label, 'good', 'check');
   return ['refused', 'violated', 'failed'].includes(turn.outcome) ? look(label, 'bad', 'cross') : look(label, 'warn', 'dash');
@@ -84,6 +88,7 @@ export const gateTitles = {
   environment: 'The environment needs mending',
   outage: 'The provider is still down',
   review: 'The reviewer keeps sending the work back',
+  plan: 'A plan waits for you',
   nothing_to_change: 'The agent says that nothing needs to change',
 };
 
