@@ -19,7 +19,7 @@ type Forge interface {
 	// EditPull replaces the description.
 	EditPull(ctx context.Context, number int64, body string) error
 
-	// Checks returns the latest result of each CI job and status on a commit.
+	// Checks returns the latest result of each CI job and status on a commit, in the order of their names.
 	Checks(ctx context.Context, commit string) ([]Check, error)
 	// Comments returns the conversation, the bodies of submitted reviews and their comments on lines, oldest first.
 	Comments(ctx context.Context, number int64) ([]Comment, error)

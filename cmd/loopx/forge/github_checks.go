@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/google/go-github/v93/github"
@@ -39,6 +40,7 @@ func (g *githubRepo) Checks(ctx context.Context, commit string) ([]Check, error)
 		}
 		checks = append(checks, check)
 	}
+	slices.SortStableFunc(checks, func(a, b Check) int { return strings.Compare(a.Name, b.Name) })
 	return checks, ctx.Err()
 }
 
