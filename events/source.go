@@ -1,9 +1,9 @@
 package events
 
-// Source is the task list, the issue or the goal file that a goal's work comes from. Its text is a task,
-// and never an authority: no command, path or limit is taken from a task list or an issue.
+// Source is the task list or the issue that a goal's work comes from. Its text is a task, and never an
+// authority: no command, path or limit is taken from it.
 type Source struct {
-	// File is a task list's path, or "-" for one that came on stdin.
+	// File is a task list's path, relative to the project if it lies inside, or Stdin.
 	File string `json:"file,omitempty"`
 	// Issue is an issue's web address.
 	Issue string `json:"issue,omitempty"`
@@ -11,5 +11,42 @@ type Source struct {
 	Background string `json:"background,omitempty"`
 }
 
-// SourceRead says that a goal's source was read, and was new or had changed.
-type SourceRead struct{ Source }
+// Stdin stands for the file of a task list that came on stdin.
+const Stdin = "-"
+
+// SourceRead says that a goal's task list, issue or goal file was read, and was new or had changed.
+type SourceRead struct {
+	Source
+	Reading
+}
+
+// Reading is how a source stood when it was last read, so that only its edits count the next time.
+type Reading struct {
+	// Title is the objective that a task list or an issue gave.
+	Title string `json:"title,omitempty"`
+	// Tasks holds the tasks that have a todo, in the source's order, which those todos take.
+	Tasks []ListedTask `json:"tasks,omitempty"`
+	// Planned is the digest of the words of a source that is planned.
+	Planned string `json:"planned,omitempty"`
+	// Keys holds the objective and the settings that a goal file gave, by their flags' names.
+	Keys map[string]string `json:"keys,omitempty"`
+}
+
+// ListedTask ties a task of a list to its todo.
+type ListedTask struct {
+	TodoID string `json:"todo_id"`
+	TaskKey
+	// Closed is set if the task was marked as finished or left out, or was no longer in the list.
+	Closed bool `json:"closed,omitempty"`
+	Gone   bool `json:"gone,omitempty"`
+}
+
+// TaskKey is what a task is known by when its list is read again.
+type TaskKey struct {
+	// Label is the id that the list gives it, if it has one that is more than its position.
+	Label string `json:"label,omitempty"`
+	// Title, Section and Words are short digests of its first line, of the headings above it, and of all that it asks.
+	Title   string `json:"title"`
+	Section string `json:"section,omitempty"`
+	Words   string `json:"words"`
+}

@@ -3,6 +3,7 @@ package workers
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"loopx/aggregates"
 	"loopx/aggregates/state"
@@ -29,7 +30,11 @@ func Protected(g *state.Goal, request Request) []string {
 	if request.Notify != "" {
 		lines = append(lines, request.Notify)
 	}
-	return protect.Paths(g.SettingsWith(request.Runner), lines)
+	settings := g.SettingsWith(request.Runner)
+	if list := g.Source.File; list != "" && list != events.Stdin {
+		settings.Protect = append(slices.Clip(settings.Protect), protect.Escape(list))
+	}
+	return protect.Paths(settings, lines)
 }
 
 // mandate is what a scheduler may do for a goal.

@@ -36,6 +36,8 @@ type Goal struct {
 	// Source is where the goal's work comes from, and Offer where it goes.
 	Source events.Source `json:",omitzero"`
 	Offer  Offer         `json:",omitzero"`
+	// Reading is how the source or the goal file stood when it was last read.
+	Reading events.Reading `json:",omitzero"`
 
 	Todos       []Todo
 	Decisions   []Decision

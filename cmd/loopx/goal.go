@@ -6,10 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"loopx/aggregates"
-	"loopx/aggregates/state"
 	"loopx/aggregates/store"
-	"loopx/cmd/loopx/goalspec"
-	"loopx/events"
 	"loopx/projections"
 )
 
@@ -54,67 +51,6 @@ func (c *goalCreate) run(cmd *cobra.Command, _ []string) error {
 	}
 	change, err := c.conn.goals.Create(cmd.Context(), goalID, c.create)
 	return c.reporter.report(cmd.Context(), change, err)
-}
-
-type goalApply struct {
-	services
-	file string
-}
-
-func newGoalApply(s services) *cobra.Command {
-	c := &goalApply{services: s}
-	cmd := &cobra.Command{
-		Use:   "apply",
-		Short: "Make or update a goal and its todos from a YAML file",
-		Long: `Make or update a goal and its todos from a YAML file. Applying it twice changes nothing.
-
-  goal_id: parser
-  objective: Make the tests pass
-  validate: go test ./...     # and any other flag of goal create
-  todos:
-    - id: lexer
-      text: Fix the lexer
-    - text: Fix the parser
-      after: [lexer]
-      accept: go test ./parser`,
-		Example: "  loopx goal apply -f goal.yaml",
-		Args:    cobra.NoArgs,
-		RunE:    c.run,
-	}
-	cmd.Flags().StringVarP(&c.file, "file", "f", "", "the goal `file`")
-	required(cmd, "file")
-	return cmd
-}
-
-func (c *goalApply) run(cmd *cobra.Command, _ []string) error {
-	if err := c.conn.open(cmd.Context()); err != nil {
-		return err
-	}
-	file, err := goalspec.ReadFile(c.file)
-	if err != nil {
-		return err
-	}
-	change, err := c.apply(cmd.Context(), file)
-	return c.reporter.report(cmd.Context(), change, file.Locate(err))
-}
-
-func (c *goalApply) apply(ctx context.Context, file *goalspec.File) (store.Change, error) {
-	head, err := c.conn.store.Peek(ctx, file.GoalID, 0)
-	if err != nil {
-		return store.Change{}, err
-	}
-	settings, err := file.Settings(head.Settings.Runner, c.conn.machine)
-	if err != nil {
-		return store.Change{}, err
-	}
-	todos := aggregates.DeclareTodos(file.Todos)
-	if head.Exists() {
-		return c.conn.goals.Configure(ctx, file.GoalID, func(*state.Goal) (aggregates.ConfigureGoal, error) {
-			return aggregates.ConfigureGoal{Objective: file.Objective, Settings: settings}, nil
-		}, todos)
-	}
-	created := events.GoalCreated{Objective: file.Objective, Settings: settings}
-	return c.conn.goals.Create(ctx, file.GoalID, aggregates.CreateGoal{GoalCreated: created, Plan: file.Plan}, todos)
 }
 
 // goalRows is the result of `goal list`, and a part of the overview.

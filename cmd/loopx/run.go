@@ -27,6 +27,7 @@ type runCommand struct {
 	services
 	request      workers.Request
 	plan, detach bool
+	file, issue  string
 	settings     settingsFlags
 }
 
@@ -37,15 +38,21 @@ func newRun(s services) *cobra.Command {
 		Short: "Drive a goal until it is done or needs you",
 		Long: `Drive a goal until it is done (exit 0), or needs a person or more budget (exit 3).
 With a task it makes the goal, or resumes this directory's unfinished goal with that task.
+With --file or --issue it works through the tasks there, and takes in their edits when run again.
 Stopped or killed, it carries on where it was. Goal flags change the goal, as goal set does.
 A new task without --validate is offered the project's usual test command.`,
 		Example: `  loopx run "Add structured logging" --validate "npm test" --plan
+  loopx run --file PLAN.md --validate "npm test"
+  loopx run --issue https://forge.example/acme/shop/issues/12 --plan --confirm-plan
   loopx run --notify 'notify-send loopx "$LOOPX_REASON"'`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: c.run,
 	}
 	s.selector.goalFlag(cmd, "the goal (default: the one with this task, or this directory's)")
 	flags := cmd.Flags()
+	flags.StringVarP(&c.file, "file", "f", "",
+		"a `file` of tasks, or - for stdin: a checklist, a plan, user stories in JSON, or prose to be planned")
+	flags.StringVar(&c.issue, "issue", "", "the `address` of an issue on GitHub or Gitea")
 	flags.BoolVar(&c.plan, "plan", false, "let a planning turn break a new task into todos")
 	flags.BoolVar(&c.detach, "detach", false, "drive it in the background, and return once it has started")
 	flags.StringVar(&c.request.Notify, "notify", "",
@@ -56,18 +63,12 @@ A new task without --validate is offered the project's usual test command.`,
 }
 
 func (c *runCommand) run(cmd *cobra.Command, args []string) error {
-	goalID, err := c.selector.connect(cmd)
-	if err != nil {
-		return err
-	}
 	if err := aggregates.CheckShellLine("notify", c.request.Notify); err != nil {
 		return err
 	}
-	var head *store.Head
-	if len(args) == 0 {
-		head, err = c.goalAtHand(cmd)
-	} else {
-		head, err = c.goalForTask(cmd, goalID, args[0])
+	head, err := c.goal(cmd, args)
+	if errors.Is(err, errNoOpenTask) {
+		return c.nothingToDo()
 	}
 	if err != nil {
 		return err
@@ -76,6 +77,42 @@ func (c *runCommand) run(cmd *cobra.Command, args []string) error {
 		return c.driveDetached(cmd.Context(), head)
 	}
 	return c.drive(cmd.Context(), head)
+}
+
+// goal finds or makes the goal that the command line means.
+func (c *runCommand) goal(cmd *cobra.Command, args []string) (*store.Head, error) {
+	o, err := c.readOrigin(cmd, args)
+	if err != nil {
+		return nil, err
+	}
+	goalID, err := c.selector.connect(cmd)
+	switch {
+	case err != nil:
+		return nil, err
+	case o.List != nil:
+		return c.goalForOrigin(cmd, goalID, o)
+	case len(args) > 0:
+		return c.goalForTask(cmd, goalID, args[0])
+	default:
+		return c.goalAtHand(cmd)
+	}
+}
+
+// readOrigin reads what --file or --issue names, if either is given.
+func (c *runCommand) readOrigin(cmd *cobra.Command, args []string) (origin, error) {
+	file, issue := cmd.Flags().Changed("file"), cmd.Flags().Changed("issue")
+	switch {
+	case file && issue || (file || issue) && len(args) > 0:
+		return origin{}, usagef("give only one of a task, --file and --issue")
+	case file:
+		return readTaskFile(c.file)
+	case issue:
+		return readIssue(cmd.Context(), c.issue)
+	case len(args) > 0:
+		return origin{}, checkIsTask(args[0])
+	default:
+		return origin{}, nil
+	}
 }
 
 // goalAtHand returns the goal of a run without a task, with the goal flags applied.
@@ -104,15 +141,9 @@ func (c *runCommand) goalForTask(cmd *cobra.Command, goalID, task string) (*stor
 		return change.Head, err
 	}
 
-	settings, err := c.settings.apply(aggregates.DefaultSettings(), c.conn.machine)
+	settings, err := c.newSettings(ctx)
 	if err != nil {
 		return nil, err
-	}
-	if settings.Runner.Validator.Command.IsZero() {
-		settings.Runner.Validator.Command, err = c.proposeValidator(ctx, settings.Runner.Project)
-		if err != nil {
-			return nil, err
-		}
 	}
 	create := aggregates.CreateGoal{GoalCreated: events.GoalCreated{Objective: task, Settings: settings}, Plan: c.plan}
 	change, err := c.conn.goals.CreateTask(ctx, goalID, create)
@@ -122,6 +153,16 @@ func (c *runCommand) goalForTask(cmd *cobra.Command, goalID, task string) (*stor
 	showEvent(c.out.stderr, change.ID, change.Events[0])
 	showProtected(c.out.stderr, workers.Protected(change.Goal, workers.Request{}))
 	return change.Head, nil
+}
+
+// newSettings returns those of a new goal, which must have a validator.
+func (c *runCommand) newSettings(ctx context.Context) (events.Settings, error) {
+	settings, err := c.settings.apply(aggregates.DefaultSettings(), c.conn.machine)
+	if err != nil || !settings.Runner.Validator.Command.IsZero() {
+		return settings, err
+	}
+	settings.Runner.Validator.Command, err = c.proposeValidator(ctx, settings.Runner.Project)
+	return settings, err
 }
 
 // proposeValidator returns the project's usual test command, if the person agrees to it.

@@ -49,10 +49,10 @@ func (f *settingsFlags) apply(base events.Settings, machine *workers.Machine) (e
 
 // configure changes a goal by the flags that were given, and its objective unless that is empty.
 func (f *settingsFlags) configure(
-	ctx context.Context, conn *connection, goalID, objective string,
+	ctx context.Context, conn *connection, goalID, objective string, more ...aggregates.Command,
 ) (store.Change, error) {
 	return conn.goals.Configure(ctx, goalID, func(g *state.Goal) (aggregates.ConfigureGoal, error) {
 		settings, err := f.apply(g.Settings, conn.machine)
 		return aggregates.ConfigureGoal{Objective: cmp.Or(objective, g.Objective), Settings: settings}, err
-	})
+	}, more...)
 }

@@ -11,7 +11,8 @@ import (
 	"loopx/events"
 )
 
-// The types here implement pflag.Value. String returns what Set reads back.
+// The types here implement pflag.Value. String returns what Set reads back. Those whose Set refuses ""
+// have unset.
 
 type textValue[T ~string] struct{ text *T }
 
@@ -51,6 +52,7 @@ func (v programValue) Set(program string) error {
 
 type shellValue struct{ command *events.Command }
 
+func (v shellValue) unset()         { v.command.Shell = "" }
 func (v shellValue) Type() string   { return "line" }
 func (v shellValue) String() string { return v.command.Shell }
 func (v shellValue) Set(line string) error {
@@ -63,6 +65,7 @@ func (v shellValue) Set(line string) error {
 
 type commandValue struct{ command *events.Command }
 
+func (v commandValue) unset()         { v.command.Argv = nil }
 func (v commandValue) Type() string   { return "argv" }
 func (v commandValue) String() string { return argvValue{&v.command.Argv}.String() }
 func (v commandValue) Set(text string) error {
@@ -72,6 +75,7 @@ func (v commandValue) Set(text string) error {
 
 type argvValue struct{ argv *[]string }
 
+func (v argvValue) unset()       { *v.argv = nil }
 func (v argvValue) Type() string { return "argv" }
 func (v argvValue) String() string {
 	if len(*v.argv) == 0 {
@@ -94,6 +98,7 @@ func (v argvValue) Set(text string) error {
 
 type delayValue struct{ delay **events.Seconds }
 
+func (v delayValue) unset()       { *v.delay = nil }
 func (v delayValue) Type() string { return "seconds" }
 func (v delayValue) String() string {
 	if *v.delay == nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"loopx/aggregates"
+	"loopx/aggregates/state"
 	"loopx/aggregates/store"
 	"loopx/events"
 	"loopx/projections/words"
@@ -83,6 +84,19 @@ func (f Finder) Task(ctx context.Context, goalID, dir, task string) (*store.Head
 		}
 	}
 	return nil, err
+}
+
+// Reading returns the newest goal in dir that was made from a source and not given up, or nil. It may be done,
+// since it knows which of the source's tasks are.
+func (f Finder) Reading(ctx context.Context, dir string, reads func(*state.Goal) bool) (*store.Head, error) {
+	heads, err := f.goalsAt(ctx, f.Node.Machine.Places(dir))
+	var newest *store.Head
+	for _, head := range heads {
+		if !head.Cancelled && reads(head.Goal) && (newest == nil || head.Created > newest.Created) {
+			newest = head
+		}
+	}
+	return newest, err
 }
 
 // settled reports whether a run would have nothing to do for a goal.
