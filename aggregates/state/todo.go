@@ -82,10 +82,18 @@ func (g *Goal) Unknown(spec events.TodoSpec) (id string, found bool) {
 // Cycle returns a chain of dependencies that leads from spec back to it, or nil. They must all be known.
 func (g *Goal) Cycle(spec events.TodoSpec) []string {
 	// Nothing can depend on a todo that does not exist yet.
-	if g.Todo(spec.TodoID) == nil && !slices.Contains(spec.After, spec.TodoID) {
+	todo := g.Todo(spec.TodoID)
+	if todo == nil && !slices.Contains(spec.After, spec.TodoID) {
 		return nil
 	}
-	return g.pathTo(spec.TodoID, spec.After, map[string]bool{})
+	// The goal has no cycle, so what the todo already comes after cannot lead back to it.
+	seen := map[string]bool{}
+	if todo != nil {
+		for _, id := range todo.After {
+			seen[id] = true
+		}
+	}
+	return g.pathTo(spec.TodoID, spec.After, seen)
 }
 
 func (g *Goal) pathTo(target string, from []string, seen map[string]bool) []string {

@@ -36,7 +36,8 @@ type origin struct {
 // sourceIn returns how a goal in this project records the origin.
 func (o origin) sourceIn(project string) events.Source {
 	source := events.Source{File: o.file, Issue: o.issue}
-	if relative, err := filepath.Rel(project, o.file); err == nil && filepath.IsLocal(relative) && relative != events.Stdin {
+	relative, err := filepath.Rel(project, o.file)
+	if err == nil && filepath.IsLocal(relative) && relative != events.Stdin {
 		source.File = relative
 	}
 	return source
@@ -232,14 +233,14 @@ func (c *runCommand) showTaken(change store.Change, before *store.Head) {
 		return
 	}
 	done, total := change.Progress()
-	c.out.stderr.Linef("%s has it already, with %d of %d todos done.", c.out.stderr.In(render.Strong, change.ID), done, total)
+	c.out.stderr.Linef("%s: carries on, with %d of %d todos done", c.out.stderr.In(render.Strong, change.ID), done, total)
 }
 
 // nothingToDo ends a run whose list has no open task.
 func (c *runCommand) nothingToDo() error {
 	result := struct {
-		State  events.State `json:"state"`
-		Reason string       `json:"reason"`
+		State  events.GoalState `json:"state"`
+		Reason string           `json:"reason"`
 	}{events.Done, "no task of " + cmp.Or(c.issue, c.file) + " is open"}
 	return c.out.print(result, func() { c.out.Linef("Nothing to do: no task is open. --plan works from the whole text.") })
 }

@@ -120,8 +120,8 @@ func readJSON(content string) (*List, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(items) > maxTasks {
-		return nil, fmt.Errorf("it has %d tasks, and the limit is %d: split it", len(items), maxTasks)
+	if err := checkCount(len(items)); err != nil {
+		return nil, err
 	}
 	list.Around = top.text()
 	list.Title, _, _ = strings.Cut(top.takeText("title", "description", "name", "project"), "\n")

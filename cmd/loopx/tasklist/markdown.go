@@ -5,9 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"loopx/aggregates"
-	"loopx/events"
 )
 
 func readMarkdown(content string) (*List, error) {
@@ -15,21 +12,20 @@ func readMarkdown(content string) (*List, error) {
 	if err != nil {
 		return nil, err
 	}
-	return o.list(), nil
+	kind, parts := o.choose()
+	if err := checkCount(len(parts)); err != nil {
+		return nil, err
+	}
+	return o.list(kind, parts), nil
 }
 
-func (o *outline) list() *List {
-	kind, parts := o.choose()
+func (o *outline) list(kind Kind, parts []*part) *List {
 	list := &List{Kind: kind, Whole: o.text(0, len(o.lines))}
 	top := o.top()
 	if top != nil && !slices.Contains(parts, top) {
 		list.Title = top.title
 	} else if kind == Prose {
 		list.Title, _, _ = strings.Cut(strings.TrimSpace(string(o.source)), "\n")
-	}
-	if len(parts) > maxTasks {
-		list.Tasks = make([]Task, len(parts)) // for checked to refuse
-		return list
 	}
 	optional := 0
 	var unclear []string
@@ -61,7 +57,11 @@ func (o *outline) list() *List {
 	if left := len(openBox().FindAllString(list.Around, -1)); left > 0 && kind != Prose {
 		list.notef("open checkboxes that are criteria, examples or outside the tasks are background only (%d)", left)
 	}
+	if kind != Prose && len(list.Whole) > 4<<10 && 10*len(list.Around) > 9*len(list.Whole) {
+		list.notef("the tasks are under a tenth of its text: --plan works from all of it")
+	}
 	list.order()
+	list.inheritPriorities()
 	return list
 }
 
@@ -89,6 +89,10 @@ func headed(label func() *regexp.Regexp) func(*part) bool {
 func (o *outline) choose() (Kind, []*part) {
 	boxes := o.root.find(isBoxed)
 	tasks := o.root.find(func(p *part) bool { return p.level > 0 && hasRealBox(p) || headed(taskLabel)(p) })
+	// A title such as "Task 12: Export" names the whole list.
+	if len(tasks) == 1 && tasks[0] == o.top() {
+		tasks = tasks[0].find(headed(taskLabel))
+	}
 	if len(tasks) > 1 || len(tasks) == 1 && len(boxes) == len(tasks[0].find(isBoxed)) && !tasks[0].box.ticked {
 		return Headed, tasks
 	}
@@ -164,7 +168,7 @@ func (o *outline) task(p, top *part) Task {
 func finished(p *part, details string) bool {
 	title := labelled().ReplaceAllString(p.title, "")
 	switch {
-	case p.box.ticked || saidDone().MatchString(title) || strings.HasPrefix(p.title, "~~") && saidDone().MatchString(p.title):
+	case p.box.ticked || saidDone().MatchString(title) || saidDone().MatchString(p.title):
 		return true
 	case p.within(headed(doneSection)) && !p.box.present:
 		return true
@@ -176,26 +180,28 @@ func finished(p *part, details string) bool {
 		return true
 	}
 	// A heading is finished when it has checkboxes, and all are ticked.
-	var open, all int
-	var count func(*part)
-	count = func(p *part) {
-		for _, child := range p.children {
-			if child.box.present && !child.box.emoji {
-				all++
-			}
-			if child.box.present && !child.box.ticked {
-				open++
-			}
-			count(child)
+	open, done := p.countBoxes()
+	return open == 0 && (done > 0 || p.within(markedDone))
+}
+
+func (p *part) countBoxes() (open, done int) {
+	for _, child := range p.children {
+		openBelow, doneBelow := child.countBoxes()
+		open += openBelow
+		done += doneBelow
+		if hasRealBox(child) && child.box.ticked {
+			done++
+		} else if hasRealBox(child) {
+			open++
 		}
 	}
-	count(p)
-	return open == 0 && (all > 0 || p.within(func(above *part) bool { return above.level > 0 && markedDone(above) }))
+	return open, done
 }
 
 // markedDone reports whether a section's heading says that all of it is finished.
 func markedDone(p *part) bool {
-	return p.box.ticked && partLabel().MatchString(p.title) || saidDone().MatchString(p.title)
+	hasTick := p.box.ticked || ticked().MatchString(p.title)
+	return p.level > 0 && (hasTick && partLabel().MatchString(p.title) || saidDone().MatchString(p.title))
 }
 
 // around returns the text without the tasks.
@@ -220,51 +226,5 @@ func (o *outline) readIndex(list *List) {
 	}
 	for i := range list.Tasks {
 		list.Tasks[i].Closed = list.Tasks[i].Closed || done[list.Tasks[i].Number]
-	}
-}
-
-// order gives the tasks their dependencies, and the priorities of their sections.
-func (l *List) order() {
-	names := make([][]string, len(l.Tasks))
-	stated := false
-	for i, task := range l.Tasks {
-		for _, match := range dependsOn().FindAllStringSubmatch(task.Title+"\n"+task.Details, -1) {
-			stated = true
-			if l.Kind == Headed || !partLabel().MatchString(match[1]) {
-				names[i] = append(names[i], references().FindAllString(match[1], -1)...)
-			}
-		}
-	}
-	l.link(names)
-	// Unless a plan says what depends on what, each of its tasks builds on the one before.
-	if l.Kind == Headed && !stated {
-		before := -1
-		for i := range l.Tasks {
-			if l.Tasks[i].Closed {
-				continue
-			}
-			if before >= 0 {
-				l.Tasks[i].After = []int{before}
-			}
-			before = i
-		}
-	}
-	// Where only some sections have a priority, the others are often what must come first.
-	inherited := make([]events.Priority, len(l.Tasks))
-	for i, task := range l.Tasks {
-		inherited[i] = cmp.Or(task.Priority, priorityIn(strings.Join(task.Section, " - ")))
-		if inherited[i] == "" && len(task.Section) > 0 {
-			return
-		}
-	}
-	for i := range l.Tasks {
-		l.Tasks[i].Priority = inherited[i]
-	}
-}
-
-func (l *List) link(names [][]string) {
-	if unknown := link(l.Tasks, names); len(unknown) > 0 {
-		unknown = slices.Compact(slices.Sorted(slices.Values(unknown)))
-		l.notef("these dependencies name no single task, and hold nothing up: %s", aggregates.ListSome(unknown))
 	}
 }

@@ -1,6 +1,7 @@
 package tasklist
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"sync"
@@ -46,16 +47,18 @@ var (
 	stepLabel = pattern(`^[^\pL\pN]*(?:` + stepWord + `)\s*\d`)
 	partLabel = pattern(`^[^\pL\pN]*(?:` + partWord + `)\s*\d`)
 
-	// saidDone is a word for finished that is set apart from the title.
-	saidDone = pattern(`^[\s*_]*~~.*~~|[(\[（【]\s*(?:` + tick + `\s*)?(?:` + doneWord + `)\s*(?:[)\]）】]|(?:in|on|by) |[:,\d])|` +
-		`(?:\s[-–—]|` + tick + `)[\s*_]*(?:` + doneWord + `)[\s*_.!]*$|^[\s*_]*(?-i:DONE|COMPLETED)\b|` +
-		`\s[*_]*(?-i:DONE|COMPLETED?)[*_]*$|@done\b`)
+	// saidDone is a title that is struck out, or has a word for finished set apart at its start or its end.
+	saidDone = pattern(`^[\s*_]*~~.*~~[\s*_.]*(?:$|[(–—-]|` + tick + `|` + doneWord + `)|` +
+		`^[\s*_]*(?:[(\[【](?:` + doneWord + `)[)\]】]|(?-i:DONE|COMPLETED)[*_]*\s*[:–—-])|@done\b|` +
+		`(?:[(\[（【]\s*(?:` + tick + `\s*)?(?:` + doneWord + `)(?: (?:in |on |by |\d)[^()]*)?[)\]）】]|` +
+		`(?:\s[-–—]|` + tick + `|\s\*\*)[\s*_]*(?:` + doneWord + `))(?:[\s*_.!]|` + tick + `)*$`)
 	ticked     = pattern(`^[\s*_]*` + tick + `|` + tick + `[\s*_]*$`)
-	statusLine = pattern(`(?m)^[\s*_>-]*(?:status|state|estado|statut|статус|状态|状態)[\s*_]*[:：].*$`)
+	statusLine = pattern(`(?m)^[\s*_>-]*(?:status|state|estado|statut|статус|状态|状態)[\s*_]*[:：][ *_]*[^\d *_].*$`)
 	statusDone = pattern(`[:：][^\pL\pN]*(?:(?:` + doneWord + `)(?:\PL|$)|` + tick + `|\[x\])`)
 	doneStatus = pattern(`^\s*(?:` + doneWord + `|deferred|true)\s*$`)
 
-	doneSection = pattern(`^[^\pL]*(?:(?:recently|already) )?(?:` + doneWord + `|archived?)(?: (?:tasks|items|work))?[^\pL]*$`)
+	doneSection = pattern(`^[^\pL]*(?:(?:recently|already) )?(?:` + doneWord + `|archived?)` +
+		`(?: (?:tasks|items|work))?[^\pL]*$`)
 	taskSection = pattern(`(?:^|\s)(?:to-? ?dos?|tasks|task list|(?:implementation|next) steps|action items|backlog|` +
 		`tareas|tarefas|tâches|aufgaben|задачи)(?:[^\pL]*$|:)|^[^\pL]*(?:steps|todo\.md|in progress)[^\pL]*$|` +
 		`(?:待办|待办事项|任务|任务列表|步骤|タスク)$`)
@@ -66,7 +69,8 @@ var (
 		`akzeptanzkriterien|criterios de aceptación|critérios de aceit|critères d.acceptation|критерии при[её]мки|` +
 		`验收标准|受け入れ(?:基準|条件)|完了条件)`)
 	// pledge is a checkbox of an issue's template.
-	pledge = pattern(`^[*_]*(?-i:I)(?:['’](?:ve|m|d)| have| am| had| agree| can| would| will| \w+ed| read| understand| confirm)\b`)
+	pledge = pattern(`^[*_]*(?-i:I)(?:['’](?:ve|m|d)| have| am| had|` +
+		` agree| can| would| will| \w+ed| read| understand| confirm)\b`)
 
 	dependsOn = pattern(`(?:depends(?: on)?|dependenc(?:y|ies)|blocked by|\(after|依赖)[\s*_]*[:：]?[\s*_]*` +
 		`(` + reference + `(?:(?:[\s,&、]|and)+` + reference + `)*|none)`)
@@ -132,7 +136,9 @@ func wordsOf(text string) string {
 	var words []string
 	for line := range strings.Lines(norm.NFC.String(text)) {
 		_, line = cutBox(bullet().ReplaceAllString(strings.TrimSpace(line), ""))
-		for _, mark := range []func() *regexp.Regexp{statusLine, labelled, dependsOn, priority, decoration} {
+		// "Task 2" has nothing but its number to be known by.
+		line = cmp.Or(labelled().ReplaceAllString(line, ""), line)
+		for _, mark := range []func() *regexp.Regexp{statusLine, dependsOn, priority, decoration} {
 			line = mark().ReplaceAllString(line, "")
 		}
 		for word := range strings.FieldsSeq(line) {
@@ -142,40 +148,4 @@ func wordsOf(text string) string {
 		}
 	}
 	return strings.Join(words, " ")
-}
-
-// link resolves the names that each task gives of those that it waits for. It returns those that name no task.
-func link(tasks []Task, names [][]string) (unknown []string) {
-	positions := map[string][]int{}
-	for i, task := range tasks {
-		number := strings.ToUpper(task.Number)
-		positions[number] = append(positions[number], i)
-	}
-	// A number also stands for those below it, unless a task has it.
-	below := map[string][]int{}
-	for i, task := range tasks {
-		if group, _, found := strings.Cut(strings.ToUpper(task.Number), "."); found && !task.Closed {
-			below[group] = append(below[group], i)
-		}
-	}
-	for i := range tasks {
-		seen := map[string]bool{"": true}
-		for _, name := range names[i] {
-			number := strings.ToUpper(name)
-			if tasks[i].Closed || seen[number] {
-				continue
-			}
-			seen[number] = true
-			meant := positions[number]
-			if len(meant) == 0 && !strings.HasPrefix(tasks[i].Number, name+".") {
-				meant = below[number]
-			}
-			if len(meant) == 0 || len(positions[number]) > 1 {
-				unknown = append(unknown, clip(name, 40, "…"))
-			} else if meant[0] != i {
-				tasks[i].After = append(tasks[i].After, meant...)
-			}
-		}
-	}
-	return unknown
 }

@@ -175,7 +175,8 @@ func (o *outline) text(first, end int) string {
 	shared := -1
 	for i, line := range lines {
 		lines[i] = strings.TrimRight(line, " \t")
-		if indent := len(lines[i]) - len(strings.TrimLeft(lines[i], " \t")); lines[i] != "" && (shared < 0 || indent < shared) {
+		indent := len(lines[i]) - len(strings.TrimLeft(lines[i], " \t"))
+		if lines[i] != "" && (shared < 0 || indent < shared) {
 			shared = indent
 		}
 	}

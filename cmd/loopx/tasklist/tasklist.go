@@ -106,6 +106,13 @@ func Read(file io.Reader) (*List, error) {
 
 var plainLines = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace
 
+func checkCount(tasks int) error {
+	if tasks > maxTasks {
+		return fmt.Errorf("it has %d tasks, and the limit is %d: split it", tasks, maxTasks)
+	}
+	return nil
+}
+
 func checked(list *List, err error) (*List, error) {
 	if err != nil {
 		return nil, err
@@ -120,9 +127,8 @@ func checked(list *List, err error) (*List, error) {
 			list.notef("the task %.60q is cut at %d KiB", task.Title, maxTaskText>>10)
 		}
 	}
-	if open > aggregates.MaxListedTasks || len(list.Tasks) > maxTasks {
-		return nil, fmt.Errorf("it has %d tasks, %d of them open, and the limits are %d and %d: split it",
-			len(list.Tasks), open, maxTasks, aggregates.MaxListedTasks)
+	if open > aggregates.MaxListedTasks {
+		return nil, fmt.Errorf("it has %d open tasks, and the limit is %d: split it", open, aggregates.MaxListedTasks)
 	}
 	return list, nil
 }
