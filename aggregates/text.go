@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
-
-	"mvdan.cc/sh/v3/syntax"
 )
 
 // maxText bounds each text that a person gives.
@@ -24,21 +22,6 @@ func cleanText(what, text string) (string, error) {
 	default:
 		return text, nil
 	}
-}
-
-// CheckShellLine returns a SettingError for a line that no shell could parse. It reads Bash, which sh
-// is on some machines.
-func CheckShellLine(name, line string) error {
-	if line == "" {
-		return nil
-	}
-	if len(line) > maxText {
-		return &SettingError{name, fmt.Sprintf("is over %d KiB: put it in a script", maxText>>10)}
-	}
-	if _, err := syntax.NewParser().Parse(strings.NewReader(line), ""); err != nil {
-		return &SettingError{name, fmt.Sprintf("is wrong: %q is not a valid shell line: %v", line, err)}
-	}
-	return nil
 }
 
 // clip cuts text to at most size bytes, and says that it did.

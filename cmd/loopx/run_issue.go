@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 
 	"loopx/aggregates"
 	"loopx/cmd/loopx/forge"
@@ -12,6 +13,10 @@ import (
 
 // readIssue reads an open issue, with the comments of its author and of those who may write to the repository.
 func readIssue(ctx context.Context, address string) (origin, error) {
+	if pull, _ := regexp.MatchString(`/pulls?/\d+(/(files|commits))?/?([?#].*)?$`, address); pull {
+		return origin{}, usagef("that is a pull request's address, and --issue takes an issue's: " +
+			"`loopx pr --watch` follows a goal's own pull request")
+	}
 	repository, number, err := forge.ForIssue(ctx, address, os.Getenv)
 	if err != nil {
 		return origin{}, err

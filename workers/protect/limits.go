@@ -3,17 +3,17 @@ package protect
 import (
 	"errors"
 	"regexp"
-	"runtime"
-	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"loopx/aggregates"
 )
 
 // Limits on what is followed. A script that is past one is still protected itself.
 const (
 	maxScript = 1 << 20
-	// maxFrames bounds the shell parser's stack, and the depth of what it makes. A level of nesting takes about ten.
-	maxFrames = 10_000
+	// maxFrames bounds the depth of what the shell parser makes.
+	maxFrames = aggregates.MaxShellFrames
 	// maxWrappers bounds the commands that run one another in one line, as in "env nice sh -c".
 	maxWrappers = 32
 	maxPath     = 4096
@@ -26,20 +26,8 @@ const (
 
 var (
 	errLongScript = errors.New("it is over 1 MiB: split it")
-	errDeepScript = errors.New("it is nested too deeply: move a part of it into a script")
+	errDeepScript = aggregates.ErrDeepShell
 )
-
-// shallowReader ends a parse that has gone too deep. The parser has no limit of its own, and no process survives a
-// stack overflow. It reads a kilobyte at a time, so its depth shows here.
-type shallowReader struct{ text *strings.Reader }
-
-func (r shallowReader) Read(p []byte) (int, error) {
-	var frame [1]uintptr
-	if runtime.Callers(maxFrames, frame[:]) > 0 {
-		return 0, errDeepScript
-	}
-	return r.text.Read(p)
-}
 
 // tooDeep finds a chain such as a && b && c, which is parsed in a loop but walked by recursion.
 func tooDeep(file *syntax.File) (deep bool) {

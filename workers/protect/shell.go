@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"loopx/aggregates"
 )
 
 // parsers read Bash, since sh is Bash on some machines. Each holds a few kilobytes of buffers.
@@ -19,7 +21,7 @@ func parse(line string) (*syntax.File, error) {
 	}
 	parser := parsers.Get().(*syntax.Parser)
 	defer parsers.Put(parser)
-	file, err := parser.Parse(shallowReader{strings.NewReader(line)}, "")
+	file, err := parser.Parse(aggregates.ShallowReader(line), "")
 	if err == nil && len(line) > maxFrames && tooDeep(file) {
 		return nil, errDeepScript
 	}

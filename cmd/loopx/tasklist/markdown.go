@@ -25,7 +25,7 @@ func (o *outline) list(kind Kind, parts []*part) *List {
 	if top != nil && !slices.Contains(parts, top) {
 		list.Title = top.title
 	} else if kind == Prose {
-		list.Title, _, _ = strings.Cut(strings.TrimSpace(string(o.source)), "\n")
+		list.Title, _, _ = strings.Cut(strings.TrimLeft(string(o.source), "# \t\n"), "\n")
 	}
 	optional := 0
 	var unclear []string
@@ -69,14 +69,10 @@ var openBox = pattern(`(?m)^\s*[-*+] \[ \] \S`)
 
 // top returns the heading that is the text's title, or nil.
 func (o *outline) top() *part {
-	if len(o.root.children) == 0 {
+	if len(o.root.children) == 0 || o.root.children[0].level != 1 {
 		return nil
 	}
-	first := o.root.children[0]
-	if first.level < 1 || first.level > 1 && len(o.root.children) > 1 {
-		return nil
-	}
-	return first
+	return o.root.children[0]
 }
 
 func isBoxed(p *part) bool { return p.level == 0 && p.box.present && !pledge().MatchString(p.title) }

@@ -144,7 +144,7 @@ func (l *List) Command(source events.Source, planned bool) (read aggregates.Read
 	if name == events.Stdin {
 		name = "the list"
 	}
-	read.Title = cmp.Or(clip(l.Title, maxTitle, "…"), "Do the tasks of "+name)
+	read.Title = cmp.Or(clip(strings.TrimSpace(l.Title), maxTitle, "…"), "Do the tasks of "+name)
 	background := l.Around
 	if planned {
 		background = l.Whole

@@ -45,7 +45,7 @@ func TestAFileIsWorkedThroughAndItsEditsAreTakenIn(t *testing.T) {
 	if order := w.Read(w.Dir + "/order"); order != "T1\nT2\nT4\nT3\n" || len(w.Head("g").Accepts()) > 0 {
 		t.Errorf("the turns were on %q", order)
 	}
-	w.Must("replay", "verify")
+	w.Must("audit", "verify")
 
 	has(t, w.Run("run", "PLAN.md").Stderr, "loopx run --file PLAN.md")
 	w.Write("OTHER.md", "- [x] Long done\n")
