@@ -251,8 +251,11 @@ type ReadGoalFile map[string]string
 
 func (c ReadGoalFile) decide(d *Draft) error {
 	reading := d.Goal.Reading
-	if !maps.Equal(reading.Keys, c) {
-		reading.Keys = c
+	reading.Keys = nil
+	for _, name := range slices.Sorted(maps.Keys(c)) {
+		reading.Keys = append(reading.Keys, events.FileKey{Name: name, Value: c[name]})
+	}
+	if !slices.Equal(reading.Keys, d.Goal.Reading.Keys) {
 		d.emit("", &events.SourceRead{Source: d.Goal.Source, Reading: reading})
 	}
 	return nil

@@ -28,8 +28,14 @@ type Reading struct {
 	Tasks []ListedTask `json:"tasks,omitempty"`
 	// Planned is the digest of the words of a source that is planned.
 	Planned string `json:"planned,omitempty"`
-	// Keys holds the objective and the settings that a goal file gave, by their flags' names.
-	Keys map[string]string `json:"keys,omitempty"`
+	// Keys holds the objective and the settings that a goal file gave, sorted by name.
+	Keys []FileKey `json:"keys,omitempty"`
+}
+
+// FileKey is a key of a goal file, under its flag's name. A list's value is in JSON.
+type FileKey struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
 }
 
 // ListedTask ties a task of a list to its todo.

@@ -91,10 +91,13 @@ func (c *goalApply) apply(ctx context.Context, file *goalspec.File) (store.Chang
 // lastKeys returns the keys that the file had when it was last applied. Where the log has no record of them,
 // a value that the goal has had before is taken to be no edit.
 func (c *goalApply) lastKeys(ctx context.Context, head *store.Head, now goalspec.Keys) (goalspec.Keys, error) {
-	if head.Reading.Keys != nil {
-		return head.Reading.Keys, nil
-	}
 	last := goalspec.Keys{}
+	for _, key := range head.Reading.Keys {
+		last[key.Name] = key.Value
+	}
+	if len(last) > 0 {
+		return last, nil
+	}
 	for e, err := range c.conn.store.Events(ctx, head, store.Mark{}) {
 		if err != nil {
 			return nil, err
