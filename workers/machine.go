@@ -137,12 +137,15 @@ func (m *Machine) KnownSecrets(runner events.Runner) []privacy.Secret {
 	return m.secrets
 }
 
-// RefuseModelKeys keeps a model key that a person pasted out of the log, from which nothing is
+// RefuseModelKeys keeps a model key or a forge's token that a person pasted out of the log, from which nothing is
 // ever removed. Their other text is stored as they gave it.
 func (m *Machine) RefuseModelKeys(stored []byte) error {
 	m.keysOnce.Do(func() {
 		const shortestKey = 12
-		for _, name := range []string{"DEEPSEEK_API_KEY", "OPENAI_API_KEY", "CODEX_API_KEY", "ANTHROPIC_API_KEY"} {
+		for _, name := range []string{
+			"DEEPSEEK_API_KEY", "OPENAI_API_KEY", "CODEX_API_KEY", "ANTHROPIC_API_KEY",
+			"GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITEA_TOKEN",
+		} {
 			if key := m.Getenv(name); len(key) >= shortestKey {
 				m.keys = append(m.keys, privacy.Secret{Name: name, Value: key})
 			}

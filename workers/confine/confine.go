@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"loopx/workers/privacy"
 	"loopx/workers/proc"
 )
 
@@ -36,18 +37,19 @@ func (p Policy) Host(place Place) proc.Jail {
 	jail := p.Check(place)
 	jail.Sandbox = jail.Rules.With(proc.None, p.Hidden...)
 	jail.Rules = p.inCopy(nil, place)
-	return jail
+	return p.closeGit(jail, place.Original)
 }
 
 // Check returns the jail of a check or a setup that runs in a copy.
 func (p Policy) Check(place Place) proc.Jail {
 	rules := p.inCopy(p.toolRules(place.Dir), place)
-	return proc.Jail{Ledger: place.Ledger, Rules: rules, Hide: p.Hidden, Env: p.toolEnv(place.Dir)}
+	jail := proc.Jail{Ledger: place.Ledger, Rules: rules, Hide: p.Hidden, Env: p.toolEnv(place.Dir)}
+	return p.closeGit(jail, place.Original)
 }
 
 // Directory returns the jail of a setup that runs in the person's own project.
 func (p Policy) Directory(project string) proc.Jail {
-	rules := p.guarded(p.toolRules(project)).With(proc.Write, project).With(proc.Read, gitFolders(project)...)
+	rules := p.guarded(p.toolRules(project)).With(proc.Write, project).With(proc.Read, privacy.GitFolders(project)...)
 	// Landlock lets nothing be made beside a folder that it keeps read-only.
 	if exists(filepath.Join(project, "package.json")) && proc.SystemGuard() == proc.Landlock {
 		_ = os.Mkdir(filepath.Join(project, "node_modules"), 0o777) // it usually exists
@@ -57,24 +59,31 @@ func (p Policy) Directory(project string) proc.Jail {
 	_ = os.RemoveAll(filepath.Join(scratch, "config"))
 	_ = os.MkdirAll(scratch, 0o700) // without it, only a script that sets git's configuration fails
 	env := append(p.toolEnv(project), "GIT_CONFIG="+filepath.Join(scratch, "config"))
-	return proc.Jail{Rules: rules.With(proc.Write, scratch), Hide: p.Hidden, Env: env}
+	return p.closeGit(proc.Jail{Rules: rules.With(proc.Write, scratch), Hide: p.Hidden, Env: env}, project)
 }
 
 // guarded adds what holds for every command.
 func (p Policy) guarded(rules proc.Rules) proc.Rules {
 	rules = rules.With(proc.Read, p.CacheDir)
 	rules = rules.With(proc.None, p.credentials()...).With(proc.None, p.Logins()...)
+	for _, path := range p.allowed() {
+		rules = slices.DeleteFunc(rules, func(rule proc.Rule) bool { return rule.Path == path })
+		rules = rules.With(proc.Write, path)
+	}
+	return rules.With(proc.None, p.Home)
+}
+
+// allowed returns the paths of --allow, resolved.
+func (p Policy) allowed() (paths []string) {
 	for _, path := range p.Allow {
 		if path == "~" || strings.HasPrefix(path, "~/") {
 			path = p.inHome(path[1:])
 		}
 		if filepath.IsAbs(path) {
-			path = proc.Resolve(path)
-			rules = slices.DeleteFunc(rules, func(rule proc.Rule) bool { return rule.Path == path })
-			rules = rules.With(proc.Write, path)
+			paths = append(paths, proc.Resolve(path))
 		}
 	}
-	return rules.With(proc.None, p.Home)
+	return paths
 }
 
 // inCopy adds the guards, and puts the copy in the original's place.
@@ -86,7 +95,7 @@ func (p Policy) inCopy(rules proc.Rules, place Place) proc.Rules {
 	original := proc.Resolve(place.Original)
 	inOriginal := func(rule proc.Rule) bool { return rule.Path != "/" && proc.Within(original, rule.Path) }
 	rules = p.guarded(slices.DeleteFunc(rules, inOriginal))
-	for _, folder := range gitFolders(original) {
+	for _, folder := range privacy.GitFolders(original) {
 		if !proc.Within(original, proc.Resolve(folder)) {
 			rules = rules.With(proc.Read, folder)
 		}
@@ -113,40 +122,6 @@ func (p Policy) surroundings(top, original string) string {
 		return ""
 	}
 	return top
-}
-
-// gitFolders returns the .git of the repository that holds dir, and the folders to which it leads
-// if it is a file. See gitrepository-layout(5).
-func gitFolders(dir string) []string {
-	for !exists(filepath.Join(dir, ".git")) {
-		if dir == filepath.Dir(dir) {
-			return nil
-		}
-		dir = filepath.Dir(dir)
-	}
-	dotGit := filepath.Join(dir, ".git")
-	own := pointedTo(dotGit, "gitdir: ")
-	if own == "" {
-		return []string{dotGit}
-	}
-	if common := pointedTo(filepath.Join(own, "commondir"), ""); common != "" {
-		return []string{dotGit, own, common}
-	}
-	return []string{dotGit, own}
-}
-
-// pointedTo returns the path that a file holds after prefix, or "".
-func pointedTo(file, prefix string) string {
-	content, err := os.ReadFile(file)
-	path, found := strings.CutPrefix(strings.TrimRight(string(content), "\r\n"), prefix)
-	switch {
-	case err != nil || !found:
-		return ""
-	case filepath.IsAbs(path):
-		return path
-	default:
-		return filepath.Join(filepath.Dir(file), path)
-	}
 }
 
 func exists(path string) bool {

@@ -1,6 +1,12 @@
 package confine
 
-import "path/filepath"
+import (
+	"path/filepath"
+	"slices"
+
+	"loopx/workers/privacy"
+	"loopx/workers/proc"
+)
 
 // credentials returns the well-known places of secrets. A file that also tells a tool where its
 // packages are, such as ~/.npmrc, is not among them.
@@ -9,17 +15,38 @@ func (p Policy) credentials() []string {
 		p.variable("GNUPGHOME"), p.variable("GH_CONFIG_DIR"), p.variable("NETRC"),
 		under(p.folder("CARGO_HOME", ".cargo"), "credentials.toml"),
 		under(p.folder("HF_HOME", ".cache/huggingface"), "token"),
+		under(p.folder("XDG_CACHE_HOME", ".cache"), "git/credential"), // the socket of git's cache
 	)
 	for _, name := range []string{
-		".ssh", ".gnupg", ".kube", ".netrc", ".git-credentials", ".pypirc", ".vault-token",
+		".ssh", ".gnupg", ".kube", ".netrc", ".git-credential-cache", ".gcm", ".pypirc", ".vault-token",
 		".password-store", ".gem/credentials", ".terraform.d/credentials.tfrc.json", ".local/share/keyrings",
 	} {
 		paths = append(paths, p.inHome(name))
 	}
-	for _, name := range []string{"gh", "glab-cli", "op", "git/credentials"} {
+	for _, name := range []string{"gh", "glab-cli", "tea", "op"} {
 		paths = append(paths, under(p.folder("XDG_CONFIG_HOME", ".config"), name))
 	}
+	for _, file := range privacy.ForgeLogins(p.variable) {
+		if !slices.Contains(paths, filepath.Dir(file)) { // or --allow of the folder would leave it closed
+			paths = append(paths, file)
+		}
+	}
 	return paths
+}
+
+// closeGit closes those of git's files that hold a credential, unless the jail does already or --allow names them.
+func (p Policy) closeGit(jail proc.Jail, project string) proc.Jail {
+	for _, file := range privacy.GitFiles(p.variable, project) {
+		path := proc.Resolve(file.Path)
+		if jail.Rules.At(path).Access == proc.None || slices.Contains(p.allowed(), path) {
+			continue
+		}
+		jail.Rules = jail.Rules.With(proc.None, path)
+		if file.Global { // git stops at settings that it cannot read
+			jail.Env = append(jail.Env, "GIT_CONFIG_GLOBAL=/dev/null")
+		}
+	}
+	return jail
 }
 
 // CloudLogins returns the places of the logins to the clouds through which a host may reach its model.

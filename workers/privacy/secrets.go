@@ -2,8 +2,10 @@
 package privacy
 
 import (
+	"encoding/base64"
 	"net/url"
 	"strings"
+	"unicode/utf8"
 )
 
 // Secret is a value that must not be stored, and the variable that it came from.
@@ -11,27 +13,39 @@ type Secret struct{ Name, Value string }
 
 // Secrets returns, once each, the secret values in environ and in the project's .env files: the
 // whole value of a variable with a secret-looking name, and the credential within any other, such
-// as a URL's password. Values that innocent text could hold by chance are left out.
+// as a URL's password. It adds those in git's settings and the forges' logins. Values that innocent
+// text could hold by chance are left out.
 func Secrets(environ []string, project string) []Secret {
 	var variables []Secret
+	values := map[string]string{}
 	for _, entry := range environ {
 		name, value, _ := strings.Cut(entry, "=")
 		variables = append(variables, Secret{name, value})
+		values[name] = value
 	}
 	variables = append(variables, projectVariables(project)...)
 
 	var secrets []Secret
 	seen := map[string]bool{}
+	add := func(secret Secret) {
+		if !seen[secret.Value] && distinctive(secret.Value) {
+			seen[secret.Value] = true
+			secrets = append(secrets, secret)
+		}
+	}
 	for _, variable := range variables {
 		for _, value := range secretParts(variable.Name, strings.TrimSpace(variable.Value)) {
-			if !seen[value] && distinctive(value) {
-				seen[value] = true
-				secrets = append(secrets, Secret{variable.Name, value})
-			}
+			add(Secret{variable.Name, value})
 		}
+	}
+	for _, secret := range forgeSecrets(func(name string) string { return values[name] }, project) {
+		add(secret)
 	}
 	return secrets
 }
+
+// basic precedes a user and a password in base64.
+const basic = "Basic "
 
 func secretParts(name, value string) (parts []string) {
 	if secretVariable(name) && !localURL(value) {
@@ -42,6 +56,16 @@ func secretParts(name, value string) (parts []string) {
 		parts = append(parts, part)
 		if decoded, err := url.PathUnescape(part); err == nil {
 			parts = append(parts, decoded)
+		}
+		if strings.EqualFold(value[max(0, found.start-len(basic)):found.start], basic) {
+			login, _ := base64.StdEncoding.DecodeString(part) // what is no login has no password
+			user, password, _ := strings.Cut(string(login), ":")
+			if password == "" || password == "x-oauth-basic" {
+				password = user
+			}
+			if utf8.ValidString(password) {
+				parts = append(parts, password)
+			}
 		}
 	}
 	return parts
