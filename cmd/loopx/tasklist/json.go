@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-var startsAsJSON = pattern(`\A\s*(?:\{\s*(?:["'}]|//)|\[\s*(?:[{"]|\]\s*\z))`)
+var startsAsJSON = pattern(`\A\s*(?://.*\s*)*(?:\{\s*(?:["'}]|//)|\[\s*(?:[{"]|\]\s*\z))`)
 
 // The names that the common tools give to each field, in lower case and without _ and -.
 var (

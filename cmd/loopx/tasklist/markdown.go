@@ -153,7 +153,7 @@ func numberedBelow(p, group *part) bool {
 func (o *outline) task(p, top *part) Task {
 	task := Task{Title: cmp.Or(p.title, "Task"), Details: o.text(p.body, p.end)}
 	task.Number, task.Fixed = numberOf(p.title)
-	task.Priority = priorityIn(task.Title + "\n" + task.Details)
+	task.Priority = priorityIn(task.start())
 	for above := p.parent; above != o.root && above != top; above = above.parent {
 		task.Section = slices.Insert(task.Section, 0, clip(above.title, maxTitle, "…"))
 	}

@@ -135,11 +135,8 @@ func priorityIn(text string) events.Priority {
 func wordsOf(text string) string {
 	var words []string
 	for line := range strings.Lines(norm.NFC.String(text)) {
-		_, line = cutBox(bullet().ReplaceAllString(strings.TrimSpace(line), ""))
-		// "Task 2" has nothing but its number to be known by.
-		line = cmp.Or(labelled().ReplaceAllString(line, ""), line)
-		for _, mark := range []func() *regexp.Regexp{statusLine, dependsOn, priority, decoration} {
-			line = mark().ReplaceAllString(line, "")
+		if len(line) <= maxMarked {
+			line = withoutMarks(line)
 		}
 		for word := range strings.FieldsSeq(line) {
 			if word = strings.Trim(word, "*_`~#.,:;()"); word != "" {
@@ -148,4 +145,14 @@ func wordsOf(text string) string {
 		}
 	}
 	return strings.Join(words, " ")
+}
+
+func withoutMarks(line string) string {
+	_, line = cutBox(bullet().ReplaceAllString(strings.TrimSpace(line), ""))
+	// "Task 2" has nothing but its number to be known by.
+	line = cmp.Or(labelled().ReplaceAllString(line, ""), line)
+	for _, mark := range []func() *regexp.Regexp{statusLine, dependsOn, priority, decoration} {
+		line = mark().ReplaceAllString(line, "")
+	}
+	return line
 }

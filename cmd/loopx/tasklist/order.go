@@ -15,7 +15,7 @@ func (l *List) order() {
 	names := make([][]string, len(l.Tasks))
 	stated := false
 	for i, task := range l.Tasks {
-		for _, match := range dependsOn().FindAllStringSubmatch(task.Title+"\n"+task.Details, -1) {
+		for _, match := range dependsOn().FindAllStringSubmatch(task.start(), -1) {
 			stated = true
 			if l.Kind == Headed || !partLabel().MatchString(match[1]) {
 				names[i] = append(names[i], references().FindAllString(match[1], -1)...)

@@ -129,7 +129,12 @@ func (o *outline) newPart(node, lead ast.Node, end int) *part {
 		p.body = o.lineAt(line.Start) + 1
 		p.box, p.title = cutBox(strings.TrimSpace(string(line.Value(o.source))))
 	}
-	p.end = max(end, p.body)
+	// A very long line is a detail, and only its start is the title.
+	if len(p.title) > maxMarked {
+		p.title = clip(p.title, maxTitle, "…")
+		p.body--
+	}
+	p.end = max(end, p.first+1, p.body)
 	return p
 }
 

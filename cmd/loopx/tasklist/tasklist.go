@@ -29,6 +29,8 @@ const (
 	MaxBackground = 32 << 10
 	maxTaskText   = 60 << 10
 	maxTitle      = 200
+	// maxMarked bounds the lines in which marks are looked for, which is slow.
+	maxMarked = 2000
 )
 
 // Kind says how a list was written.
@@ -92,6 +94,11 @@ func Read(file io.Reader) (*List, error) {
 		return nil, errors.New("it is not text in UTF-8: save it as that")
 	}
 	text := plainLines(string(content))
+	if fenced, found := strings.CutPrefix(strings.TrimSpace(text), "```json\n"); found {
+		if inside, closed := strings.CutSuffix(fenced, "\n```"); closed && !strings.Contains(inside, "\n```") {
+			text = "\n" + inside
+		}
+	}
 	switch {
 	case strings.TrimSpace(text) == "":
 		return nil, errors.New("it is empty")
@@ -148,7 +155,7 @@ func (l *List) Command(source events.Source, planned bool) (read aggregates.Read
 	background := l.Around
 	if planned {
 		background = l.Whole
-		read.Planned = digest(l.Title + "\n" + wordsOf(l.Whole))
+		read.Planned = digest(strings.Join(strings.Fields(l.Title+" "+l.Whole), " "))
 	} else {
 		for _, task := range l.Tasks {
 			read.Tasks = append(read.Tasks, task.forGoal())
@@ -164,6 +171,9 @@ func (l *List) Command(source events.Source, planned bool) (read aggregates.Read
 	read.Source = source
 	return read, len(background) > MaxBackground
 }
+
+// start returns as much of a task as its todo can hold.
+func (t Task) start() string { return clip(t.Title+"\n"+t.Details, maxTaskText, "") }
 
 func (t Task) forGoal() aggregates.Task {
 	text := clip(paragraphs(strings.TrimSpace(t.Title+"\n"+t.Details), t.Remarks), maxTaskText, "\n\n[The rest is cut.]")

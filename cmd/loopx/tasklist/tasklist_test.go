@@ -41,6 +41,7 @@ var samples = map[string]struct {
 	"a specification":    {"# Shop\n## 1. Goals\n- Fast\n- ✅ Cheap\n## 2. Users\n- Many\n", Prose, ""},
 	"stories":            {`{"userStories":[{"id":"b","title":"B","priority":2},{"id":"a","title":"A","priority":1,"passes":true},{"title":"C","priority":1,"passes":false}]}`, Stories, "x A|C|B"},
 	"tagged":             {`{"master":{"tasks":[{"id":1,"title":"A","status":"in-progress","priority":"low"},{"id":2,"title":"B","dependencies":["1"]},{"id":3,"title":"C","status":"cancelled"}]},"other":{"tasks":["D"]}}`, Stories, "A P3|B [0]|x C"},
+	"fenced JSON":        {"```json\n[\"A\"]\n```\n", Stories, "A"},
 	"an array":           {`["A", {"description":"B","steps":["open it"],"done":true}]`, Stories, "A|x B"},
 }
 
@@ -102,6 +103,7 @@ func TestWhatCannotBeReadIsRefused(t *testing.T) {
 		" \n":                                    "empty",
 		"- [ ] caf\xe9":                          "UTF-8",
 		"{\n\"tasks\": [,]}":                     "line 2 is not valid JSON",
+		"// note\n[\"A\"]":                       "line 1 is not valid JSON",
 		`{"name": "x"}`:                          "no list of tasks",
 		`{"a":{"tasks":[]},"b":{"tasks":[]}}`:    "several lists (a, b)",
 		`[{"id": 1}]`:                            "task 1 has no text",
