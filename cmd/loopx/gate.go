@@ -81,7 +81,8 @@ func newGateAnswer(s services) *cobra.Command {
 		Example: `  loopx gate answer g-gate-1 --text "Use PostgreSQL"
   loopx gate answer g-gate-2 --accept-changes`,
 	}
-	cmd.Flags().StringVar(&c.answer.Text, "text", "", "your answer, which later turns are shown; alone, it sends a plan back")
+	cmd.Flags().StringVar(&c.answer.Text, "text", "",
+		"your answer, which later turns are shown; alone, it sends a plan back")
 	cmd.Flags().BoolVar(&c.answer.AcceptChanges, "accept-changes", false,
 		"let the work that the gate holds be checked and land, or start its plan")
 	return s.selector.onPart(cmd, "gate-id", s.complete.fromBoard(gateIDs), c.run)

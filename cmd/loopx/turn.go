@@ -151,7 +151,9 @@ The slot stays spent, and a todo that the turn completed is reopened.
 
 With --reason the turn is rejected, and later turns are told why. If the same lines have changed
 since, an undo alone is refused, but a rejection leaves the merge to the agent's next turn.`,
-		Example: "  loopx turn undo\n  loopx turn undo 3 --reason \"Use a scanner, not a regexp\"\n  loopx turn undo 3 --redo",
+		Example: `  loopx turn undo
+  loopx turn undo 3 --reason "Use a scanner, not a regexp"
+  loopx turn undo 3 --redo`,
 	}
 	cmd.Flags().BoolVar(&c.redo, "redo", false, "undo the undo")
 	cmd.Flags().Var(&c.reason, "reason", "reject the turn, and tell the next one why")

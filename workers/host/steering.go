@@ -45,9 +45,7 @@ func (s *SentBack) addTo(p *page) {
 		return
 	}
 	plan := "Reason: " + s.Reason + labelled("It would supersede", strings.Join(s.Supersede, ", "))
-	for _, todo := range s.Todos {
-		plan += "\n" + todo.describe()
-	}
+	plan += "\n" + strings.Join(listOf(s.Todos, Todo.describe), "\n")
 	p.quote("The last plan, which a person sent back. None of it took effect, so give a whole new one", plan)
 	p.list("What they said of the plans so far, oldest first. Put what workers must know of it in the todos", s.Words)
 }
