@@ -6,7 +6,7 @@ func TreesOf(data Data) []*Tree {
 	case *GoalCreated:
 		return []*Tree{&data.Head}
 	case *GoalIsolated:
-		return []*Tree{&data.Head}
+		return []*Tree{&data.Head, &data.Origin}
 	case *EditsTaken:
 		return []*Tree{&data.Directory.Tree, &data.Head, &data.Baseline, &data.Reference}
 	case *WrittenBack:

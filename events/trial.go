@@ -29,6 +29,8 @@ const (
 	TrialProof TrialKind = "proof"
 	// TrialHidden is on the work, with the hidden tests. Its output is not kept.
 	TrialHidden TrialKind = "hidden"
+	// TrialBranch is on the work as it would be committed, without the person's uncommitted files.
+	TrialBranch TrialKind = "branch"
 )
 
 // Trial is a run of a check on a tree.
@@ -38,7 +40,7 @@ type Trial struct {
 	Run  Run       `json:"run"`
 }
 
-// Measured records how the check stands on the head, before a turn is paid for.
+// Measured records how the check stands on the head before a turn is paid for, or on a tree to be committed.
 type Measured struct {
 	Trial
 }

@@ -124,6 +124,9 @@ func describeTurnEvent(e events.Event) string {
 	case *events.Validated:
 		return DescribeVerdict(data.Verdict)
 	case *events.Measured:
+		if data.Kind == events.TrialBranch {
+			return DescribeRun(data.Run, "on the work to commit")
+		}
 		return DescribeRun(data.Run, "before any work")
 	case *events.ReviewClaimed:
 		return "review claimed by " + data.Worker

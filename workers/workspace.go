@@ -51,7 +51,10 @@ type Workspaces struct {
 	opened map[treesKey]*workspace.Trees
 }
 
-type treesKey struct{ goalID, project, include string }
+type treesKey struct {
+	goalID, project, include string
+	travel                   bool
+}
 
 func newWorkspaces(log *Log, machine *Machine, watcher *Watcher) *Workspaces {
 	w := &Workspaces{log: log, machine: machine, watcher: watcher, opened: map[treesKey]*workspace.Trees{}}
@@ -76,7 +79,7 @@ func (w *Workspaces) Trees(g *state.Goal, runner events.Runner) (*workspace.Tree
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	key := treesKey{g.ID, source.Project, strings.Join(source.Include, "\n")}
+	key := treesKey{g.ID, source.Project, strings.Join(source.Include, "\n"), source.Travel}
 	if trees := w.opened[key]; trees != nil {
 		return trees, nil
 	}

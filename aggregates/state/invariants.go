@@ -17,6 +17,8 @@ func (i Invariant) Error() string { return string(i) }
 const (
 	CreatedFirst   Invariant = "GoalCreated must be the first event, and only the first"
 	ModeFixed      Invariant = "a goal stays isolated or not, with room for a turn"
+	IsolatedOnce   Invariant = "only a goal that writes back becomes isolated, with a commit and trees that travel"
+	IsolatedIdle   Invariant = "a goal becomes isolated with no turn under way, and no work kept for a todo"
 	GateOpen       Invariant = "the gate is not open"
 	TodoNew        Invariant = "the todo exists already"
 	TodoLive       Invariant = "the todo is not open"

@@ -69,6 +69,11 @@ func takeIn(tree events.Tree) forged {
 	return forged{"", &events.EditsTaken{Directory: events.Directory{Tree: tree}, Head: tree}}
 }
 
+func isolate(pack events.Digest) forged {
+	tree := events.Tree{ID: "tip", Pack: pack}
+	return forged{"", &events.GoalIsolated{Head: tree, Origin: tree, Commit: "c0ffee"}}
+}
+
 func undo(from, to events.Tree) forged {
 	return forged{"turn-1", &events.TurnUndone{Span: events.Span{From: from, To: to}, OnHead: true}}
 }
@@ -84,6 +89,11 @@ var goalRefusals = []refusal{
 	row("a goal with no room", "configure", state.ModeFixed, "", forged{"", &events.GoalCreated{}}),
 	row("a change of mode", "configure", state.ModeFixed, ready,
 		forged{"", &events.GoalConfigured{Settings: events.Settings{Parallel: 1, Isolated: true}}}),
+	row("an isolated goal isolated", "isolate", state.IsolatedOnce, isolated, isolate("pack")).sinceSchema2(),
+	row("isolation on a tree that stays here", "isolate", state.IsolatedOnce, ready, isolate("")).sinceSchema2(),
+	row("isolation under a turn", "isolate", state.IsolatedIdle, claimed, isolate("pack")).sinceSchema2(),
+	row("isolation with kept work", "isolate", state.IsolatedIdle, ready+"; turn progress changed verdict=failed",
+		isolate("pack")).sinceSchema2(),
 	row("done with no todo", "complete", state.DonePassed, "create", forged{"", &events.GoalCompleted{}}),
 	row("done with an open todo", "complete", state.DonePassed, ready+"; turn progress changed complete",
 		forged{"", &events.GoalCompleted{}}),

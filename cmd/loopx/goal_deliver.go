@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"loopx/aggregates"
 	"loopx/aggregates/store"
-	"loopx/cmd/loopx/operator"
 	"loopx/events"
 	"loopx/workers"
 	"loopx/workers/workspace"
@@ -59,59 +57,6 @@ func (f *repositoryFlag) runner(machine *workers.Machine, head *store.Head) (eve
 	}
 	err := machine.Locate(&runner, f.dir)
 	return runner, err
-}
-
-// pullFlags are those of the commands that write a goal's branch.
-type pullFlags struct {
-	repository repositoryFlag
-	options    operator.PullOptions
-}
-
-func (f *pullFlags) bind(cmd *cobra.Command) {
-	f.repository.bind(cmd)
-	cmd.Flags().StringVar(&f.options.Branch, "branch", "", "the branch's `name` (default: loopx/GOAL)")
-	cmd.Flags().BoolVar(&f.options.Squash, "squash", false, "make one commit of all the new work")
-}
-
-// pull writes the branch, and asks where it must.
-func (f *pullFlags) pull(ctx context.Context, s services, head *store.Head) (workspace.Pulled, error) {
-	runner, err := f.repository.runner(s.conn.machine, head)
-	if err != nil {
-		return workspace.Pulled{}, err
-	}
-	return s.conn.delivery.Pull(ctx, head, runner, f.options)
-}
-
-type goalPull struct {
-	services
-	flags pullFlags
-}
-
-func newGoalPull(s services) *cobra.Command {
-	c := &goalPull{services: s}
-	cmd := &cobra.Command{
-		Use:     "pull",
-		Short:   "Write the branch loopx/GOAL in your repository, one commit per accepted turn",
-		Example: "  loopx goal pull --goal-id g && git log loopx/g",
-	}
-	c.flags.bind(cmd)
-	return s.selector.onGoal(cmd, c.run)
-}
-
-func (c *goalPull) run(ctx context.Context, head *store.Head) error {
-	pulled, err := c.flags.pull(ctx, c.services, head)
-	if err != nil {
-		return err
-	}
-	result := struct {
-		Branch string `json:"branch"`
-		Head   string `json:"head"`
-		Added  int    `json:"commits_added"`
-	}(pulled)
-	return c.out.print(result, func() {
-		added := english.Plural(result.Added, "new commit", "")
-		c.out.Linef("%s is at %.12s, with %s", result.Branch, result.Head, added)
-	})
 }
 
 type goalSync struct {

@@ -7,29 +7,76 @@ import (
 	"slices"
 	"strings"
 
+	"loopx/events"
 	"loopx/workers/workspace/gitstore"
 )
 
-// Delivered reports whether the repository around dir has every one of the commits, on any branch or tag.
-// It knows them by the last line of their messages, so they count after a rebase too.
-func Delivered(ctx context.Context, dir string, commits []Commit) bool {
+// marked is a commit, with what its trailers say.
+type marked struct {
+	id, parent, author string
+	// first and last are the log's hashes at the steps that it begins and ends with.
+	first, last events.Digest
+}
+
+// marks lists some commits, newest first. Trailers count anywhere in a message, and indented, as a squash leaves them.
+func (r userRepo) marks(ctx context.Context, revisions ...string) ([]marked, error) {
+	args := []string{"log", "-z", "--topo-order", "--ignore-missing", "--no-show-signature", "--format=%H%n%P%n%ae%n%B"}
+	out, err := r.git().Run(ctx, nil, append(append(args, revisions...), "--")...)
+	var found []marked
+	for _, entry := range gitstore.Fields(out) {
+		lines := strings.Split(entry, "\n")
+		if len(lines) < 3 {
+			continue
+		}
+		commit := marked{id: lines[0], author: lines[2]}
+		commit.parent, _, _ = strings.Cut(lines[1], " ")
+		count := len(found)
+		for _, line := range lines[3:] {
+			switch key, value, _ := strings.Cut(strings.TrimSpace(line), ": "); key {
+			case fromTrailer:
+				commit.first = events.Digest(value)
+			case hashTrailer:
+				commit.last = events.Digest(value)
+				found = append(found, commit)
+				commit.first = ""
+			}
+		}
+		if len(found) == count {
+			found = append(found, commit)
+		}
+	}
+	return found, err
+}
+
+// covered reports for each step whether one of the commits holds it.
+func covered(steps []Step, commits []marked) []bool {
+	position := map[events.Digest]int{}
+	for i, step := range steps {
+		position[step.Hash] = i
+	}
+	held := make([]bool, len(steps))
+	for _, commit := range commits {
+		last, known := position[commit.last]
+		first, spans := position[commit.first]
+		if !spans {
+			first = last
+		}
+		for i := first; known && i <= last; i++ {
+			held[i] = true
+		}
+	}
+	return held
+}
+
+// Delivered reports whether the repository around dir has every one of the steps, on any branch or tag.
+// It knows them by their trailers, so they count after a rebase too.
+func Delivered(ctx context.Context, dir string, steps []Step) bool {
 	user, _, ok := repoAround(dir)
 	if !ok {
 		return false
 	}
-	log, err := user.git().Run(ctx, nil,
-		"log", "--branches", "--tags", "--remotes", "--no-show-signature", "--grep=Loopx-Log-Hash: ", "--format=%B")
-	if err != nil {
-		return false
-	}
-	lines := map[string]bool{}
-	for line := range strings.Lines(string(log)) {
-		lines[strings.TrimSpace(line)] = true
-	}
-	return !slices.ContainsFunc(commits, func(commit Commit) bool {
-		message := strings.TrimSpace(commit.Message)
-		return !commit.Theirs && !lines[message[strings.LastIndexByte(message, '\n')+1:]]
-	})
+	commits, err := user.marks(ctx, "--branches", "--tags", "--remotes", "--grep="+hashTrailer)
+	return err == nil && !slices.Contains(covered(steps, commits), false)
 }
 
 // MergesCleanly reports whether git merges two commits of the repository around dir with no conflict.

@@ -12,7 +12,7 @@ import (
 
 // endings describes a file's line ends.
 type endings struct {
-	size, crlf, cr, lf int64
+	size, crlf, lf int64
 	// binary is git's guess, from a NUL near the start.
 	binary bool
 	last   byte
@@ -30,7 +30,6 @@ func (e *endings) Write(chunk []byte) (int, error) {
 		e.crlf++
 	}
 	e.crlf += int64(bytes.Count(chunk, []byte("\r\n")))
-	e.cr += int64(bytes.Count(chunk, []byte("\r")))
 	e.lf += int64(bytes.Count(chunk, []byte("\n")))
 	e.size += int64(len(chunk))
 	e.last = chunk[len(chunk)-1]
@@ -51,46 +50,30 @@ func endingsOf(store gitstore.Store, node gitstore.Node) (e endings, err error) 
 	return e, err
 }
 
-// withLF stores a blob that has these endings with LF for each CRLF.
-func (e endings) withLF(store gitstore.Store, id gitstore.ID) (gitstore.ID, error) {
-	return rewrite(store, id, e.size-e.crlf, replacer{old: []byte("\r\n"), new: []byte("\n")})
-}
-
 // withCRLF stores a blob that has these endings with CRLF for each LF.
 func (e endings) withCRLF(store gitstore.Store, id gitstore.ID) (gitstore.ID, error) {
-	return rewrite(store, id, e.size+e.lf, replacer{old: []byte("\n"), new: []byte("\r\n")})
-}
-
-func rewrite(store gitstore.Store, id gitstore.ID, size int64, with replacer) (gitstore.ID, error) {
 	content, _, err := store.Open(id)
 	if err != nil {
 		return id, err
 	}
-	id, err = store.WriteFrom(size, transform.NewReader(content, with))
+	id, err = store.WriteFrom(e.size+e.lf, transform.NewReader(content, toCRLF{}))
 	return id, errors.Join(err, content.Close())
 }
 
-// replacer replaces one line end by another in a stream.
-type replacer struct {
-	transform.NopResetter
-	old, new []byte
-}
+// toCRLF puts CR before each LF in a stream.
+type toCRLF struct{ transform.NopResetter }
 
-func (r replacer) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
-	for read < len(src) {
-		rest := src[read:]
-		if !atEOF && len(rest) < len(r.old) {
-			return written, read, transform.ErrShortSrc
-		}
-		in, out := rest[:1], rest[:1]
-		if bytes.HasPrefix(rest, r.old) {
-			in, out = r.old, r.new
-		}
-		if len(dst)-written < len(out) {
+func (toCRLF) Transform(dst, src []byte, _ bool) (written, read int, err error) {
+	for ; read < len(src); read++ {
+		if len(dst)-written < len("\r\n") {
 			return written, read, transform.ErrShortDst
 		}
-		written += copy(dst[written:], out)
-		read += len(in)
+		if src[read] == '\n' {
+			dst[written] = '\r'
+			written++
+		}
+		dst[written] = src[read]
+		written++
 	}
 	return written, read, nil
 }

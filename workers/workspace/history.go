@@ -64,22 +64,30 @@ func changesBetween(
 	return store.Diff(before, after)
 }
 
-// attributes are those of a path's git attributes that alter its bytes. "" means unspecified.
-type attributes struct{ text, eol, filter string }
+// attributes are those of a path's git attributes that alter its bytes.
+type attributes struct {
+	filter string
+	// any is set if one of them is specified.
+	any bool
+}
 
-// attributes asks about paths in the folder prefix. It runs no filter.
-func (r userRepo) attributes(ctx context.Context, prefix string, files []string) (map[string]attributes, error) {
+// attributesIn asks about paths in the folder prefix. It runs no filter.
+func attributesIn(ctx context.Context, git gitstore.Git, prefix string, files []string) (map[string]attributes, error) {
 	if len(files) == 0 {
 		return nil, nil
 	}
 	asked := prefix + strings.Join(files, "\x00"+prefix) + "\x00"
-	out, err := r.reporter().Run(ctx, []byte(asked), "check-attr", "-z", "--stdin", "text", "eol", "filter")
+	out, err := git.Run(ctx, []byte(asked), "check-attr", "-z", "--stdin", "--all")
+	altering := []string{"text", "crlf", "eol", "filter", "ident", "working-tree-encoding"}
 	found := map[string]attributes{}
-	// Each file has three answers of three fields: path, attribute, value.
-	for fields := gitstore.Fields(out); len(fields) >= 9; fields = fields[9:] {
-		value := func(i int) string { return strings.TrimSuffix(fields[3*i+2], "unspecified") }
-		file := strings.TrimPrefix(fields[0], prefix)
-		found[file] = attributes{value(0), value(1), strings.TrimSuffix(value(2), "unset")}
+	for fields := gitstore.Fields(out); len(fields) >= 3; fields = fields[3:] {
+		file, name, value := strings.TrimPrefix(fields[0], prefix), fields[1], fields[2]
+		attrs := found[file]
+		attrs.any = attrs.any || value != "unset" && slices.Contains(altering, name)
+		if name == "filter" {
+			attrs.filter = value
+		}
+		found[file] = attrs
 	}
 	return found, err
 }
@@ -87,11 +95,15 @@ func (r userRepo) attributes(ctx context.Context, prefix string, files []string)
 func (r userRepo) attributesOf(
 	ctx context.Context, prefix string, edits []gitstore.Edit,
 ) (map[string]attributes, error) {
+	return attributesIn(ctx, r.reporter(), prefix, pathsOf(edits))
+}
+
+func pathsOf(edits []gitstore.Edit) []string {
 	files := make([]string, len(edits))
 	for i, edit := range edits {
 		files[i] = edit.Path
 	}
-	return r.attributes(ctx, prefix, files)
+	return files
 }
 
 func (a attributes) lfs() bool { return a.filter == "lfs" }
@@ -101,6 +113,6 @@ func (a attributes) encrypted() bool { return strings.Contains(a.filter, "crypt"
 // enabled reports whether a setting is anything but false.
 func (r userRepo) enabled(ctx context.Context, key string, byDefault bool) (bool, error) {
 	fallback := "--default=" + strconv.FormatBool(byDefault)
-	value, err := r.reporter().Line(ctx, "config", "--type=bool-or-str", fallback, "--get", key)
+	value, err := r.own().Line(ctx, "config", "--type=bool-or-str", fallback, "--get", key)
 	return err == nil && value != "false", err
 }

@@ -81,6 +81,10 @@ func (r userRepo) newCommits(ctx context.Context, since, ref string) (base, comm
 	return base, commit, err
 }
 
+func touchesSubmodule(edit gitstore.Edit) bool {
+	return edit.From.Mode == gitstore.Opaque || edit.To.Mode == gitstore.Opaque
+}
+
 // importer turns changes between commits into changes to the files as they are when checked out.
 type importer struct {
 	store gitstore.Store

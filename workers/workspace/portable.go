@@ -60,7 +60,7 @@ func checkIndex(ctx context.Context, user userRepo, prefix string) error {
 	if err := notPortable("a submodule", submodules); err != nil {
 		return err
 	}
-	attrs, err := user.attributes(ctx, prefix, files)
+	attrs, err := attributesIn(ctx, user.reporter(), prefix, files)
 	if err != nil {
 		return err
 	}
@@ -116,4 +116,17 @@ func (r *Trees) checkSizes(ctx context.Context, git gitstore.Git, prefix string)
 		}
 	}
 	return notPortable(fmt.Sprintf("files larger than %d MiB", maxFile>>20), large)
+}
+
+// pathSet holds files and folders.
+type pathSet map[string]bool
+
+// covers reports whether the set holds a file or one of its folders.
+func (s pathSet) covers(file string) bool {
+	for ; file != "."; file = path.Dir(file) {
+		if s[file] {
+			return true
+		}
+	}
+	return false
 }

@@ -171,9 +171,9 @@ func (r *Trees) with(ctx context.Context, trees []events.Tree, step func(ids []g
 	return attempt()
 }
 
-// keep makes a tree that is in the store last, and uploads it if trees travel. parent is a kept tree like it, or zero.
+// keepHere makes a tree that is in the store last. parent is a kept tree like it, or zero.
 // It gives ErrNoSnapshot if one of the tree's objects is lost. The caller has the store in use.
-func (r *Trees) keep(ctx context.Context, id gitstore.ID, parent events.Tree) (events.Tree, error) {
+func (r *Trees) keepHere(id gitstore.ID, parent events.Tree) (events.Tree, error) {
 	id, err := r.store.Root(id)
 	if err != nil {
 		return events.Tree{}, err
@@ -192,8 +192,17 @@ func (r *Trees) keep(ctx context.Context, id gitstore.ID, parent events.Tree) (e
 		return events.Tree{}, err
 	}
 	r.forgetProgress(id)
-	if !r.Travel {
-		return events.Tree{ID: id.String()}, nil
+	return events.Tree{ID: id.String()}, nil
+}
+
+// keep is keepHere, and uploads the tree if trees travel.
+func (r *Trees) keep(ctx context.Context, id gitstore.ID, parent events.Tree) (events.Tree, error) {
+	id, err := r.store.Root(id)
+	if err != nil {
+		return events.Tree{}, err
+	}
+	if tree, err := r.keepHere(id, parent); err != nil || !r.Travel {
+		return tree, err
 	}
 	if parent.Pack == "" {
 		parent = events.Tree{}

@@ -281,10 +281,10 @@ func TestCollect(t *testing.T) {
 func TestLineEndsAreConvertedAcrossChunks(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "")
-	dos := bytes.Repeat([]byte("a\r\r\nb\r\n"), 300_000)
-	node := gitstore.Node{Mode: gitstore.File, ID: orPanic(p.store.Write(gitstore.Blob, dos))}
-	unix := orPanic(orPanic(endingsOf(p.store, node)).withLF(p.store, node.ID))
-	p.same("LF", unix, gitstore.Hash(gitstore.Blob, bytes.ReplaceAll(dos, []byte("\r\n"), []byte("\n"))))
+	unix := bytes.Repeat([]byte("a\rbc\n\n"), 300_000)
+	node := gitstore.Node{Mode: gitstore.File, ID: orPanic(p.store.Write(gitstore.Blob, unix))}
+	dos := orPanic(orPanic(endingsOf(p.store, node)).withCRLF(p.store, node.ID))
+	p.same("CRLF", dos, gitstore.Hash(gitstore.Blob, bytes.ReplaceAll(unix, []byte("\n"), []byte("\r\n"))))
 }
 
 // BenchmarkKeep keeps one changed file of 10,000, and the first tree of them.

@@ -69,6 +69,11 @@ func (r userRepo) reporter() gitstore.Git {
 	return gitstore.Git{Dir: r.GitDir, WorkTree: r.Top, UserConfig: true}
 }
 
+// own is git as the user runs it, but for hooks.
+func (r userRepo) own() gitstore.Git {
+	return gitstore.Git{Dir: r.GitDir, WorkTree: r.Top, Online: true, Env: []string{"GIT_INDEX_FILE=" + r.index()}}
+}
+
 func (r userRepo) configFiles() []string {
 	return []string{filepath.Join(r.Common, "config"), filepath.Join(r.GitDir, "config.worktree")}
 }
@@ -131,6 +136,14 @@ func (r userRepo) commit(ctx context.Context, revision string) (string, error) {
 		return "", nil
 	}
 	return id, err
+}
+
+// contains reports whether a commit is in the history of tip. Either may be "", which has no history.
+func (r userRepo) contains(ctx context.Context, tip, commit string) (bool, error) {
+	if commit == "" || tip == "" {
+		return commit == "", nil
+	}
+	return r.git().Holds(ctx, "merge-base", "--is-ancestor", commit, tip)
 }
 
 // HeadCommit returns the commit that a project is on, or "" if it is in no repository or has no commit yet.

@@ -73,38 +73,6 @@ type BlobWriter interface {
 	PutBlobFrom(ctx context.Context, content *io.SectionReader) (events.Digest, error)
 }
 
-// Branch is a goal's accepted work, to be written into the user's repository.
-type Branch struct {
-	// Name is loopx/<goal>.
-	Name string
-	// Parent is the user's commit when the goal was made. It may be empty.
-	Parent    string
-	Start     events.Tree
-	StartTime events.Time
-	Commits   []Commit
-}
-
-// Commit is one accepted turn, an undo of one, or the person's edits that were taken in.
-type Commit struct {
-	Tree events.Tree
-	// Undone is set for an undo of a snapshot: the directory before it. Only its change to Tree is committed.
-	Undone events.Tree
-	// Theirs marks the person's own edits. What git would not take from here, such as a file in a submodule, is left
-	// out of those; in the goal's work it is an error.
-	Theirs bool
-	// Message includes the trailers.
-	Message string
-	Time    events.Time
-	// Merged is the second parent, from goal sync.
-	Merged string
-}
-
-// Pulled says where a branch now stands, and how many commits it gained.
-type Pulled struct {
-	Branch, Head string
-	Added        int
-}
-
 // listed names a few paths in a message, as text.
 func listed(paths []string) string {
 	const most = 20

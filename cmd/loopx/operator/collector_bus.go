@@ -75,15 +75,15 @@ func (c BusCollector) Find(ctx context.Context) (BusGarbage, error) {
 
 // delivered reports whether a repository at hand has all of a goal's accepted work, if it has any.
 func (c BusCollector) delivered(ctx context.Context, head *store.Head) (bool, error) {
-	commits, err := Delivery{c.Goals.Node}.commits(ctx, head)
-	if err != nil || len(commits) == 0 {
+	work, err := Delivery{c.Goals.Node}.history(ctx, head)
+	if err != nil || len(work.steps) == 0 {
 		return true, err
 	}
 	runner := head.Settings.Runner
-	if c.Goals.Node.Machine.IsHere(runner) && workspace.Delivered(ctx, runner.Project, commits) {
+	if c.Goals.Node.Machine.IsHere(runner) && workspace.Delivered(ctx, runner.Project, work.steps) {
 		return true, nil
 	}
-	return c.Repository != "" && workspace.Delivered(ctx, c.Repository, commits), nil
+	return c.Repository != "" && workspace.Delivered(ctx, c.Repository, work.steps), nil
 }
 
 // Free frees what Find has found, less any goal that has changed since. The events come first, so that

@@ -22,8 +22,11 @@ type Git struct {
 	WorkTree string
 	// UserConfig lets git read the user's own settings. It is for commands that only report them.
 	UserConfig bool
-	// Online gives git the user's settings, environment and network, so that a partial clone can get what it lacks.
+	// Online gives git the user's settings, environment and network, for their filters, identity and keys,
+	// and so that a partial clone can get what it lacks.
 	Online bool
+	// Config and Env hold further settings and variables, as NAME=VALUE.
+	Config, Env []string
 }
 
 // Git runs git on the store.
@@ -59,7 +62,7 @@ func (g Git) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "git", slices.Concat(g.options(), args)...)
 	cmd.Dir = cmp.Or(g.WorkTree, g.Dir)
-	cmd.Env = g.environment()
+	cmd.Env = append(g.environment(), g.Env...)
 	cmd.WaitDelay = time.Minute
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
 	err := cmd.Run()
@@ -83,6 +86,9 @@ func (g Git) options() []string {
 	}
 	if !g.UserConfig {
 		options = append(options, "-c", "core.hooksPath="+os.DevNull)
+	}
+	for _, setting := range g.Config {
+		options = append(options, "-c", setting)
 	}
 	if g.WorkTree != "" {
 		options = append(options, "--work-tree", g.WorkTree)

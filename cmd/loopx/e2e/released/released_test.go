@@ -70,10 +70,31 @@ func TestWorkIsStillDelivered(t *testing.T) {
 			same(t, "the diff", mustJSON[goalDiff](w, "goal", "diff", "--goal-id", goal.ID), goal.Diff)
 		}
 		if goal.Pull.OK {
-			w.Must("goal", "pull", "--goal-id", goal.ID)
-			same(t, "the pulled tree", w.Git("rev-parse", "loopx/"+goal.ID+"^{tree}"), goal.PulledTree)
+			checkPulled(t, w, goal)
 		}
 	})
+}
+
+// workAlone holds the goal's own files, where the released build pulled the person's edits too.
+var workAlone = map[string]string{
+	"edited-between": "src/one.txt\nsrc/three.txt\nsrc/two.txt",
+	"goal-file":      "src/last.txt\nsrc/one.txt",
+}
+
+func checkPulled(t *testing.T, w *loopxtest.World, goal recordedGoal) {
+	t.Helper()
+	branch := "loopx/" + goal.ID
+	if goal.ID == "edited-between" { // the released build has pulled it
+		refusal := w.Run("goal", "pull", "--goal-id", goal.ID).Stderr
+		same(t, "the old branch is refused", strings.Contains(refusal, "an earlier loopx wrote"), true)
+		w.Git("branch", "--move", branch, "earlier")
+	}
+	w.Must("goal", "pull", "--goal-id", goal.ID)
+	if files, differs := workAlone[goal.ID]; differs {
+		same(t, "the pulled files", w.Git("diff", "--name-only", w.Head(goal.ID).Commit, branch), files)
+		return
+	}
+	same(t, "the pulled tree", w.Git("rev-parse", branch+"^{tree}"), goal.PulledTree)
 }
 
 func TestFinishedGoalsRunNoAgent(t *testing.T) {
