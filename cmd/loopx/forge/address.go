@@ -60,7 +60,8 @@ func parseRemote(remote string) (address, error) {
 	}
 	const shortestToken = 20
 	at.password, _ = parsed.User.Password()
-	if user := parsed.User.Username(); len(user) >= shortestToken && (at.password == "" || at.password == "x-oauth-basic") {
+	user := parsed.User.Username()
+	if len(user) >= shortestToken && (at.password == "" || at.password == "x-oauth-basic") {
 		at.password = user
 	}
 	return at, nil

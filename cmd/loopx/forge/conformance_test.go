@@ -58,7 +58,7 @@ func project(t *testing.T, repo *forgetest.Repo, branches ...string) string {
 	repo.Git(dir, "add", ".")
 	repo.Git(dir, "commit", "-m", "Work")
 	// A CI checkout leaves a header of its own.
-	site := repo.URL[:strings.Index(repo.URL, forgetest.Owner)]
+	site, _, _ := strings.Cut(repo.URL, forgetest.Owner)
 	repo.Git(dir, "config", "http."+site+".extraheader", "AUTHORIZATION: basic c3RhbGU6c3RhbGU=")
 	push := exec.Command("git", "-C", dir, "push", "origin")
 	for _, branch := range branches {
@@ -127,7 +127,7 @@ func TestAccess(t *testing.T) {
 		fails(t, err, "no token for http://127.0.0.1")
 		inURL := must[forge.Forge](t)(forge.ForRemote(ctx, repo.WriterURL(), nothing))
 		equal(t, must[string](t)(inURL.Me(ctx)), forgetest.Writer)
-		overSSH := "ssh://git@127.0.0.1:2222/" + repo.URL[strings.Index(repo.URL, forgetest.Owner):]
+		overSSH := "ssh://git@127.0.0.1:2222/acme/" + filepath.Base(repo.URL)
 		equal(t, must[string](t)(must[forge.Forge](t)(forge.ForRemote(ctx, overSSH, repo.Getenv)).DefaultBranch(ctx)), "main")
 
 		weak := must[forge.Forge](t)(forge.ForRemote(ctx, repo.URL, withToken(repo, repo.WeakToken)))

@@ -3,7 +3,6 @@ package forge
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -171,7 +170,8 @@ func (g *giteaRepo) log(ctx context.Context, commit, page string) string {
 		if run == nil || !strings.HasPrefix(page, run.HTMLURL+"/") {
 			continue
 		}
-		jobs, _, err := api.ListRepoActionRunJobs(g.owner, g.name, run.ID, gitea.ListRepoActionJobsOptions{ListOptions: first})
+		options := gitea.ListRepoActionJobsOptions{ListOptions: first}
+		jobs, _, err := api.ListRepoActionRunJobs(g.owner, g.name, run.ID, options)
 		if err != nil {
 			return ""
 		}
@@ -280,8 +280,8 @@ func (g *giteaRepo) Reply(ctx context.Context, number int64, to *Comment, body s
 	return err
 }
 
-// thread returns the comment on a line beside which to answer, or nil. It is nil too while the token's user has a review
-// in draft, which another review would publish.
+// thread returns the comment on a line beside which to answer, or nil. It is nil too while the token's user has a
+// review in draft, which another review would publish.
 func (g *giteaRepo) thread(ctx context.Context, number int64, to *Comment) (*gitea.PullReviewComment, error) {
 	if to == nil {
 		return nil, nil
@@ -299,50 +299,6 @@ func (g *giteaRepo) thread(ctx context.Context, number int64, to *Comment) (*git
 		}
 	}
 	return found, err
-}
-
-func (g *giteaRepo) MayWrite(ctx context.Context, user string) (bool, error) {
-	if oddName(user) {
-		return false, nil
-	}
-	level, _, err := g.api(ctx).CollaboratorPermission(g.owner, g.name, user)
-	switch {
-	case status(err) == http.StatusNotFound:
-		return false, nil
-	case status(err) == http.StatusForbidden: // only the repository's administrators may ask
-		return g.assignable(ctx, user)
-	case err != nil || level == nil:
-		return false, err
-	default:
-		return writes(level.Permission), nil
-	}
-}
-
-func writes(mode gitea.AccessMode) bool {
-	return mode == gitea.AccessModeWrite || mode == gitea.AccessModeAdmin || mode == gitea.AccessModeOwner
-}
-
-// assignable goes by who can be given an issue: all who may write, but also the members of teams that only read.
-func (g *giteaRepo) assignable(ctx context.Context, user string) (bool, error) {
-	api := g.api(ctx)
-	users, _, err := api.GetAssignees(g.owner, g.name)
-	if err != nil || !slices.ContainsFunc(users, func(u *gitea.User) bool { return strings.EqualFold(login(u), user) }) {
-		return false, err
-	}
-	teams, _, err := api.GetRepoTeams(g.owner, g.name)
-	if status(err) == http.StatusMethodNotAllowed { // a person's repository has none
-		return true, nil
-	}
-	if err != nil {
-		return false, err
-	}
-	for _, team := range teams {
-		if team == nil || !writes(team.Permission) && !writes(gitea.AccessMode(team.UnitsMap["repo.code"])) {
-			return false, errors.New("a team may read this repository but not write to it, and Gitea tells only its " +
-				"administrators who may write: use the token of one")
-		}
-	}
-	return true, nil
 }
 
 func (g *giteaRepo) Me(ctx context.Context) (string, error) {

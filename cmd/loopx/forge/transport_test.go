@@ -73,7 +73,7 @@ func TestMovedRepository(t *testing.T) {
 func TestBadAnswers(t *testing.T) {
 	t.Parallel()
 	for want, handle := range map[string]http.HandlerFunc{
-		"over 32 MiB": func(w http.ResponseWriter, _ *http.Request) { w.Write(make([]byte, 33<<20)) },
+		"over 32 MiB": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, strings.Repeat(" ", 33<<20)) },
 		"422 no Bearer <redacted>": func(w http.ResponseWriter, r *http.Request) {
 			http.Error(w, `{"message":"no `+r.Header.Get("Authorization")+`"}`, http.StatusUnprocessableEntity)
 		},
