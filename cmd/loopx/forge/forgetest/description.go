@@ -17,8 +17,9 @@ import (
 
 const (
 	descriptionPackage   = "@octokit/openapi@24.0.0"
-	descriptionIntegrity = "sha512-KIpEIm6oND1tyTT3m/xyJZVJuduifs9BKLevaIjm+MBheg4ossTzLrx2leNgJoXccoIx5SjGGH/Esu/yecjirg=="
-	descriptionFile      = "generated/api.github.com.json"
+	descriptionIntegrity = "sha512-KIpEIm6oND1tyTT3m/xyJZVJuduifs9BKLevaIjm+" +
+		"MBheg4ossTzLrx2leNgJoXccoIx5SjGGH/Esu/yecjirg=="
+	descriptionFile = "generated/api.github.com.json"
 )
 
 type object = map[string]any

@@ -142,8 +142,9 @@ func (s *giteaServer) configure() error {
 	}
 	defer listener.Close()
 	s.url = "http://" + listener.Addr().String()
-	setup := s.command(`mkdir -p custom/conf && cat >custom/conf/app.ini && ./gitea migrate && ./gitea admin user create ` +
-		`--admin --must-change-password=false --email acme@example.com --username ` + Owner + ` --password ` + password)
+	setup := s.command(`mkdir -p custom/conf && cat >custom/conf/app.ini && ./gitea migrate && ` +
+		`./gitea admin user create --admin --must-change-password=false ` +
+		`--email acme@example.com --username ` + Owner + ` --password ` + password)
 	setup.Stdin = strings.NewReader(fmt.Sprintf(giteaSettings, name, s.dir, listener.Addr().(*net.TCPAddr).Port))
 	_, err = output(setup)
 	return err

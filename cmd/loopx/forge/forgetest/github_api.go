@@ -125,7 +125,8 @@ func (m *Mock) createPull(c *call) (int, any) {
 		return http.StatusUnprocessableEntity, object{"message": "Validation Failed", "errors": details}
 	}
 	in := c.input
-	if slices.ContainsFunc(m.issues, func(i *issue) bool { return !i.closed && i.branch == in.Head && i.base == in.Base }) {
+	same := func(i *issue) bool { return !i.closed && i.branch == in.Head && i.base == in.Base }
+	if slices.ContainsFunc(m.issues, same) {
 		return invalid("A pull request already exists for " + Owner + ":" + in.Head + ".")
 	}
 	if ahead, err := git(m.bare, "rev-list", "-1", in.Base+".."+in.Head, "--"); err != nil || ahead == "" {
