@@ -163,3 +163,14 @@ func NeedsTest(g *state.Goal, turn *state.Turn) bool {
 	feedback := g.Offer.Behind(turn.TodoID)
 	return feedback == nil || feedback.IsComment() && (g.Todo(turn.TodoID).Worked || g.ChangedFiles(turn))
 }
+
+// Merging reports whether a todo has yet to bring in somebody's commits.
+func Merging(g *state.Goal) bool {
+	return state.Find(g.Todos, func(todo *state.Todo) bool { return todo.Live() && todo.Merges != "" }) != nil
+}
+
+// HasWork reports whether accepted turns have changed any file.
+func HasWork(g *state.Goal) bool {
+	work := g.Work()
+	return work.From.ID != work.To.ID
+}

@@ -169,6 +169,11 @@ func (m *Machine) environment(allow []string) []string {
 	return m.env
 }
 
+// Redactor returns what cleans a goal's text on its way to or from a forge.
+func (m *Machine) Redactor(goalID string, runner events.Runner) *privacy.Redactor {
+	return m.redactor(goalID, runner, "", m.KnownSecrets(runner))()
+}
+
 // redactor returns, on first use, what cleans the text of a turn that ran in dir.
 func (m *Machine) redactor(
 	goalID string, runner events.Runner, dir string, secrets []privacy.Secret,
