@@ -399,3 +399,26 @@ func TestCheckPortable(t *testing.T) {
 	p := newProject(t, committedProject+"echo huge > .gitignore; "+huge)
 	p.ok(p.CheckPortable(t.Context(), p.look()))
 }
+
+// BenchmarkPull writes a new branch. Each step changes one file.
+func BenchmarkPull(b *testing.B) {
+	for name, c := range map[string]struct {
+		files, steps int
+		attributes   string
+	}{
+		"10000 files": {10_000, 3, ""}, "200 turns": {100, 200, ""}, "200 turns, text=auto": {100, 200, "* text=auto"},
+	} {
+		b.Run(name, func(b *testing.B) {
+			p := newRepository(b, fmt.Sprintf(`for i in $(seq %d); do mkdir $i; for j in $(seq 100); do echo $i $j > $i/$j; done
+				done; echo '%s' > .gitattributes; git init -q -b main; git add .; git commit -qm first`, c.files/100, c.attributes))
+			var changes []string
+			for i := range c.steps {
+				changes = append(changes, fmt.Sprintf("1/%d=%d", i%100+1, i))
+			}
+			branch := p.branchOf(changes...)
+			for i := 0; b.Loop(); i++ {
+				p.pull(branch.named(fmt.Sprint("pulled-", i)))
+			}
+		})
+	}
+}
