@@ -40,6 +40,8 @@ type Step struct {
 	Theirs []events.Span
 	// Merged is the user's commit that it brings in.
 	Merged string
+	// Undoes is set if it takes earlier work back.
+	Undoes bool
 
 	// Text is the commit's message, as a model wrote it.
 	Text   string

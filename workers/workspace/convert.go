@@ -123,7 +123,7 @@ func (c *converter) learn(ctx context.Context, paths []string) error {
 	})
 	attrs, err := attributesIn(ctx, c.git, "", paths)
 	for _, file := range paths {
-		c.altered[file] = c.autocrlf || attrs[file].any
+		c.altered[file] = c.autocrlf || attrs[file].alter
 	}
 	return err
 }
@@ -132,7 +132,9 @@ func (c *converter) learn(ctx context.Context, paths []string) error {
 func (c *converter) converted(ctx context.Context, all files) (files, error) {
 	err := c.learn(ctx, slices.Collect(maps.Keys(all)))
 	some := maps.Clone(all)
-	maps.DeleteFunc(some, func(file string, node gitstore.Node) bool { return !node.Mode.IsRegular() || !c.altered[file] })
+	maps.DeleteFunc(some, func(file string, node gitstore.Node) bool {
+		return !node.Mode.IsRegular() || !c.altered[file]
+	})
 	return some, err
 }
 
@@ -143,7 +145,9 @@ func (c *converter) clean(ctx context.Context, raw files) (files, error) {
 		return nil, err
 	}
 	fresh := maps.Clone(converted)
-	maps.DeleteFunc(fresh, func(file string, node gitstore.Node) bool { return !c.cleaned[version{file, node.ID}].IsZero() })
+	maps.DeleteFunc(fresh, func(file string, node gitstore.Node) bool {
+		return !c.cleaned[version{file, node.ID}].IsZero()
+	})
 	if err := c.add(ctx, fresh); err != nil {
 		return nil, err
 	}

@@ -67,8 +67,8 @@ func changesBetween(
 // attributes are those of a path's git attributes that alter its bytes.
 type attributes struct {
 	filter string
-	// any is set if one of them is specified.
-	any bool
+	// alter is set if any of them is specified.
+	alter bool
 }
 
 // attributesIn asks about paths in the folder prefix. It runs no filter.
@@ -83,7 +83,7 @@ func attributesIn(ctx context.Context, git gitstore.Git, prefix string, files []
 	for fields := gitstore.Fields(out); len(fields) >= 3; fields = fields[3:] {
 		file, name, value := strings.TrimPrefix(fields[0], prefix), fields[1], fields[2]
 		attrs := found[file]
-		attrs.any = attrs.any || value != "unset" && slices.Contains(altering, name)
+		attrs.alter = attrs.alter || value != "unset" && slices.Contains(altering, name)
 		if name == "filter" {
 			attrs.filter = value
 		}

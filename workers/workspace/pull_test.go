@@ -141,6 +141,16 @@ func TestPullAsksBeforeItMovesAnUntrackedFile(t *testing.T) {
 	p.refused(err, `uncommitted changes to "docs/ideas"`)
 }
 
+func TestAnUndoPutsNoUntrackedFileOnTheBranch(t *testing.T) {
+	t.Parallel()
+	p := newRepository(t, committedProject+"printf private > notes")
+	b := p.branchOf("made=1", "-notes|-made|-check.sh")
+	p.pull(b)
+	b.add(b.Steps[1].Work.From).Undoes = true
+	p.pull(b)
+	p.same("against the user's commit", p.sh("git diff --name-status main loopx/g"), "A\tmade")
+}
+
 func TestPullFindsTheFilesThatTheCheckNeeds(t *testing.T) {
 	t.Parallel()
 	p := newRepository(t, committedProject+"for f in a b c d e f g; do echo $f > $f.new; done; echo hunter2-value > f.new")

@@ -98,7 +98,8 @@ func (h *history) readWork(e events.Event) {
 	case *events.TodoAdded:
 		if data.Sync != nil && data.Sync.Commit == "" {
 			back := events.Span{From: data.Sync.Incoming.To, To: data.Sync.Incoming.From}
-			h.add(e, workspace.Step{Work: back, Text: "Take back the work that conflicts with edits in the directory"})
+			const text = "Take back the work that conflicts with edits in the directory"
+			h.add(e, workspace.Step{Work: back, Undoes: true, Text: text})
 		}
 	}
 }
@@ -126,7 +127,7 @@ func (h *history) undo(e events.Event, data *events.TurnUndone) {
 	if data.Redo {
 		verb = "Redo "
 	}
-	h.add(e, workspace.Step{Work: data.Span, Text: verb + e.TurnID})
+	h.add(e, workspace.Step{Work: data.Span, Undoes: true, Text: verb + e.TurnID})
 	h.edited(data.Span.To)
 }
 

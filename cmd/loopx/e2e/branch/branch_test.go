@@ -3,6 +3,7 @@ package branch_test
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -143,4 +144,37 @@ func TestCommitsNeedAnIdentity(t *testing.T) {
 	s.work("echo b > b", "true")
 	s.Env = slices.DeleteFunc(s.Env, func(variable string) bool { return strings.Contains(variable, "=tester@") })
 	s.refused("user.email", "goal", "pull")
+}
+
+func TestACommitThatWasKilledIsFinishedByTheNext(t *testing.T) {
+	s := newScene(t, untidy+`
+		mkdir "$WORLD/bin"; cat > "$WORLD/bin/git" <<END
+#!/bin/sh
+case "\$*" in *"\$DIE_AT"*) kill -9 \$PPID; exit 1;; esac
+exec $(command -v git) "\$@"
+END
+		chmod +x "$WORLD/bin/git"`)
+	s.work("echo b > b; (echo one; tail -n +2 list) > new; mv new list", "true", "--isolated")
+	path := "PATH=" + filepath.Join(s.Dir, "bin") + ":" + os.Getenv("PATH")
+	for _, step := range []string{"--index-info", "update-ref"} {
+		s.With(path, "DIE_AT="+step).Run("goal", "commit")
+		s.same("commits after a kill at "+step, s.Git("rev-list", "--count", "main"), 2)
+	}
+	s.Must("goal", "commit")
+	s.same("the commit", s.Git("diff", "--numstat", "main~", "main"), "1\t0\tb\n1\t1\tlist")
+	s.same("what is left", s.sh("echo $(git status --porcelain; cat list)"),
+		"M list M wip ?? NOTES one 2 3 4 5 6 7 8 mine")
+}
+
+func TestLargeFilesGoThroughLFS(t *testing.T) {
+	if _, err := exec.LookPath("git-lfs"); err != nil {
+		t.Skip("this needs git-lfs")
+	}
+	s := newScene(t, `git lfs install --local; git lfs track '*.bin'; seq 999 | tee a.bin > b.bin
+		git add .; git commit -qm Large; echo mine > b.bin`)
+	s.work("seq 2000 > a.bin; echo new > c.bin", "! grep -q oid b.bin", "--isolated")
+	s.Must("goal", "commit")
+	s.same("pointers", s.sh("git show main:a.bin main:c.bin | grep ^size"), "size 8893\nsize 4")
+	s.same("what is left", s.sh("git lfs fsck >&2; git status --porcelain; tail -n1 a.bin"),
+		"Git LFS fsck OK\n M b.bin\n2000")
 }
