@@ -32,6 +32,8 @@ type writer struct {
 	goal     *state.Goal
 	evidence projections.Evidence
 	redact   func(string) string
+	// issue refers to the goal's issue, if it has one.
+	issue string
 }
 
 // plain redacts first, since neither a cut secret nor an escaped one would be found.
@@ -107,13 +109,12 @@ func (w writer) purpose(out *page) {
 		fmt.Fprintf(out, unfinished, e.TodosDone, e.TodosTotal, words.State(e.State))
 	}
 	fmt.Fprintf(out, "**Goal:** %s\n\n", render.PlainMarkdown(cut(w.redact(w.goal.Objective), maxObjective)))
-	issue := w.goal.Source.Issue
 	switch {
-	case issue == "":
+	case w.issue == "":
 	case w.goal.Done:
-		fmt.Fprintf(out, "Closes %s\n\n", address(issue))
+		fmt.Fprintf(out, "Closes %s\n\n", w.issue)
 	default:
-		fmt.Fprintf(out, "Part of %s\n\n", address(issue))
+		fmt.Fprintf(out, "Part of %s\n\n", w.issue)
 	}
 }
 

@@ -23,7 +23,6 @@ const unruly = "Fixes #12, closes acme/shop#3, fixes !4, GH-5 and https://forge.
 // writerOf has so many todos and decisions, each of which says the text wherever it can.
 func writerOf(text string, n int) writer {
 	g := &state.Goal{ID: "g", Created: 1, Objective: text, Done: true}
-	g.Source.Issue = "https://forge.example/acme/shop/issues/1"
 	g.Settings.Runner.Validator.Command.Shell = text
 	g.TestChanges.Removed = []string{text}
 	evidence := projections.Evidence{Hash: "abc"}
@@ -43,14 +42,14 @@ func writerOf(text string, n int) writer {
 	}
 	g.Reindex()
 	redactor := privacy.NewRedactor([]privacy.Secret{{Name: "PASSWORD", Value: secret}}, nil)
-	return writer{goal: g, evidence: evidence, redact: redactor.Text}
+	return writer{goal: g, evidence: evidence, redact: redactor.Text, issue: "#1"}
 }
 
 func TestTextStaysText(t *testing.T) {
 	t.Parallel()
 	w := writerOf(unruly, 1)
 	feedback := state.Feedback{FeedbackTaken: events.FeedbackTaken{TodoID: "todo-0", Checks: []string{unruly}}}
-	ours := strings.NewReplacer(beginMark(w.goal), "", "Closes "+w.goal.Source.Issue, "", "\n</details>\n", "", "&#8203;", "\u200b")
+	ours := strings.NewReplacer(beginMark(w.goal), "", "Closes #1\n", "", "\n</details>\n", "", "&#8203;", "\u200b")
 	active := regexp.MustCompile(`@ann|[#!]\\?\d|GH-5|://|www\.|(^|[^\\])(<img|</details|<!--|\[x)|(?m)^(/approve|` + "```|(> )?---)|hunter2")
 	for name, text := range map[string]string{
 		"title":       w.title(),

@@ -9,6 +9,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
+	"strconv"
 	"strings"
 
 	"loopx/aggregates"
@@ -177,7 +179,11 @@ func (p *Publisher) publish(ctx context.Context, head *store.Head, pull *forge.P
 	if err != nil {
 		return err
 	}
-	text := writer{goal: head.Goal, evidence: evidence, redact: p.Redact}
+	issue, err := p.reference(ctx, head.Source.Issue)
+	if err != nil {
+		return err
+	}
+	text := writer{goal: head.Goal, evidence: evidence, redact: p.Redact, issue: issue}
 	if err := p.describe(ctx, pull, text); err != nil {
 		return err
 	}
@@ -345,6 +351,23 @@ func (p *Publisher) push(ctx context.Context, tip string) error {
 	p.Status.Pushed = true
 	p.Command.Note(fmt.Sprintf("Pushed %.12s to %s.", tip, p.Branch))
 	return nil
+}
+
+// reference returns an issue's number if it is this repository's, since Gitea does not close one by every address.
+func (p *Publisher) reference(ctx context.Context, page string) (string, error) {
+	number, _ := strconv.ParseInt(path.Base(page), 10, 64)
+	if number <= 0 {
+		return address(page), nil
+	}
+	issue, err := p.Forge.Issue(ctx, number)
+	switch {
+	case forge.Temporary(err):
+		return "", err
+	case strings.EqualFold(issue.URL, page):
+		return fmt.Sprint("#", number), nil
+	default:
+		return address(page), nil
+	}
 }
 
 // describe opens the pull request, or brings loopx's part of its description up to date.

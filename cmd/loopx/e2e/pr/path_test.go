@@ -1,6 +1,7 @@
 package pr_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -27,7 +28,7 @@ func TestFromAnIssueToAMerge(t *testing.T) {
 		opened := s.pr(0).Pull
 		number := opened.Number
 		equal(s, "opened and pushed", opened.Opened && opened.Pushed && !opened.Draft, true)
-		s.holds(s.pull().Body, "Closes "+issue, "`greet` **done, unproven**", "Added the greeting.", "Greet in English", "2 turns", "Log hash")
+		s.holds(s.pull().Body, fmt.Sprint("Closes #", issueNumber), "`greet` **done, unproven**", "Added the greeting.", "Greet in English", "2 turns", "Log hash")
 		version := s.Head("g").Version
 		again := s.pr(0).Pull
 		equal(s, "a repeat did something", again.Opened || again.Pushed || s.Head("g").Version != version, false)
