@@ -22,42 +22,42 @@ func (r userRepo) require(ctx context.Context, commit string) error {
 }
 
 // copyTrees puts a commit's trees, without their files' content, in the store.
-// It returns the top one and the project's. The commit "" has none.
+// It returns the project's. The commit "" has none.
 func copyTrees(
 	ctx context.Context, from gitstore.Git, store gitstore.Store, commit, prefix string,
-) (top, project gitstore.ID, err error) {
+) (project gitstore.ID, err error) {
 	if commit == "" {
-		return top, project, nil
+		return project, nil
 	}
 	id, err := gitstore.ParseID(commit)
 	if err != nil {
-		return top, project, err
+		return project, err
 	}
 	files, err := from.List(ctx, id)
 	if err != nil {
-		return top, project, err
+		return project, err
 	}
 	files = slices.DeleteFunc(files, func(file gitstore.Edit) bool { return file.To.Mode == gitstore.Dir })
-	top, err = store.Apply(gitstore.ID{}, files)
+	top, err := store.Apply(gitstore.ID{}, files)
 	if err != nil || prefix == "" {
-		return top, top, err
+		return top, err
 	}
 	node, err := store.Lookup(top, path.Clean(prefix))
 	if node.Mode == gitstore.Dir {
 		project = node.ID
 	}
-	return top, project, err
+	return project, err
 }
 
 // changesBetween returns what differs in the folder prefix between two commits. It copies no file's content.
 func changesBetween(
 	ctx context.Context, from gitstore.Git, store gitstore.Store, base, commit, prefix string,
 ) ([]gitstore.Edit, error) {
-	_, before, err := copyTrees(ctx, from, store, base, prefix)
+	before, err := copyTrees(ctx, from, store, base, prefix)
 	if err != nil {
 		return nil, err
 	}
-	_, after, err := copyTrees(ctx, from, store, commit, prefix)
+	after, err := copyTrees(ctx, from, store, commit, prefix)
 	if err != nil {
 		return nil, err
 	}

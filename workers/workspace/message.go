@@ -48,19 +48,19 @@ func wording(text string) (subject, body string) {
 // message returns that of a commit which holds these steps.
 func message(goalID, text string, steps []Step) string {
 	subject, body := wording(text)
-	trailers := "Loopx-Goal: " + goalID + "\n"
+	trailers := []string{"Loopx-Goal: " + goalID}
 	for _, step := range steps {
 		if step.TurnID != "" {
-			trailers += "Loopx-Turn: " + step.TurnID + "\n"
+			trailers = append(trailers, "Loopx-Turn: "+step.TurnID)
 		}
 	}
 	if len(steps) > 1 {
-		trailers += fmt.Sprintf("%s: %s\n", fromTrailer, steps[0].Hash)
+		trailers = append(trailers, fmt.Sprintf("%s: %s", fromTrailer, steps[0].Hash))
 	}
 	if len(steps) > 0 {
-		trailers += fmt.Sprintf("%s: %s\n", hashTrailer, steps[len(steps)-1].Hash)
+		trailers = append(trailers, fmt.Sprintf("%s: %s", hashTrailer, steps[len(steps)-1].Hash))
 	}
-	return strings.TrimSpace(subject+"\n\n"+body) + "\n\n" + trailers
+	return strings.TrimSpace(subject+"\n\n"+body) + "\n\n" + strings.Join(trailers, "\n") + "\n"
 }
 
 // squashedText returns the text of one commit for several: the title, and then each one's own.
