@@ -87,7 +87,9 @@ func (p *Publisher) Publish(ctx context.Context) error {
 	return p.publish(ctx, head, pull)
 }
 
-func (p *Publisher) ended() bool { return p.Status.State == forge.Merged || p.Status.State == forge.Closed }
+func (p *Publisher) ended() bool {
+	return p.Status.State == forge.Merged || p.Status.State == forge.Closed
+}
 
 func (p *Publisher) load(ctx context.Context) (*store.Head, error) {
 	return p.Goals.Node.Store.Load(ctx, p.GoalID)
