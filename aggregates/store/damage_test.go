@@ -50,9 +50,7 @@ func woundedGoals(t *testing.T, servers *bustest.Stock) {
 	servers.AwaitStored(last.Sequence)
 	servers.Stop(0)
 	for _, w := range wounds {
-		if !bustest.FlipBit(t, servers.Dir(0), w.near, w.distance) {
-			t.Fatalf("the store does not hold %q", w.near)
-		}
+		bustest.FlipBit(t, servers.Dir(0), w.near, w.distance)
 	}
 	servers.Start(0)
 	servers.AwaitStored(last.Sequence)

@@ -120,8 +120,8 @@ func (s *Stock) AwaitStored(sequence uint64) {
 }
 
 // FlipBit changes a store's copy of the log, in place. The bit is in the byte at a distance from the last
-// occurrence of some text. It reports whether the text is there.
-func FlipBit(t testing.TB, storeDir, text string, distance int) bool {
+// occurrence of some text. undo puts it back.
+func FlipBit(t testing.TB, storeDir, text string, distance int) (undo func()) {
 	t.Helper()
 	blocks, _ := filepath.Glob(filepath.Join(storeDir, "jetstream", "*", "streams", bus.LogStream, "msgs", "*.blk"))
 	for _, block := range blocks {
@@ -130,17 +130,24 @@ func FlipBit(t testing.TB, storeDir, text string, distance int) bool {
 		if err != nil || at < 0 {
 			continue
 		}
-		file, err := os.OpenFile(block, os.O_WRONLY, 0)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer file.Close()
-		if _, err := file.WriteAt([]byte{content[at+distance] ^ 1}, int64(at+distance)); err != nil {
-			t.Fatal(err)
-		}
-		return true
+		at += distance
+		writeByte(t, block, at, content[at]^1)
+		return func() { writeByte(t, block, at, content[at]) }
 	}
-	return false
+	t.Fatalf("the log in %s does not hold %.100q", storeDir, text)
+	return nil
+}
+
+func writeByte(t testing.TB, path string, at int, value byte) {
+	t.Helper()
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	if _, err := file.WriteAt([]byte{value}, int64(at)); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"loopx/bus"
+	"loopx/bus/bustest"
 	"loopx/events"
 )
 
@@ -25,6 +26,7 @@ type fault struct {
 var faults = []fault{
 	{"TurnClaimed", (*chaos).kill}, {"ValidationClaimed", (*chaos).kill}, {"TurnStarted", (*chaos).kill},
 	{"TurnClaimed", (*chaos).freeze}, {"ValidationClaimed", (*chaos).freeze}, {"Validated", (*chaos).killLeader},
+	{"TurnClaimed", (*chaos).cutWorker}, {"TurnStarted", (*chaos).cutLeader}, {"TurnStarted", (*chaos).damageRunning},
 }
 
 // A trap is a fault that waits for one turn. That turn's host or check blocks on the pipe until the
@@ -44,8 +46,14 @@ type chaos struct {
 
 	living, dead []*member
 	frozen       map[bus.Role]*member
-	// down is the node that is dead, or -1.
-	down int
+	// cut is the worker that reaches no node, or nil.
+	cut *member
+	// mend undoes the last fault that struck a node, which is ailing. Only one node is at fault at a time.
+	mend   func()
+	ailing int
+	// created holds each goal's first event as it is stored. Every process that is new to the goal reads it.
+	created []string
+	random  *rand.Rand
 }
 
 // newChaos spreads faults evenly over the goals' first turns, in rounds that have each kind once.
@@ -56,16 +64,16 @@ func newChaos(f *fleet, goals, turns, count int, seed uint64) *chaos {
 		claimants: map[string]*member{},
 		done:      map[string]int{},
 		frozen:    map[bus.Role]*member{},
-		down:      -1,
+		mend:      func() {},
+		random:    rand.New(rand.NewPCG(seed, 0)),
 	}
-	random := rand.New(rand.NewPCG(seed, 0))
 	var round []int
 	for i := range count {
 		if i%len(faults) == 0 {
-			round = random.Perm(len(faults))
+			round = c.random.Perm(len(faults))
 		}
 		fault := faults[round[i%len(faults)]]
-		key := fmt.Sprintf("g%d-turn-%d.%s", random.IntN(goals), 1+i*turns/count, fault.cue)
+		key := fmt.Sprintf("g%d-turn-%d.%s", c.random.IntN(goals), 1+i*turns/count, fault.cue)
 		if _, taken := c.traps[key]; !taken {
 			c.traps[key] = trap{fault, f.pipe(filepath.Join(f.Dir, key))}
 		}
@@ -78,7 +86,13 @@ func (c *chaos) hire(role bus.Role) {
 	if role != bus.Scheduler {
 		flags = append(flags, "--concurrency", "2")
 	}
-	c.living = append(c.living, c.launch(role, flags...))
+	cable := bustest.NewCable()
+	if role == bus.Worker {
+		flags = append(flags, "--server", c.cluster.Through(cable))
+	}
+	m := c.launch(role, flags...)
+	m.cable = cable
+	c.living = append(c.living, m)
 }
 
 // run returns when every goal is done.
@@ -92,6 +106,8 @@ func (c *chaos) run(goals int) {
 		stalled.Reset(patience)
 		e := c.decode(message)
 		switch e.Data.(type) {
+		case *events.GoalCreated:
+			c.created = append(c.created, string(message.Body))
 		case *events.GateOpened:
 			c.T.Fatalf("a goal needs a person:\n%s", c.story(e.GoalID))
 		case *events.GoalCompleted:
@@ -117,12 +133,16 @@ func (c *chaos) countHeads() {
 	}
 }
 
-// react thaws a member whose claim e replaces, and springs the trap that waits for e.
+// react thaws or reconnects a member whose claim e replaces, and springs the trap that waits for e.
 func (c *chaos) react(e events.Event) {
 	key := e.TurnID + "." + string(e.Type)
 	if late := c.claimants[key]; late != nil && c.frozen[late.role] == late {
 		c.thaw(late.role)
 		c.done[string(late.role)+" frozen past its lease"]++
+	}
+	if late := c.claimants[key]; late != nil && c.cut == late {
+		c.reconnect()
+		c.done["worker cut off past its lease"]++
 	}
 	found := slices.IndexFunc(
 		c.living,
@@ -169,23 +189,78 @@ func (c *chaos) thaw(role bus.Role) {
 	}
 }
 
+// cutWorker lets nothing pass between a worker and any node, until another worker has taken over.
+func (c *chaos) cutWorker(victim *member) {
+	c.reconnect()
+	victim.cable.Cut()
+	c.cut = victim
+}
+
+func (c *chaos) reconnect() {
+	if c.cut != nil {
+		c.cut.cable.Mend()
+		c.cut = nil
+	}
+}
+
 // killLeader leaves the node down until a later fault, so the other two must carry on alone.
+// Every other time, its copy of the log is damaged meanwhile.
 func (c *chaos) killLeader(*member) {
-	c.revive()
-	c.down = c.cluster.Leader()
-	c.cluster.Kill(c.down)
+	node := c.nextLeader()
+	c.cluster.Kill(node)
+	if c.done["leader killed"]%2 == 0 {
+		c.damage(node)
+		c.done["replica damaged at rest"]++
+	}
 	c.done["leader killed"]++
+	c.mend = func() { c.cluster.Restart(node) }
+	c.ailing = node
+}
+
+// cutLeader cuts the leader from its peers until a later fault. Its clients still reach it.
+func (c *chaos) cutLeader(*member) {
+	node := c.nextLeader()
+	c.cluster.Cables[node].Cut()
+	c.done["leader cut from its peers"]++
+	c.mend = c.cluster.Cables[node].Mend
+	c.ailing = node
+}
+
+// damageRunning spoils the leader's copy of the log under it. Only a restart would mend that, and cost another
+// election, so a later fault puts the bits back.
+func (c *chaos) damageRunning(*member) {
+	c.mend = c.damage(c.nextLeader())
+	c.done["replica damaged while it runs"]++
+}
+
+// damage flips a bit in a node's copy of each goal's first event.
+func (c *chaos) damage(node int) (undo func()) {
+	var undos []func()
+	for _, body := range c.created {
+		undos = append(undos, bustest.FlipBit(c.T, c.cluster.StoreDir(node), body, c.random.IntN(len(body))))
+	}
+	return func() {
+		for _, undo := range undos {
+			undo()
+		}
+	}
+}
+
+// nextLeader returns the leader once the node that was struck last has recovered.
+func (c *chaos) nextLeader() int {
+	c.revive()
+	c.cluster.AwaitHealthy(c.ailing)
+	return c.cluster.Leader()
 }
 
 func (c *chaos) revive() {
-	if c.down >= 0 {
-		c.cluster.Restart(c.down)
-		c.down = -1
-	}
+	c.mend()
+	c.mend = func() {}
 }
 
 // end drains the fleet, and returns every event that the bus acknowledged to any of its processes.
 func (c *chaos) end() (acknowledged []logLine) {
+	c.reconnect()
 	for _, m := range c.living {
 		m.Stderr.Await(`"msg":"ready"`)
 		if result := m.Stop(syscall.SIGTERM); result.Code != 0 {

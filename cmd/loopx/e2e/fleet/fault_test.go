@@ -9,12 +9,13 @@ import (
 	"time"
 
 	"loopx/bus"
+	"loopx/bus/bustest"
 	"loopx/cmd/loopx/loopxtest"
 	"loopx/events"
 )
 
 var (
-	faultTurns = flag.Int("fault.turns", 120, "accepted turns in the fault run")
+	faultTurns = flag.Int("fault.turns", 108, "accepted turns in the fault run")
 	faultGoals = flag.Int("fault.goals", 6, "goals that share those turns")
 	faultEvery = flag.Int("fault.every", 12, "accepted turns for each fault")
 	faultSeed  = flag.Uint64("fault.seed", 1, "the seed that picks each fault and its turn")
@@ -33,7 +34,7 @@ sleep 0.02; ! test -e broken`
 )
 
 func TestFaultRun(t *testing.T) {
-	f := onCluster(t)
+	f := onNodes(t, bustest.StartCuttableCluster(t))
 	todos := *faultTurns / *faultGoals
 	c := newChaos(f, *faultGoals, todos, *faultTurns / *faultEvery, *faultSeed)
 	for role, count := range map[bus.Role]int{bus.Scheduler: 2, bus.Worker: 4, bus.Validator: 3} {
@@ -73,7 +74,7 @@ func TestFaultRun(t *testing.T) {
 	// A process that is killed may not get to log its last append, but most are compared.
 	if len(acknowledged) < total.Events*9/10 || total.LostLeases == 0 || total.LostValidations == 0 ||
 		total.Throttled == 0 ||
-		len(c.done) < len(faults) {
+		len(c.done) < len(faults)+1 { // The first leader that is killed is also damaged.
 		t.Error("the run shows too little")
 	}
 	t.Logf(

@@ -45,8 +45,9 @@ func onLaptop(t *testing.T) *fleet {
 }
 
 // onCluster returns a fleet on three TLS nodes. Each process has a home and a role's credentials.
-func onCluster(t testing.TB) *fleet {
-	cluster := bustest.StartCluster(t)
+func onCluster(t testing.TB) *fleet { return onNodes(t, bustest.StartCluster(t)) }
+
+func onNodes(t testing.TB, cluster *bustest.Cluster) *fleet {
 	w := loopxtest.New(t).With("LOOPX_SERVER="+cluster.ServerURL(), "LOOPX_CREDS="+cluster.CredsFile(bus.Operator))
 	return &fleet{World: w, bus: cluster.Connect(bus.Subscriber), cluster: cluster}
 }
@@ -56,6 +57,8 @@ type member struct {
 	*loopxtest.Process
 	role bus.Role
 	home string
+	// cable is a worker's way to the nodes, in the fault run.
+	cable *bustest.Cable
 	// logLine is the one that said it was ready.
 	logLine
 }
