@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
@@ -82,8 +83,8 @@ type infoQuery struct {
 	Deleted  bool   `json:"deleted_details,omitempty"`
 }
 
-// describe makes one request, where the library makes two. A node that knows of no leader answers too,
-// from its own replica, and that answer is refused.
+// describe makes one request, where the library makes two. A node that knows of no leader, or whose
+// replica is new, answers too. That answer is refused.
 func describe(ctx context.Context, conn *nats.Conn, details infoQuery) (*jetstream.StreamInfo, error) {
 	body, _ := json.Marshal(details) // It is a plain struct.
 	answer, err := conn.RequestWithContext(ctx, apiPrefix+"STREAM.INFO."+LogStream, body)
@@ -100,10 +101,16 @@ func describe(ctx context.Context, conn *nats.Conn, details infoQuery) (*jetstre
 	if log.Error != nil {
 		return nil, log.Error
 	}
-	if log.Config.Replicas > 1 && (log.Cluster == nil || log.Cluster.Leader == "") {
+	if log.Config.Replicas > 1 && !fromLeader(log.Cluster) {
 		return nil, errNoAnswer
 	}
 	return &log.StreamInfo, nil
+}
+
+// fromLeader relies on the answering node leaving itself out of the replicas.
+func fromLeader(group *jetstream.ClusterInfo) bool {
+	return group != nil && group.Leader != "" &&
+		!slices.ContainsFunc(group.Replicas, func(peer *jetstream.PeerInfo) bool { return peer.Name == group.Leader })
 }
 
 // An entry is a message with its place among its goal's.

@@ -190,7 +190,7 @@ func (c *Cluster) Leader() int {
 	c.t.Helper()
 	for {
 		health, err := c.operator.Inspect(c.t.Context())
-		if err != nil {
+		if err != nil && !bus.Passing(err) {
 			c.t.Fatalf("find the leader: %v", err)
 		}
 		if node := slices.IndexFunc(c.Nodes, func(n cluster.Node) bool { return n.Name == health.Leader }); node >= 0 {

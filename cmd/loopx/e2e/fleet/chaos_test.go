@@ -25,8 +25,9 @@ type fault struct {
 
 var faults = []fault{
 	{"TurnClaimed", (*chaos).kill}, {"ValidationClaimed", (*chaos).kill}, {"TurnStarted", (*chaos).kill},
-	{"TurnClaimed", (*chaos).freeze}, {"ValidationClaimed", (*chaos).freeze}, {"Validated", (*chaos).killLeader},
-	{"TurnClaimed", (*chaos).cutWorker}, {"TurnStarted", (*chaos).cutLeader}, {"TurnStarted", (*chaos).damageRunning},
+	{"TurnClaimed", (*chaos).freeze}, {"ValidationClaimed", (*chaos).freeze}, {"TurnClaimed", (*chaos).cutWorker},
+	{"ValidationClaimed", (*chaos).killLeader}, {"TurnClaimed", (*chaos).cutLeader},
+	{"TurnClaimed", (*chaos).damageRunning},
 }
 
 // A trap is a fault that waits for one turn. That turn's host or check blocks on the pipe until the
