@@ -27,15 +27,23 @@ type span struct {
 // There are none only if a salvage has dealt with the rest.
 func (b *Bus) wholePage(ctx context.Context, s span, size int) ([]entry, error) {
 	pattern := Filter{GoalID: s.goalID}.pattern()
-	p, whole, err := b.sample(ctx,
-		func() (page, error) { return b.page(ctx, pattern, s.after, size) },
-		func(p page) bool { return len(p.entries) > 0 && !p.skipped })
+	var passedOver uint64
+	read := func() (page, error) { return b.page(ctx, pattern, s.after, size) }
+	p, whole, err := b.sample(ctx, read, func(p page) bool {
+		if p.skipped {
+			passedOver = max(passedOver, s.firstGap(p.entries))
+		}
+		return len(p.entries) > 0 && !p.skipped
+	})
+	if whole && passedOver > 0 {
+		b.holes.note("", passedOver)
+	}
 	if err != nil || b.salvaging {
 		return p.entries, err
 	}
 	entries := p.entries
 	if n := len(entries); !whole && (n == 0 || entries[n-1].Sequence < s.head) {
-		end, err := b.recover(ctx, s.goalID, entryAt(entries, n-1, s.after), s.head)
+		end, err := b.fetchGap(ctx, s.goalID, entryAt(entries, n-1, s.after), s.head)
 		if err != nil {
 			return nil, err
 		}
@@ -46,6 +54,16 @@ func (b *Bus) wholePage(ctx context.Context, s span, size int) ([]entry, error) 
 		return nil, damaged("%s has lost a message after sequence %d", owner(s.goalID), s.after)
 	}
 	return entries, err
+}
+
+// firstGap returns a sequence that the entries leave out, or zero.
+func (s span) firstGap(entries []entry) uint64 {
+	for i, e := range entries {
+		if before := e.before(s.goalID); before > entryAt(entries, i-1, s.after) {
+			return before
+		}
+	}
+	return 0
 }
 
 // entryAt returns the sequence of the ith entry, or otherwise if there is none.
@@ -59,7 +77,7 @@ func entryAt(entries []entry, i int, otherwise uint64) uint64 {
 // mend fills the gap before each entry.
 func (b *Bus) mend(ctx context.Context, s span, entries []entry) ([]entry, error) {
 	for i := len(entries) - 1; i >= 0; i-- {
-		gap, err := b.recover(ctx, s.goalID, entryAt(entries, i-1, s.after), entries[i].before(s.goalID))
+		gap, err := b.fetchGap(ctx, s.goalID, entryAt(entries, i-1, s.after), entries[i].before(s.goalID))
 		if err != nil {
 			return nil, err
 		}
@@ -76,8 +94,8 @@ func (e entry) before(goalID string) uint64 {
 	return e.previous
 }
 
-// recover fetches one by one the messages that lead from after to last.
-func (b *Bus) recover(ctx context.Context, goalID string, after, last uint64) (gap []entry, err error) {
+// fetchGap fetches one by one the messages that lead from after to last.
+func (b *Bus) fetchGap(ctx context.Context, goalID string, after, last uint64) (gap []entry, err error) {
 	for last > after {
 		e := entry{Message: Message{Subject: placeholder, Sequence: last}}
 		if !b.holes.salvaged(last) {
