@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"net"
 	"os"
@@ -105,6 +106,7 @@ func seize(ctx context.Context, dir string) (v vault, release func(), err error)
 	if err != nil {
 		return v, nil, err
 	}
+	h.KeepRoom()
 	// A client that is still connected starts another server at once.
 	const tries = 20
 	for try := 1; ; try++ {
@@ -131,8 +133,8 @@ func (v vault) salvage(ctx context.Context, settle Settler) (Loss, error) {
 	}
 	var r recovery
 	unfinished, err := os.ReadFile(v.recoveryFile())
-	if err != nil && len(found.flaws) == 0 {
-		return noLoss(), nil //nolint:nilerr // No recovery is under way.
+	if errors.Is(err, fs.ErrNotExist) && len(found.flaws) == 0 {
+		return noLoss(), nil
 	}
 	_ = json.Unmarshal(unfinished, &r) // Without it, this one begins anew.
 	present := cmp.Or(found.log, logID(found.before.Log), newLogID())

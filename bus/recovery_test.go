@@ -35,9 +35,11 @@ func holdingsOf(t *testing.T, b *bus.Bus, digests []events.Digest) holdings {
 			h.blobs[digest] = string(content)
 		}
 	}
-	var err error
-	h.records, err = b.Records(t.Context(), bus.Webhooks)
-	check(t, err)
+	for _, bucket := range []bus.Bucket{bus.Webhooks, bus.Cursors} {
+		records, err := b.Records(t.Context(), bucket)
+		check(t, err)
+		h.records = append(h.records, records...)
+	}
 	return h
 }
 

@@ -24,7 +24,7 @@ func (v vault) admit(ctx context.Context) (*survey, error) {
 	if err := found.damage(); err != nil {
 		return found, err
 	}
-	return found, v.dropUnmade(found)
+	return found, found.dropUnmade()
 }
 
 // CheckStore reads every record of the embedded bus's store now. An external server's files are out of reach.
@@ -39,13 +39,11 @@ func (b *Bus) CheckStore(ctx context.Context) error {
 	return found.damage()
 }
 
-// dropUnmade removes the streams that a killed server left half made. They hold nothing.
-func (v vault) dropUnmade(found *survey) error {
-	for _, stream := range v.streams() {
-		if _, sound := stream.Metadata(); !sound && found.now[seenStream+stream.Name()].Number == 0 {
-			if err := os.RemoveAll(stream.Dir); err != nil {
-				return err
-			}
+// dropUnmade clears the way for streams that have yet to be made. A killed server may have left half of one.
+func (s *survey) dropUnmade() error {
+	for _, stream := range s.unmade {
+		if err := os.RemoveAll(stream.Dir); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -49,6 +49,7 @@ func Serve(ctx context.Context, options ServeOptions) error {
 }
 
 func serveOnce(ctx context.Context, h home.Home, socket *home.Socket, options ServeOptions) error {
+	h.KeepRoom()
 	v := homeVault(h)
 	found, err := v.admit(ctx)
 	if err != nil {
@@ -65,7 +66,7 @@ func serveOnce(ctx context.Context, h home.Home, socket *home.Socket, options Se
 	}
 	defer v.countErased(context.WithoutCancel(ctx))
 	defer node.stop()
-	id, err := prepareStreams(ctx, node, login)
+	id, err := prepareStreams(ctx, node, login, found)
 	if err != nil {
 		return errors.Join(err, node.log.lastError())
 	}
@@ -136,12 +137,17 @@ func joinOwn(n *node, login home.Login) (*Bus, error) {
 	return b, nil
 }
 
-func prepareStreams(ctx context.Context, n *node, login home.Login) (logID, error) {
+func prepareStreams(ctx context.Context, n *node, login home.Login, found *survey) (logID, error) {
 	b, err := joinOwn(n, login)
 	if err != nil {
 		return "", err
 	}
 	defer b.Close()
+	if len(found.unmade) > 0 {
+		if _, err := b.createStreams(ctx, newLogID()); err != nil {
+			return "", err
+		}
+	}
 	return b.ensureStreams(ctx)
 }
 

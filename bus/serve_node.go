@@ -58,6 +58,10 @@ func ServeConfig(ctx context.Context, configFile string) error {
 // The node's votes stay, so it cannot help to elect a leader that is behind.
 func (c nodeConfig) admit(ctx context.Context) error {
 	found, err := c.vault.admit(ctx)
+	// A client makes the streams only where there is no log.
+	if err == nil && !c.hasPeers() && found.log != "" && len(found.unmade) > 0 {
+		return c.vault.settle(ctx, found.log, found.log, func(*Bus) error { return nil })
+	}
 	if !errors.Is(err, ErrDamaged) {
 		return err
 	}

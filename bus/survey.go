@@ -28,6 +28,8 @@ type survey struct {
 	unseen map[string]seen.Entry
 	// lost has the sequences that hold placeholders, by the id that the log got when they were put there.
 	lost map[logID][]Span
+	// unmade has the streams that have neither settings nor messages, as in a new store.
+	unmade []blocks.Stream
 	// committed is the log's last sequence that is not inside an unfinished batch.
 	committed uint64
 }
@@ -99,9 +101,12 @@ func (s *survey) readStream(ctx context.Context, stream blocks.Stream) error {
 			return err
 		}
 	}
-	// A server that was killed while it made a stream leaves its settings half written.
-	if _, sound := stream.Metadata(); !sound && t.last > 0 {
+	switch _, sound := stream.Metadata(); {
+	case sound:
+	case t.last > 0:
 		s.flaw(stream, stream.SettingsFiles()[0], "the stream's settings are missing, or do not match their checksum")
+	default:
+		s.unmade = append(s.unmade, stream)
 	}
 	s.note(seenStream+stream.Name(), t.last, "")
 	if stream.Name() == blobStream {

@@ -42,7 +42,7 @@ func Decode(stored []byte) (Event, error) {
 	if len(stored) > MaxSize {
 		return Event{}, ErrTooLarge
 	}
-	if _, err := skipValue(stored, 0); err != nil {
+	if err := CheckNesting(stored); err != nil {
 		return Event{}, fmt.Errorf("not an event: %w", err)
 	}
 	var envelope struct {
@@ -99,6 +99,12 @@ func Marshal[T any](value T) ([]byte, error) {
 	encoder.UseCompactInts(true)
 	err := encoder.Encode(value)
 	return buffer.Bytes(), err
+}
+
+// CheckNesting refuses MessagePack from outside that would overflow the decoder's stack, or claims more than it has.
+func CheckNesting(stored []byte) error {
+	_, err := skipValue(stored, 0)
+	return err
 }
 
 // Unmarshal is the inverse of Marshal.

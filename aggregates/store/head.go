@@ -148,7 +148,10 @@ func (h *Head) note(faults ...Fault) {
 		if known {
 			continue
 		}
-		if len(h.Faults) < faultsKept {
+		// The events after a hole are all strays for one reason.
+		repeats := i > 0 && fault.Kind == BrokenChain && h.Skipped[i-1].Kind == BrokenChain &&
+			h.Skipped[i-1].Version == fault.Version
+		if len(h.Faults) < faultsKept && !repeats {
 			h.Faults = append(h.Faults, fault.Message)
 		} else {
 			fault.Message = ""

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 
 	"github.com/dustin/go-humanize"
@@ -12,6 +13,7 @@ import (
 
 	"loopx/aggregates"
 	"loopx/bus"
+	"loopx/cmd/loopx/backup"
 	"loopx/cmd/loopx/operator"
 	"loopx/replay"
 	"loopx/workers/workspace"
@@ -88,6 +90,11 @@ func (c *gcCommand) run(cmd *cobra.Command, _ []string) error {
 func (c *gcCommand) free(
 	ctx context.Context, onBus operator.BusCollector, found operator.BusGarbage,
 ) (gcResult, error) {
+	lock, err := backup.Exclude(ctx, c.conn.machine.Home)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return gcResult{}, err
+	}
+	defer lock.Close()
 	result, err := c.collectHere(ctx, true)
 	if err != nil {
 		return result, err

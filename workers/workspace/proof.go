@@ -128,6 +128,9 @@ func (r *Trees) Confirm(
 	}
 	defer lock.Close()
 	refusal := fmt.Errorf("tree %.12s is not a copy of snapshot %.12s", exported.ID, snapshot.ID)
+	if err := events.CheckNesting(rawProof); err != nil {
+		return nil, errors.Join(refusal, err)
+	}
 	var p proof
 	if err := msgpack.Unmarshal(rawProof, &p); err != nil {
 		return nil, errors.Join(refusal, err)

@@ -62,6 +62,11 @@ func Write(ctx context.Context, home, name string) (Written, error) {
 	}
 	defer file.Cleanup() //nolint:errcheck // It leaves a temporary file at worst.
 
+	lock := homeLock(home)
+	defer lock.Close()
+	if _, err := lock.TryRLockContext(ctx, lockPoll); err != nil {
+		return Written{}, fmt.Errorf("read the home: %w", err)
+	}
 	manifest, err := writeTo(ctx, file, home)
 	if err != nil {
 		return Written{}, err

@@ -232,7 +232,11 @@ func confirm(ctx context.Context, trees *workspace.Trees, judged events.Tree, ca
 		return nil, nil
 	}
 	var proof []byte
-	err := trees.Blobs.ReadBlob(ctx, carried.Proof, func(content io.Reader, _ int64) (err error) {
+	err := trees.Blobs.ReadBlob(ctx, carried.Proof, func(content io.Reader, size int64) (err error) {
+		const maxProof = 256 << 20 // the names of a million files
+		if size > maxProof {
+			return fmt.Errorf("the proof of tree %.12s holds %d MiB, and %d is the most", judged.ID, size>>20, maxProof>>20)
+		}
 		proof, err = io.ReadAll(content)
 		return err
 	})
