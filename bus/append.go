@@ -53,7 +53,8 @@ func (b *Bus) checkMessage(goalID string, msg Message) error {
 	}
 	if len(msg.Body) > chunkSize {
 		if limit := int(b.conn.MaxPayload()) - headerRoom; len(msg.Body) > limit {
-			return fmt.Errorf("an event of %d bytes is over this bus's limit of %d (`max_payload`)", len(msg.Body), limit)
+			return fmt.Errorf("an event of %d bytes is over this bus's limit of %d (`max_payload`)",
+				len(msg.Body), limit)
 		}
 	}
 	return checkTokens(msg.GoalID, string(msg.Type), msg.Queue)

@@ -25,7 +25,8 @@ func configured(t *testing.T, config string) string {
 }
 
 func account(limits string) string {
-	return "jetstream {}\nno_auth_user: u\naccounts { A { users: [{user: u, password: p}], jetstream {" + limits + "} } }"
+	return "jetstream {}\nno_auth_user: u\n" +
+		"accounts { A { users: [{user: u, password: p}], jetstream {" + limits + "} } }"
 }
 
 // heldPort is a port on loopback that is this test's, and on which nothing answers.
@@ -80,7 +81,7 @@ func TestAnOutsideServerWorksOrItsSettingIsNamed(t *testing.T) {
 		"a domain":            {config: "jetstream { domain: hub }"},
 		"a leaf remote":       {config: leaf + "jetstream {}"},
 		"bounded streams":     {config: account("max_bytes_required: true, max_file: 200MB")},
-		"small streams":       {config: account("max_bytes_required: true, max_file: 200MB, disk_max_stream_bytes: 12MB")},
+		"small streams":       {config: account("max_bytes_required: true, disk_max_stream_bytes: 12MB")},
 		"ten consumers":       {config: account("max_consumers: 10, max_ack_pending: 10")},
 		"two consumers":       {account("max_consumers: 2"), "`max_consumers`"},
 		"three streams":       {account("max_streams: 3"), "`max_streams`"},
