@@ -76,12 +76,13 @@ func entryAt(entries []entry, i int, otherwise uint64) uint64 {
 
 // mend fills the gap before each entry.
 func (b *Bus) mend(ctx context.Context, s span, entries []entry) ([]entry, error) {
-	for i := len(entries) - 1; i >= 0; i-- {
+	for i := 0; i < len(entries); i++ {
 		gap, err := b.fetchGap(ctx, s.goalID, entryAt(entries, i-1, s.after), entries[i].before(s.goalID))
 		if err != nil {
 			return nil, err
 		}
 		entries = slices.Insert(entries, i, gap...)
+		i += len(gap)
 	}
 	return entries, nil
 }

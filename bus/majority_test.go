@@ -2,6 +2,7 @@ package bus_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 )
 
 // joinAt connects to one node of a cluster, and knows of the others.
-func joinAt(t *testing.T, c *bustest.Cluster, role bus.Role, node int) *bus.Bus {
+func joinAt(c *bustest.Cluster, role bus.Role, node int) *bus.Bus {
 	for {
 		b := c.Connect(role)
 		if b.Node() == c.Address(node) {
@@ -28,8 +29,8 @@ func TestAProcessLeavesANodeThatIsCutFromItsPeers(t *testing.T) {
 	c := bustest.StartCuttableCluster(t)
 	cut := c.Leader()
 	other := (cut + 1) % len(c.Nodes)
-	stranded := joinAt(t, c, bus.Scheduler, cut)
-	worker := joinAt(t, c, bus.Worker, other)
+	stranded := joinAt(c, bus.Scheduler, cut)
+	worker := joinAt(c, bus.Worker, other)
 	stop, err := worker.Announce("a worker", nil)
 	check(t, err)
 	defer stop()
@@ -65,14 +66,14 @@ func TestAProcessLeavesAConnectionThatCarriesNothing(t *testing.T) {
 	t.Parallel()
 	address := bustest.StartStock(t, 1).Options().Server[len("nats://"):]
 	cables := map[string]*bustest.Cable{}
-	var urls string
+	var urls []string
 	for range 2 {
 		cable := bustest.NewCable()
 		proxy := bustest.Proxy(t, address, cable)
 		cables[proxy] = cable
-		urls += proxy + ","
+		urls = append(urls, proxy)
 	}
-	b := bustest.Join(t, bus.Options{Server: urls})
+	b := bustest.Join(t, bus.Options{Server: strings.Join(urls, ",")})
 	first := b.Node()
 	cables[first].Cut()
 	eventually(t, "it is unhealthy before it moves", func() bool { return !b.Connected() && b.Node() == first })

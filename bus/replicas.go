@@ -62,7 +62,7 @@ func (h *holes) note(node string, sequence uint64) {
 	}
 	h.nodes = append(h.nodes, node)
 	h.findings = append(h.findings, finding+", and the others serve in its place: "+
-		"stop that node, move its store away and start it again")
+		"if that lasts, stop that node, move its store away and start it again")
 }
 
 // Damage describes the damaged replicas that this process has met, in that order.

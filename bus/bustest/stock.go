@@ -120,7 +120,7 @@ func (s *Stock) AwaitStored(sequence uint64) {
 }
 
 // FlipBit changes a store's copy of the log, in place. The bit is in the byte at a distance from the last
-// occurrence of some text. undo puts it back.
+// occurrence of some text. undo puts it back in the same file, even if a node has set that aside.
 func FlipBit(t testing.TB, storeDir, text string, distance int) (undo func()) {
 	t.Helper()
 	blocks, _ := filepath.Glob(filepath.Join(storeDir, "jetstream", "*", "streams", bus.LogStream, "msgs", "*.blk"))
@@ -130,21 +130,21 @@ func FlipBit(t testing.TB, storeDir, text string, distance int) (undo func()) {
 		if err != nil || at < 0 {
 			continue
 		}
+		file, err := os.OpenFile(block, os.O_WRONLY, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { file.Close() })
 		at += distance
-		writeByte(t, block, at, content[at]^1)
-		return func() { writeByte(t, block, at, content[at]) }
+		writeByte(t, file, at, content[at]^1)
+		return func() { writeByte(t, file, at, content[at]) }
 	}
 	t.Fatalf("the log in %s does not hold %.100q", storeDir, text)
 	return nil
 }
 
-func writeByte(t testing.TB, path string, at int, value byte) {
+func writeByte(t testing.TB, file *os.File, at int, value byte) {
 	t.Helper()
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
 	if _, err := file.WriteAt([]byte{value}, int64(at)); err != nil {
 		t.Fatal(err)
 	}

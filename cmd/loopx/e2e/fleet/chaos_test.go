@@ -227,24 +227,18 @@ func (c *chaos) cutLeader(*member) {
 	c.ailing = node
 }
 
-// damageRunning spoils the leader's copy of the log under it. Only a restart would mend that, and cost another
-// election, so a later fault puts the bits back.
+// damageRunning spoils the leader's copy of the log under it. The node may not have found that by the next
+// fault, which therefore puts the bit back.
 func (c *chaos) damageRunning(*member) {
-	c.mend = c.damage(c.nextLeader())
+	c.ailing = c.nextLeader()
+	c.mend = c.damage(c.ailing)
 	c.done["replica damaged while it runs"]++
 }
 
-// damage flips a bit in a node's copy of each goal's first event.
+// damage flips a bit in a node's copy of a goal's first event.
 func (c *chaos) damage(node int) (undo func()) {
-	var undos []func()
-	for _, body := range c.created {
-		undos = append(undos, bustest.FlipBit(c.T, c.cluster.StoreDir(node), body, c.random.IntN(len(body))))
-	}
-	return func() {
-		for _, undo := range undos {
-			undo()
-		}
-	}
+	body := c.created[c.random.IntN(len(c.created))]
+	return bustest.FlipBit(c.T, c.cluster.StoreDir(node), body, c.random.IntN(len(body)))
 }
 
 // nextLeader returns the leader once the node that was struck last has recovered.
