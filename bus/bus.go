@@ -52,6 +52,7 @@ type Bus struct {
 	log, blobs *committer
 	queues     sync.Map // the queues whose consumers are known to exist
 	coolings   coolingCache
+	tails      tails
 	transfers  transfers
 }
 

@@ -30,6 +30,19 @@ func (b *Bus) Read(ctx context.Context, goalID string, after uint64) iter.Seq2[M
 // beyond it. It saves asking the leader, and waits for a replica that is behind.
 func (b *Bus) ReadTo(ctx context.Context, goalID string, after, last uint64) iter.Seq2[Message, error] {
 	return func(yield func(Message, error) bool) {
+		if err := checkTokens(goalID); err != nil {
+			yield(Message{}, err)
+			return
+		}
+		heard := b.tails.take(b, goalID, after, last)
+		for _, e := range heard {
+			if !yield(e.Message, nil) {
+				return
+			}
+		}
+		if heard != nil {
+			return
+		}
 		r := reading{bus: b, filter: Filter{GoalID: goalID}, at: after, yield: yield}
 		if err := r.to(ctx, last); err != nil {
 			yield(Message{}, fmt.Errorf("read the log: %w", err))

@@ -125,6 +125,7 @@ func findPrograms(command events.Command, dir string, env []string) error {
 
 // Checks runs a person's commands.
 type Checks struct {
+	Jails   Jails
 	Run     func(context.Context, CheckJob) CheckResult
 	machine *Machine
 	watcher *Watcher

@@ -15,6 +15,7 @@ import (
 	"loopx/aggregates/store"
 	"loopx/events"
 	"loopx/projections"
+	"loopx/workers/confine"
 	"loopx/workers/host"
 	"loopx/workers/host/hosts"
 )
@@ -47,13 +48,14 @@ func (w *Watcher) note(text string) { w.OnStep("", host.Step{Kind: StepNote, Tex
 // NewNode returns the real services, on this machine.
 func NewNode(s *store.Store, machine *Machine) *Node {
 	watcher := &Watcher{OnStep: func(string, host.Step) {}, OnAppend: func(store.Change) {}}
+	jails := Jails{Host: confine.Policy.Host, Check: confine.Policy.Check}
 	n := &Node{
 		Watcher:    watcher,
 		Store:      s,
 		Machine:    machine,
 		Log:        &Log{ID: processID(), store: s, watcher: watcher},
 		Hosts:      &Hosts{Adapter: hosts.For, machine: machine, watcher: watcher},
-		Checks:     &Checks{Run: runCheck, machine: machine, watcher: watcher},
+		Checks:     &Checks{Jails: jails, Run: runCheck, machine: machine, watcher: watcher},
 		Details:    projections.Details{Store: s, Prompt: promptOf},
 		SleepUntil: func(t time.Time) <-chan time.Time { return time.After(time.Until(t)) },
 	}

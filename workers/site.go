@@ -27,6 +27,11 @@ type Site struct {
 	redactor func() *privacy.Redactor
 }
 
+// Jails works out what binds the processes of a host and of a check.
+type Jails struct {
+	Host, Check func(confine.Policy, confine.Place) proc.Jail
+}
+
 // At returns the site of a turn. Its commands run under the turn's own settings.
 func (c *Checks) At(goalID string, turn *state.Turn, files Files) Site {
 	runner := turn.Settings.Runner
@@ -48,7 +53,7 @@ func (s Site) Env() []string { return s.env }
 
 // HostJail returns what binds the agent.
 func (s Site) HostJail() proc.Jail {
-	return s.policy().Host(confine.Place(s.Place()))
+	return s.checks.Jails.Host(s.policy(), confine.Place(s.Place()))
 }
 
 // Check runs a command. Its text comes back redacted.
@@ -85,7 +90,7 @@ func (s Site) job(command events.Command) CheckJob {
 	settings := s.turn.Settings
 	job := CheckJob{
 		Command: command, Dir: s.Path(), Env: s.env, Timeout: settings.Runner.Validator.Timeout.Duration(),
-		Jail: s.policy().Check(confine.Place(s.Place())),
+		Jail: s.checks.Jails.Check(s.policy(), confine.Place(s.Place())),
 	}
 	if result := s.turn.Work.Result; result != nil {
 		job.Stdin = host.ValidatorInput(host.TurnKey(s.goalID, s.turn.ID), *result)

@@ -19,52 +19,65 @@ import (
 // poolSizes are those tried. DBOS's default is 20.
 var poolSizes = []int{8, 20, 64}
 
-// startDBOS runs DBOS in this process, on a PostgreSQL of its own.
-func (b *bench) startDBOS() *engine {
-	address, admin := b.startPostgreSQL()
-	var setups []*setup
-	for _, pool := range poolSizes {
-		schema := fmt.Sprint("pool", pool)
-		app := b.launchDBOS(fmt.Sprintf("%s pool_max_conns=%d", address, pool), schema)
-		recorded := func() (steps int) {
-			b.check(admin.QueryRow(b.ctx, "select count(*) from "+schema+".operation_outputs").Scan(&steps))
-			return steps
-		}
-		for _, shape := range []shape{workflowPerGoal, workflowPerTurn} {
-			setups = append(
-				setups,
-				&setup{name: fmt.Sprintf("%s, %d connections", shape, pool), run: func(goals, turns int) time.Duration {
-					before := recorded()
-					took := b.inParallel(goals, func(int) error { return runDBOSGoal(app, shape, turns) })
-					if steps := recorded() - before; steps != 2*goals*turns {
-						b.fatalf("DBOS recorded %d steps for %d turns", steps, goals*turns)
-					}
-					return took
-				}},
-			)
-		}
-	}
-	return newEngine(fmt.Sprintf(
-		"DBOS Go %s, PostgreSQL %s",
-		moduleVersion(
-			"github.com/dbos-inc/dbos-transact-golang",
-		),
-		admin.PgConn().ParameterStatus("server_version"),
-	), setups...)
+// postgres is a PostgreSQL of the benchmark's own.
+type postgres struct {
+	*bench
+	address string
+	admin   *pgx.Conn
 }
 
-func (b *bench) launchDBOS(address, schema string) dbos.Context {
+func (p *postgres) count(table string) (rows int) {
+	p.check(p.admin.QueryRow(p.ctx, "select count(*) from "+table).Scan(&rows))
+	return rows
+}
+
+// startDBOS returns DBOS with its steps in one process, and with them handed between two through its queues.
+func (b *bench) startDBOS() (direct, queued *engine) {
+	p := &postgres{bench: b}
+	p.address, p.admin = b.startPostgreSQL()
+	name := fmt.Sprintf("DBOS Go %s, PostgreSQL %s",
+		moduleVersion("github.com/dbos-inc/dbos-transact-golang"), p.admin.PgConn().ParameterStatus("server_version"))
+	if b.chosen("engines", "dbos") {
+		direct = newEngine(name, p.directSetups()...)
+	}
+	if b.chosen("engines", "queues") {
+		queued = newEngine(name+", through its queues", p.queueSetups()...)
+	}
+	return direct, queued
+}
+
+func (p *postgres) directSetups() (setups []*setup) {
+	for _, pool := range poolSizes {
+		schema := fmt.Sprint("pool", pool)
+		app := p.newDBOS(p.address, schema, pool, "")
+		dbos.RegisterWorkflow(app, dbosTurns)
+		p.check(dbos.Launch(app))
+		for _, shape := range []shape{workflowPerGoal, workflowPerTurn} {
+			run := func(goals, turns int) time.Duration {
+				before := p.count(schema + ".operation_outputs")
+				took := p.inParallel(goals, func(int) error { return runDBOSGoal(app, shape, turns) })
+				if steps := p.count(schema+".operation_outputs") - before; steps != 2*goals*turns {
+					p.fatalf("DBOS recorded %d steps for %d turns", steps, goals*turns)
+				}
+				return took
+			}
+			setups = append(setups, &setup{name: fmt.Sprintf("%s, %d connections", shape, pool), run: run})
+		}
+	}
+	return setups
+}
+
+func (b *bench) newDBOS(address, schema string, pool int, executor string) dbos.Context {
 	app, err := dbos.NewContext(b.ctx, dbos.Config{
 		AppName:            schema,
-		DatabaseURL:        address,
+		DatabaseURL:        fmt.Sprintf("%s pool_max_conns=%d", address, pool),
 		DatabaseSchema:     schema,
 		ApplicationVersion: "1",
+		ExecutorID:         executor,
 		Logger:             slog.New(slog.DiscardHandler),
 	})
 	b.check(err)
-	b.cleanup(func() { _ = dbos.Shutdown(app, stopGrace) }) // the database is about to be deleted
-	dbos.RegisterWorkflow(app, dbosTurns)
-	b.check(dbos.Launch(app))
+	b.cleanup(func() { _ = dbos.Shutdown(app, stopGrace) }) // nothing more is asked of it
 	return app
 }
 

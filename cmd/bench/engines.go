@@ -50,7 +50,7 @@ func (e *engine) forOneGoal() *engine {
 }
 
 // lineup holds the engines of a run. One that was not chosen is nil.
-type lineup struct{ fleet, apart, session, long, crowd, dbos, temporal *engine }
+type lineup struct{ fleet, apart, session, long, crowd, dbos, queues, temporal *engine }
 
 func present(engines ...*engine) []*engine {
 	return slices.DeleteFunc(engines, func(e *engine) bool { return e == nil })
@@ -65,8 +65,8 @@ func measureEngines(b *bench) {
 			b.race(l.temporal)
 		}))
 	}
-	if b.chosen("engines", "dbos") {
-		l.dbos = b.startDBOS()
+	if b.chosen("engines", "dbos", "queues") {
+		l.dbos, l.queues = b.startDBOS()
 	}
 	if b.chosen("engines", "fleet", "scale") {
 		l.fleet = ourEngine("three roles on one store", b.newEngineWorld().newSharedFleet().run)
@@ -81,7 +81,7 @@ func measureEngines(b *bench) {
 	if b.chosen("engines", "scale") {
 		l.long, l.crowd = b.longEngine(), b.crowdEngine()
 	}
-	b.race(present(l.fleet, l.dbos, l.apart, l.session, l.long, l.crowd)...)
+	b.race(present(l.fleet, l.dbos, l.apart, l.queues, l.session, l.long, l.crowd)...)
 	b.reportEngines(l)
 }
 

@@ -12,7 +12,7 @@ func (b *bench) reportEngines(l lineup) {
 		where = "in that process too"
 	}
 	figures := table{append(b.loadHeader("Engine"), "Disk flushes a turn, one goal")}
-	for _, e := range present(l.fleet, l.apart, l.session, l.long, l.crowd, l.dbos, l.temporal) {
+	for _, e := range present(l.fleet, l.apart, l.session, l.long, l.crowd, l.dbos, l.queues, l.temporal) {
 		row, flushes := []string{e.name}, absent
 		for _, goals := range b.loads {
 			row = append(row, pace(goals, e.perTurn[goals]))
@@ -24,11 +24,12 @@ func (b *bench) reportEngines(l lineup) {
 	}
 	figures.print("Turns on the engines", fmt.Sprintf("Medians of %d rounds of about %s, with fsync on everywhere. "+
 		"On the peers a turn is two steps that do nothing, each returning 400 bytes. On loopx it is a whole governed turn, "+
-		"in which only the host (a summary of 400 bytes), the check (no output) and the workspace (no diff) do nothing. "+
+		"in which only the host (a summary of 400 bytes), the check (no output) and the workspace (no diff) do nothing, "+
+		"and no process is started or confined. "+
 		"The roles and the peers' workers run in the benchmark's process, and the bus %s. "+
 		"After each round the turns are counted in the engine's own records.", b.rounds, b.round, where))
 	b.engineRatios(l).print("The engines against their targets", "")
-	b.peerSetups(present(l.dbos, l.temporal)).print("The peers' settings",
+	b.peerSetups(present(l.dbos, l.queues, l.temporal)).print("The peers' settings",
 		"One short trial of each. The one in bold was measured above. "+
 			"What was far behind with fewer goals was not tried with more.")
 }
@@ -82,6 +83,11 @@ func (b *bench) engineRatios(l lineup) table {
 				}
 				t.add(e.name, fmt.Sprintf("Turns a second with %d goals, to DBOS's", goals), times(1/slower), verdict)
 			}
+		}
+	}
+	for _, e := range present(l.apart) {
+		if slower, measured := e.against(l.queues, 128); measured {
+			t.add(e.name, "Turns a second with 128 goals, to DBOS's queues", times(1/slower), target("2x", slower <= 0.5))
 		}
 	}
 	for _, e := range present(l.long, l.crowd) {

@@ -36,7 +36,7 @@ type section struct {
 }
 
 var sections = []section{
-	{"engines", []string{"fleet", "apart", "session", "scale", "dbos", "temporal"}, measureEngines},
+	{"engines", []string{"fleet", "apart", "session", "scale", "dbos", "queues", "temporal"}, measureEngines},
 	{"processes", []string{"commands", "dsh"}, measureProcesses},
 	{"copies", []string{"large", "huge"}, measureCopies},
 	{"replay", nil, measureReplay},

@@ -12,7 +12,9 @@ import (
 	"loopx/aggregates/store"
 	"loopx/events"
 	"loopx/workers"
+	"loopx/workers/confine"
 	"loopx/workers/host"
+	"loopx/workers/proc"
 	"loopx/workers/suite"
 	"loopx/workers/workspace"
 )
@@ -30,6 +32,8 @@ func newNode(s *store.Store, home string, env []string) *workers.Node {
 		dir := filepath.Join(home, "copy")
 		return noWorkspace{dir}, os.MkdirAll(filepath.Join(dir, ".git"), 0o700)
 	}
+	noJail := func(confine.Policy, confine.Place) proc.Jail { return proc.Jail{} } // no process is started
+	node.Checks.Jails = workers.Jails{Host: noJail, Check: noJail}
 	node.Checks.Run = func(_ context.Context, job workers.CheckJob) workers.CheckResult {
 		return workers.CheckResult{Run: events.Run{Command: job.Command, Status: events.Passed}}
 	}

@@ -35,7 +35,8 @@ type shallowReader struct{ text *strings.Reader }
 
 func (r shallowReader) Read(p []byte) (int, error) {
 	var frame [1]uintptr
-	if runtime.Callers(maxFrames, frame[:]) > 0 {
+	const tooShortToMatter = 256
+	if r.text.Size() > tooShortToMatter && runtime.Callers(maxFrames, frame[:]) > 0 {
 		return 0, errDeepScript
 	}
 	return r.text.Read(p)

@@ -255,13 +255,16 @@ func trivialMerge(onto events.Tree, work events.Span) (events.Tree, bool) {
 }
 
 // Diff returns the change between two trees, checked against the rules. Every file in them counts.
-func (r *Trees) Diff(ctx context.Context, span events.Span, rules Rules) (Change, error) {
-	lock, ids, err := r.use(ctx, span.From, span.To)
-	if err != nil {
-		return Change{}, err
-	}
-	defer lock.Close()
-	changed, err := r.store.Diff(ids[0], ids[1])
+func (r *Trees) Diff(ctx context.Context, span events.Span, rules Rules) (change Change, err error) {
+	err = r.with(ctx, []events.Tree{span.From, span.To}, func(ids []gitstore.ID) error {
+		change, err = r.diff(ids[0], ids[1], span.To, rules)
+		return err
+	})
+	return change, err
+}
+
+func (r *Trees) diff(from, to gitstore.ID, tree events.Tree, rules Rules) (Change, error) {
+	changed, err := r.store.Diff(from, to)
 	if err != nil {
 		return Change{}, err
 	}
@@ -269,9 +272,9 @@ func (r *Trees) Diff(ctx context.Context, span events.Span, rules Rules) (Change
 	for i, edit := range changed {
 		edits[i].Edit = edit
 	}
-	violations, err := rules.violations(r.store, ids[0], edits)
+	violations, err := rules.violations(r.store, from, edits)
 	if err != nil {
 		return Change{}, err
 	}
-	return describe(r.store, span.To, edits, violations)
+	return describe(r.store, tree, edits, violations)
 }

@@ -16,7 +16,8 @@ import (
 const MaxObject = 100 << 20
 
 // ErrMissing means that an object is not in the store, or is damaged.
-var ErrMissing = errors.New("the files are not here: `loopx gc` freed them, or they were recorded on another machine")
+var ErrMissing = errors.New(
+	"the files are not here: `loopx gc` freed them, they were recorded on another machine, or the home is damaged")
 
 // ID is a SHA-1 git object id. The zero ID names nothing, and reads as empty.
 type ID [sha1.Size]byte
