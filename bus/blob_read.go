@@ -64,7 +64,7 @@ func (b *Bus) firstSound(ctx context.Context, subject string, open func(part []b
 			return err
 		}
 		if part.Sequence == 0 {
-			return failure
+			return b.fromReplicas(ctx, subject, open, failure)
 		}
 		if err := open(part.Data); !errors.Is(err, ErrBlobDamaged) {
 			return err
@@ -72,6 +72,20 @@ func (b *Bus) firstSound(ctx context.Context, subject string, open func(part []b
 		from = part.Sequence + 1
 		failure = ErrBlobDamaged
 	}
+}
+
+// fromReplicas is for a copy that the leader lacks, as it may be the one that is damaged. Each request goes to
+// a random replica. They are few, since an import asks for many blobs that no replica has.
+func (b *Bus) fromReplicas(ctx context.Context, subject string, open func(part []byte) error, failure error) error {
+	const tries = 12
+	for try := 0; b.clustered && try < tries; try++ {
+		if part := b.peek(ctx, subject); part != nil {
+			if err := open(part); !errors.Is(err, ErrBlobDamaged) {
+				return err
+			}
+		}
+	}
+	return failure
 }
 
 // readChunks gives read the chunks that a list names, and checks them against the blob's digest.

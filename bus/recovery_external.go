@@ -18,7 +18,10 @@ func SalvageExternal(ctx context.Context, options Options, settle Settler) (Loss
 	// On a cluster this lets the good replicas prevail first.
 	strict, damage := Connect(ctx, options)
 	if damage == nil {
-		strict.Close()
+		defer strict.Close()
+		if err := strict.checkReadable(ctx); err != nil {
+			return Loss{}, err
+		}
 		record = file.Read()
 	} else if !errors.Is(damage, ErrDamaged) {
 		return Loss{}, damage
@@ -47,6 +50,21 @@ func SalvageExternal(ctx context.Context, options Options, settle Settler) (Loss
 		return loss, err
 	}
 	return loss, b.rename(ctx, successor)
+}
+
+// checkReadable fails if the server counts a message that it cannot read. Nothing sent over the bus can drop one.
+func (b *Bus) checkReadable(ctx context.Context) error {
+	for _, err := range b.Scan(ctx, Filter{}, 0) {
+		if errors.Is(err, ErrDamaged) {
+			return errors.New("the server's files hold a message that it cannot read, which only they can be rid of. " +
+				"If `loopx serve --config` runs it, stop it and give salvage that --config. Otherwise move each goal " +
+				"that `loopx audit export --goal-id` can read to a new bus, with `loopx audit import`")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // lossSince compares the log with a record. Other machines write to it too, so none of its losses is witnessed.

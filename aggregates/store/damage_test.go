@@ -14,7 +14,10 @@ import (
 	"loopx/events"
 )
 
-const todosEach = 4
+const (
+	todosEach   = 4
+	woundedBlob = "a blob that one replica loses"
+)
 
 // A wound is a flipped bit in one record of a goal that has the same name.
 type wound struct {
@@ -39,6 +42,7 @@ func woundedGoals(t *testing.T, servers *bustest.Stock) {
 	s := store.New(b, t.TempDir())
 	settings := aggregates.DefaultSettings()
 	settings.Runner.Place = "here"
+	must[events.Digest](t)(b.PutBlob(t.Context(), []byte(woundedBlob)))
 	var last store.Change
 	for _, w := range append(wounds[:len(wounds):len(wounds)], wound{goalID: "whole"}) {
 		created := events.GoalCreated{Objective: w.goalID + "-objective", Settings: settings}
@@ -48,7 +52,9 @@ func woundedGoals(t *testing.T, servers *bustest.Stock) {
 		}
 	}
 	servers.AwaitStored(last.Sequence)
+	servers.AwaitHeld(0, woundedBlob)
 	servers.Stop(0)
+	bustest.FlipBit(t, servers.Dir(0), woundedBlob, 0)
 	for _, w := range wounds {
 		bustest.FlipBit(t, servers.Dir(0), w.near, w.distance)
 	}
@@ -79,7 +85,9 @@ func TestTheGoodReplicasPrevail(t *testing.T) {
 		}
 	}
 	b := bustest.Join(t, servers.Options())
+	servers.LeadBlobs(0)
 	for range 12 {
+		must[[]byte](t)(b.Blob(t.Context(), events.DigestOf([]byte(woundedBlob))))
 		for filter, want := range map[*bus.Filter]int{
 			{}: (len(wounds)+1)*(1+todosEach) + len(wounds),
 			{Types: events.TypesOf(&events.GoalCreated{})}: len(wounds) + 1,
@@ -120,6 +128,10 @@ func TestAHoleInEveryReplicaIsNamedAndNothingIsAppended(t *testing.T) {
 		t.Errorf("the log grew from %d to %d", before, after)
 	}
 	must[store.Change](t)(s.Do(t.Context(), "whole", "test", addTodo("more")))
+
+	if _, err := bus.SalvageExternal(t.Context(), servers.Options(), nil); err == nil || !strings.Contains(err.Error(), "audit export") {
+		t.Errorf("a salvage that can mend nothing says %v", err)
+	}
 
 	options := servers.Options()
 	options.Salvaging = true

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -80,22 +81,45 @@ func (s *Stock) Stop(node int) {
 }
 
 // Leads reports whether a node leads the log.
-func (s *Stock) Leads(node int) bool {
-	return s.servers[node].JetStreamIsStreamLeader(server.DEFAULT_GLOBAL_ACCOUNT, bus.LogStream)
+func (s *Stock) Leads(node int) bool { return s.leads(node, bus.LogStream) }
+
+func (s *Stock) leads(node int, stream string) bool {
+	return s.servers[node].JetStreamIsStreamLeader(server.DEFAULT_GLOBAL_ACCOUNT, stream)
 }
 
 // Lead makes a node the log's leader.
-func (s *Stock) Lead(node int) {
+func (s *Stock) Lead(node int) { s.lead(node, bus.LogStream) }
+
+// LeadBlobs makes a node the leader of the blobs.
+func (s *Stock) LeadBlobs(node int) { s.lead(node, bus.LogStream+"_BLOBS") }
+
+func (s *Stock) lead(node int, stream string) {
 	s.t.Helper()
 	await(s.t, "the node leads", func() bool {
 		for other, running := range s.servers {
-			if other != node && s.Leads(other) {
-				_ = running.JetStreamStepdownStream(server.DEFAULT_GLOBAL_ACCOUNT, bus.LogStream)
+			if other != node && s.leads(other, stream) {
+				_ = running.JetStreamStepdownStream(server.DEFAULT_GLOBAL_ACCOUNT, stream)
 			}
 		}
 		time.Sleep(100 * time.Millisecond)
-		return s.Leads(node)
+		return s.leads(node, stream)
 	})
+}
+
+// AwaitHeld returns once a node's streams have a text in their files.
+func (s *Stock) AwaitHeld(node int, text string) {
+	s.t.Helper()
+	await(s.t, "the node holds the text", func() bool {
+		return slices.ContainsFunc(blocksIn(s.dirs[node]), func(block string) bool {
+			content, _ := os.ReadFile(block)
+			return bytes.Contains(content, []byte(text))
+		})
+	})
+}
+
+func blocksIn(storeDir string) []string {
+	blocks, _ := filepath.Glob(filepath.Join(storeDir, "jetstream", "*", "streams", "*", "msgs", "*.blk"))
+	return blocks
 }
 
 // AwaitStored returns once every node has stored a sequence of the log.
@@ -119,12 +143,11 @@ func (s *Stock) AwaitStored(sequence uint64) {
 	}
 }
 
-// FlipBit changes a store's copy of the log, in place. The bit is in the byte at a distance from the last
+// FlipBit changes a store's copy of the log or the blobs, in place. The bit is in the byte at a distance from the last
 // occurrence of some text. undo puts it back in the same file, even if a node has set that aside.
 func FlipBit(t testing.TB, storeDir, text string, distance int) (undo func()) {
 	t.Helper()
-	blocks, _ := filepath.Glob(filepath.Join(storeDir, "jetstream", "*", "streams", bus.LogStream, "msgs", "*.blk"))
-	for _, block := range blocks {
+	for _, block := range blocksIn(storeDir) {
 		content, err := os.ReadFile(block)
 		at := bytes.LastIndex(content, []byte(text))
 		if err != nil || at < 0 {
@@ -139,7 +162,7 @@ func FlipBit(t testing.TB, storeDir, text string, distance int) (undo func()) {
 		writeByte(t, file, at, content[at]^1)
 		return func() { writeByte(t, file, at, content[at]) }
 	}
-	t.Fatalf("the log in %s does not hold %.100q", storeDir, text)
+	t.Fatalf("the store in %s does not hold %.100q", storeDir, text)
 	return nil
 }
 

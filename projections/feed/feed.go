@@ -99,7 +99,7 @@ func (f *Feed) Follow(ctx context.Context) error {
 func lasting(err error) bool {
 	_, fromSubscriber := errors.AsType[subscriberError](err)
 	return fromSubscriber || errors.Is(err, events.ErrNewer) || errors.Is(err, bus.ErrClosed) ||
-		errors.Is(err, bus.ErrForbidden)
+		errors.Is(err, bus.ErrForbidden) || errors.Is(err, bus.ErrDamaged)
 }
 
 // step catches up, and then waits until it is worth doing so again.
