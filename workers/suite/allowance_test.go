@@ -10,7 +10,8 @@ func restored(file, code, tests string) string {
 	return string((&Suite{}).restorer(file, []string{"scripts:test"}, false)([]byte(code), []byte(tests)))
 }
 
-func TestAFilePastALimitIsPutBackWhole(t *testing.T) {
+// The earlier file would not do, since its tests would then pass on the earlier work.
+func TestAFilePastALimitFailsTheReferenceRun(t *testing.T) {
 	t.Parallel()
 	many := strings.Repeat
 	for _, c := range []struct{ file, code, tests string }{
@@ -20,7 +21,7 @@ func TestAFilePastALimitIsPutBackWhole(t *testing.T) {
 		{"pom.xml", "<p>" + many("<a/>", 500) + "</p>", "<p><a>" + many("<b/>", 500) + "</a></p>"},
 		{"lib.rs", many("mod a{", 500) + many("}", 500), "#[test] fn t() {}"},
 	} {
-		if got := restored(c.file, c.code, c.tests); got != c.tests {
+		if got := restored(c.file, c.code, c.tests); got != unbuildable {
 			t.Errorf("%s, %.20q: got %.60q", c.file, c.code, got)
 		}
 	}

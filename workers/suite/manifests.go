@@ -55,7 +55,7 @@ func (f format) restorer(keys ...string) func(code, tests []byte) []byte {
 		ours, errOurs := f.decode(code)
 		theirs, errTheirs := f.decode(tests)
 		if errors.Is(errors.Join(errOurs, errTheirs), protect.ErrLargeTOML) {
-			return tests // the runner can read what we cannot
+			return pastLimit(code, tests) // the runner can read what we cannot
 		}
 		if errOurs != nil || errTheirs != nil {
 			return code

@@ -139,7 +139,7 @@ func restorePOM(code, tests []byte) []byte {
 	ours, errOurs := parsePOM(code)
 	theirs, errTheirs := parsePOM(tests)
 	if errors.Is(errors.Join(errOurs, errTheirs), errDeepPOM) {
-		return tests
+		return pastLimit(code, tests)
 	}
 	if errOurs != nil || errTheirs != nil {
 		return code
@@ -148,7 +148,7 @@ func restorePOM(code, tests []byte) []byte {
 	changed := ours.restore(theirs, "", work)
 	switch {
 	case work.spent():
-		return tests
+		return pastLimit(code, tests)
 	case changed:
 		return append(ours.appendTo(nil), '\n')
 	default:

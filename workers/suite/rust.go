@@ -146,7 +146,7 @@ func restoreRust(code, tests string, keepNew bool) string {
 	work := allowanceFor(len(code) + len(tests))
 	restored := restoreModule(code, tests, keepNew, work)
 	if work.spent() {
-		return tests
+		return string(pastLimit([]byte(code), []byte(tests)))
 	}
 	return restored
 }
