@@ -128,7 +128,9 @@ func (c ResumeGoal) decide(d *Draft) error {
 	if err := CheckNotCancelled(g); err != nil {
 		return err
 	}
-	retrying := state.Find(g.Turns, func(turn *state.Turn) bool { return turn.Work.Delay.Holds(d.Now) })
+	retrying := state.Find(g.Turns, func(turn *state.Turn) bool {
+		return turn.Work.Delay.Holds(d.Now) || turn.Review.Delay.Holds(d.Now)
+	})
 	if c.Cooled || g.Paused || g.Outage.Delay.Holds(d.Now) || retrying != nil {
 		d.emit("", &events.GoalResumed{})
 	}
