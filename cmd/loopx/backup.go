@@ -31,7 +31,7 @@ func newBackup(s services) *cobra.Command {
 		Short: "Write the whole home to one file, while it runs",
 		Long: `Write every goal, with its trees, transcripts, webhooks and cursors, to one file that only you can read.
 Runs and roles go on meanwhile. Your projects' own directories are not in it.`,
-		Example: "  loopx backup --output loopx.tar.gz",
+		Example: "  loopx backup --output ~/loopx.tar.gz",
 		Args:    cobra.NoArgs,
 		RunE:    c.run,
 	}
@@ -69,12 +69,12 @@ func newRestore(s services) *cobra.Command {
 		Short: "Make the home what a backup says",
 		Long: `Put a backup's goals in LOOPX_HOME. What they replace is kept, and nothing changes unless the file is whole.
 A goal that this machine has seen get further than the backup is named, and paused.`,
-		Example: "  loopx restore --file loopx.tar.gz\n  loopx restore --file loopx.tar.gz --replace",
+		Example: "  loopx restore --file ~/loopx.tar.gz\n  loopx restore --file ~/loopx.tar.gz --replace",
 		Args:    cobra.NoArgs,
 		RunE:    c.run,
 	}
 	cmd.Flags().StringVar(&c.file, "file", "", "the backup")
-	cmd.Flags().BoolVar(&c.replace, "replace", false, "set aside the store that the home has")
+	cmd.Flags().BoolVar(&c.replace, "replace", false, "set aside the store and the trees that the home has")
 	required(cmd, "file")
 	return cmd
 }
@@ -85,8 +85,8 @@ func (c *restoreCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if backup.HasStore(home) && !c.replace {
-		return fmt.Errorf("%s already has a store: give --replace to set that aside, or name a new LOOPX_HOME", home)
+	if backup.Occupied(home) && !c.replace {
+		return fmt.Errorf("%s already has a store or trees: give --replace to set them aside, or name a new LOOPX_HOME", home)
 	}
 	salvager := newSalvager(home)
 	salvager.Restoring = true

@@ -78,7 +78,7 @@ func absolute(path string) string {
 }
 
 func stateOf(home, project string) string {
-	return filepath.Join(home, "directories", folderName(project))
+	return filepath.Join(home, projectsFolder, folderName(project))
 }
 
 func storeIn(state string) gitstore.Store { return gitstore.Store{Dir: filepath.Join(state, "git")} }

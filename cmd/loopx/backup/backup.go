@@ -99,17 +99,14 @@ func writeTo(ctx context.Context, file io.Writer, home string) (manifest Manifes
 	if err != nil {
 		return manifest, err
 	}
-	err = fs.WalkDir(os.DirFS(home), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil {
-			err = w.addEntry(ctx, path, entry)
-		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil // It was a temporary file.
-		}
-		return err
-	})
+	parts, err := os.ReadDir(home)
 	if err != nil {
 		return manifest, err
+	}
+	for _, part := range parts {
+		if err := w.addPart(ctx, part.Name()); err != nil {
+			return manifest, err
+		}
 	}
 	text, _ := json.Marshal(manifest) // It is a plain struct.
 	if err := w.addContent(manifestEntry, text); err != nil {
@@ -134,6 +131,19 @@ func (w writer) addContent(path string, content []byte) error {
 	return err
 }
 
+// addPart follows a link at the top of the home, by which a person has moved a folder to another disk, and no other.
+func (w writer) addPart(ctx context.Context, name string) error {
+	return fs.WalkDir(os.DirFS(w.home), name, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			err = w.addEntry(ctx, path, entry)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil // It was a temporary file.
+		}
+		return err
+	})
+}
+
 func (w writer) addEntry(ctx context.Context, path string, entry fs.DirEntry) error {
 	leftOut := slices.Contains(ownParts, path) || workspace.Passing(path)
 	switch {
@@ -141,7 +151,7 @@ func (w writer) addEntry(ctx context.Context, path string, entry fs.DirEntry) er
 		return ctx.Err()
 	case leftOut && entry.IsDir():
 		return fs.SkipDir
-	case leftOut || path == ".":
+	case leftOut:
 		return nil
 	case entry.IsDir():
 		return w.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: path + "/", Mode: 0o700})

@@ -17,6 +17,7 @@ import (
 
 	"loopx/bus"
 	"loopx/events"
+	"loopx/workers/workspace"
 	"loopx/workers/workspace/gitstore"
 )
 
@@ -77,8 +78,10 @@ func readManifest(entry, rest io.Reader) (manifest Manifest, err error) {
 	return manifest, nil
 }
 
-// HasStore reports whether a restore would replace a bus's store.
-func HasStore(home string) bool {
+// Occupied reports whether a restore would replace a bus's store, or trees, which may be those of another bus's goals.
+func Occupied(home string) bool { return hasStore(home) || workspace.HasProjects(home) }
+
+func hasStore(home string) bool {
 	_, err := os.Stat(filepath.Join(home, bus.StorePath))
 	return err == nil
 }
@@ -122,7 +125,7 @@ func unpack(ctx context.Context, name, staging string) (Manifest, error) {
 	if err != nil {
 		return manifest, err
 	}
-	if !HasStore(staging) {
+	if !hasStore(staging) {
 		return manifest, errUnreadable
 	}
 	return manifest, gitstore.Flush(written)

@@ -69,6 +69,39 @@ func TestARestorePausesWhatHadGotFurther(t *testing.T) {
 	}
 }
 
+func TestABackupFollowsAFolderThatWasMovedToAnotherDisk(t *testing.T) {
+	t.Parallel()
+	w := loopxtest.New(t)
+	w.Goal("here", w.Host(counter)...)
+	turn(w, "here")
+	trees, moved := filepath.Join(w.Home, "directories"), filepath.Join(w.Dir, "other-disk")
+	replaceFolder(t, trees, moved)
+	remove(t, trees)
+	if err := os.Symlink(moved, trees); err != nil {
+		t.Fatal(err)
+	}
+	file := filepath.Join(w.Dir, "backup.tar.gz")
+	w.Must("backup", "--output", file)
+	remove(t, moved)
+	w.Must("restore", "--file", file, "--replace")
+	if diff := w.Must("goal", "diff"); !strings.Contains(diff, "+line") {
+		t.Errorf("the diff is now:\n%s", diff)
+	}
+}
+
+// A home whose goals are on an external bus has their trees, and no store.
+func TestARestoreSetsNoTreesAsideUnasked(t *testing.T) {
+	t.Parallel()
+	w := loopxtest.New(t)
+	w.Goal("here", w.Host(counter)...)
+	turn(w, "here")
+	file := filepath.Join(w.Dir, "backup.tar.gz")
+	w.Must("backup", "--output", file)
+	loopxtest.StopBus(w.Home)
+	remove(t, filepath.Join(w.Home, "bus"))
+	wantRefusal(w, "--replace", "restore", "--file", file)
+}
+
 func tarOf(t *testing.T, headers ...tar.Header) string {
 	var file bytes.Buffer
 	packed := gzip.NewWriter(&file)

@@ -55,11 +55,16 @@ func statusOf(w *loopxtest.World, goalID string) status {
 	return loopxtest.JSON[status](w, "status", "--goal-id", goalID)
 }
 
-func replaceFolder(t *testing.T, from, to string) {
+func remove(t *testing.T, path string) {
 	t.Helper()
-	if err := os.RemoveAll(to); err != nil {
+	if err := os.RemoveAll(path); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func replaceFolder(t *testing.T, from, to string) {
+	t.Helper()
+	remove(t, to)
 	if output, err := exec.Command("cp", "-Rp", from, to).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
