@@ -47,6 +47,19 @@ func TestAnAwkwardFileIsProtectedAndHidesNoOther(t *testing.T) {
 	}
 }
 
+func TestLargeManifestsHideNoScript(t *testing.T) {
+	t.Parallel()
+	tree := memoryTree{"check.sh": "./verify.sh"}
+	padding := strings.Repeat("x", maxScript)
+	for i := range maxWork/maxScript + 1 {
+		tree[fmt.Sprint(i, "/", Manifest)] = padding
+	}
+	got := Reach("/p", []events.Command{{Shell: "pnpm -r test && sh check.sh"}}, tree).Entries
+	if !slices.Contains(got, "verify.sh") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestIncludesThatDoubleComeToAnEnd(t *testing.T) {
 	t.Parallel()
 	tree := memoryTree{"Makefile": "include m0"}

@@ -47,6 +47,7 @@ type Reached struct {
 func Reach(project string, commands []events.Command, tree Tree) Reached {
 	r := reach{
 		tree: tree, seen: map[string]bool{}, shells: map[string]bool{}, makefiles: map[string]*makefile{}, work: maxWork,
+		manifests: map[string]scriptLines{},
 	}
 	for _, command := range commands {
 		argv := slices.Clone(command.Args())
@@ -74,6 +75,7 @@ type reach struct {
 	shells map[string]bool
 	// makefiles holds what has been read, by the directory and the names of the files.
 	makefiles map[string]*makefile
+	manifests map[string]scriptLines
 	work      budget
 }
 
@@ -155,11 +157,18 @@ func (r *reach) packageScripts(entry string) {
 		r.packageScripts(above)
 	}
 	for _, file := range files {
-		scripts, _ := scriptsOf(r.read(file)) // a broken file runs nothing
-		for _, line := range scripts.runBy(name) {
+		for _, line := range r.manifest(file).runBy(name) {
 			r.shell(path.Join(standIn, path.Dir(file)), strings.ReplaceAll(line, "$npm_execpath", "yarn"), Manifest)
 		}
 	}
+}
+
+// manifest reads a file once. Its size costs nothing, since all but its scripts is the agent's to write.
+func (r *reach) manifest(file string) scriptLines {
+	if _, read := r.manifests[file]; !read {
+		r.manifests[file], _ = scriptsOf(r.tree.Read(file)) // a broken file runs nothing
+	}
+	return r.manifests[file]
 }
 
 var (
