@@ -83,8 +83,9 @@ func (w *witness) stored(msgs []*nats.Msg, ack *jetstream.PubAck) {
 }
 
 // read notes a message that the leader has shown. The writers of an embedded bus have noted it already.
+// A sequence without its message is left out, since no message would match it later.
 func (w *witness) read(msg stored) {
-	if !w.allStreams && msg.Sequence > w.highest.Load() {
+	if !w.allStreams && msg.Subject != "" && msg.Sequence > w.highest.Load() {
 		w.highest.Store(msg.Sequence)
 		_ = w.file.Add(w.event(msg.Subject, msg.Data, msg.Sequence))
 	}
