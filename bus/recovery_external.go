@@ -86,7 +86,7 @@ func (b *Bus) lossSince(ctx context.Context, record seen.Record) (Loss, error) {
 		if entry.Digest == "" || goalID == placeholder.GoalID {
 			continue
 		}
-		msg, err := b.get(ctx, LogStream, query{From: entry.Number})
+		msg, err := b.getSeen(ctx, LogStream, query{From: entry.Number})
 		if err != nil {
 			return loss, err
 		}

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -35,9 +36,12 @@ var wounds = []wound{
 }
 
 // woundedGoals stores a goal for each wound, and a whole one. Then it stops node 0, and spoils its store.
-func woundedGoals(t *testing.T, servers *bustest.Stock) {
+// It returns the options of the machine that wrote them.
+func woundedGoals(t *testing.T, servers *bustest.Stock) bus.Options {
 	t.Helper()
-	b := bustest.Join(t, servers.Options())
+	writer := servers.Options()
+	writer.Home = t.TempDir()
+	b := bustest.Join(t, writer)
 	defer b.Close()
 	s := store.New(b, t.TempDir())
 	settings := aggregates.DefaultSettings()
@@ -60,12 +64,18 @@ func woundedGoals(t *testing.T, servers *bustest.Stock) {
 	}
 	servers.Start(0)
 	servers.AwaitStored(last.Sequence)
+	return writer
 }
 
 func TestTheGoodReplicasPrevail(t *testing.T) {
 	t.Parallel()
 	servers := bustest.StartStock(t, 3)
-	woundedGoals(t, servers)
+	writer := woundedGoals(t, servers)
+	servers.Lead(0)
+	settle := func(_ context.Context, _ *bus.Bus, loss bus.Loss) error {
+		return fmt.Errorf("a salvage takes the leader's loss for the log's: %v", loss.Unseen)
+	}
+	must[bus.Loss](t)(bus.SalvageExternal(t.Context(), writer, settle))
 	for _, w := range wounds {
 		servers.Lead(0)
 		b := bustest.Join(t, servers.Options())
