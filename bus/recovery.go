@@ -73,6 +73,10 @@ func SalvageNode(ctx context.Context, configFile string, settle Settler) (Loss, 
 		return Loss{}, errors.New("a node of a cluster fetches what is damaged from its peers when it starts: " +
 			"if they lack it too, give salvage the cluster's --server and not --config")
 	}
+	if config.vault.stream(LogStream).Opaque() {
+		return Loss{}, errors.New("this node's log is encrypted or compressed, so only its server can read it: " +
+			"start the node, and give salvage its --server and not --config")
+	}
 	// Holding its port keeps the node from starting meanwhile.
 	port, err := net.Listen("tcp", net.JoinHostPort(config.options.Host, strconv.Itoa(config.options.Port)))
 	if err != nil {
@@ -231,14 +235,16 @@ func (b *Bus) rename(ctx context.Context, successor logID) error {
 	return nil
 }
 
+// finish looks at the files alone. What this machine had seen is settled, and may be of another family.
 func (v vault) finish(ctx context.Context) error {
-	found, err := v.survey(ctx)
+	found, err := vault{dir: v.dir}.survey(ctx)
 	if err != nil {
 		return err
 	}
 	if len(found.flaws) > 0 {
 		return fmt.Errorf("the store is still damaged after mending, so its disk may be failing: %s", found.flaws[0])
 	}
+	found.seen = v.seen
 	if err := found.remember(found.log); err != nil {
 		return err
 	}

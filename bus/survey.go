@@ -87,6 +87,9 @@ type tally struct {
 }
 
 func (s *survey) readStream(ctx context.Context, stream blocks.Stream) error {
+	if stream.Opaque() {
+		return nil
+	}
 	files, err := stream.Blocks()
 	if err != nil {
 		return err
@@ -103,7 +106,7 @@ func (s *survey) readStream(ctx context.Context, stream blocks.Stream) error {
 	}
 	switch _, sound := stream.Metadata(); {
 	case sound:
-	case t.last > 0:
+	case t.last > 0 || t.broken:
 		s.flaw(stream, stream.SettingsFiles()[0], "the stream's settings are missing, or do not match their checksum")
 	default:
 		s.unmade = append(s.unmade, stream)

@@ -26,6 +26,7 @@ import (
 const (
 	settingsFile = "meta.inf"
 	sumFile      = "meta.sum"
+	keyFile      = "meta.key"
 	blocksFolder = "msgs"
 	blockSuffix  = ".blk"
 )
@@ -52,13 +53,31 @@ func (s Stream) Derived() []string {
 
 // Metadata returns the stream's metadata. If its settings are not sound, the server passes over the whole stream.
 func (s Stream) Metadata() (metadata map[string]string, sound bool) {
+	found, sound := s.settings()
+	return found.Metadata, sound
+}
+
+// Opaque reports whether the stream is encrypted or compressed, so that only its server can read it.
+func (s Stream) Opaque() bool {
+	if _, err := os.Stat(filepath.Join(s.Dir, keyFile)); err == nil {
+		return true
+	}
+	found, sound := s.settings()
+	return sound && cmp.Or(found.Compression, "none") != "none"
+}
+
+type settings struct {
+	Metadata    map[string]string
+	Compression string
+}
+
+func (s Stream) settings() (found settings, sound bool) {
 	text, _ := os.ReadFile(filepath.Join(s.Dir, settingsFile))
 	stated, _ := os.ReadFile(filepath.Join(s.Dir, sumFile))
 	sum := keyedHash(s.Name())
 	sum.Write(text)
-	var settings struct{ Metadata map[string]string }
-	err := json.Unmarshal(text, &settings)
-	return settings.Metadata, err == nil && hex.EncodeToString(sum.Sum(nil)) == string(stated)
+	err := json.Unmarshal(text, &found)
+	return found, err == nil && hex.EncodeToString(sum.Sum(nil)) == string(stated)
 }
 
 // Block is one file of messages. It is not safe for concurrent use.
