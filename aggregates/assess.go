@@ -61,7 +61,7 @@ type Assessment struct {
 	// NeedsHost is set if nothing can happen before a host is run.
 	NeedsHost bool
 
-	Isolated, Started bool
+	Isolated, Started, Freed bool
 	Queue             string
 
 	// Driven and Absent are set by Amid.
@@ -104,6 +104,7 @@ func Assess(g *state.Goal, now events.Time) Assessment {
 		a.Obstacle = g.Obstacle
 	}
 	a.Isolated = g.Settings.Isolated
+	a.Freed = g.Freed
 	a.Started = g.Started
 	a.Queue = Queue(g.Settings)
 	if len(g.Turns) > 0 {

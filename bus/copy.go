@@ -21,24 +21,17 @@ func CopyStore(ctx context.Context, dir string, add func(path string, content []
 	if err != nil {
 		return 0, err
 	}
-	v := homeVault(h)
-	if err := v.checkRecovered(); err != nil {
-		return 0, err
-	}
-	found, err := v.survey(ctx)
+	found, err := checkHome(ctx, h)
 	if err != nil {
-		return 0, err
-	}
-	if err := found.damage(); err != nil {
 		return 0, err
 	}
 	if found.log == "" {
 		return 0, fmt.Errorf("%s has no bus of its own, so there is nothing to back up: check LOOPX_HOME", h.Root())
 	}
 	addFile := func(path string, content []byte) error {
-		return add(filepath.Join(filepath.Dir(StorePath), v.relative(path)), content)
+		return add(filepath.Join(filepath.Dir(StorePath), found.relative(path)), content)
 	}
-	for _, stream := range v.streams() {
+	for _, stream := range found.streams() {
 		if err := found.copyStream(ctx, stream, addFile); err != nil {
 			return 0, err
 		}

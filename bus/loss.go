@@ -11,6 +11,9 @@ type Flaw struct {
 	// File is under the store's folder. It is empty for an external server.
 	File string `json:"file,omitempty"`
 	What string `json:"what"`
+
+	// offset is where it begins, if File is a block.
+	offset int
 }
 
 func (f Flaw) String() string {

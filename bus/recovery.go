@@ -32,6 +32,8 @@ type recovery struct {
 	Flaws     []Flaw
 	Kept      string
 	Successor logID
+	// Reached is the last sequence that the log is known to have had.
+	Reached uint64
 }
 
 func (v vault) recoveryFile() string { return filepath.Join(v.dir, "recovery.json") }
@@ -69,7 +71,7 @@ func SalvageNode(ctx context.Context, configFile string, settle Settler) (Loss, 
 	if err != nil {
 		return Loss{}, err
 	}
-	if config.hasPeers() {
+	if config.vault.replica {
 		return Loss{}, errors.New("a node of a cluster fetches what is damaged from its peers when it starts: " +
 			"if they lack it too, give salvage the cluster's --server and not --config")
 	}
@@ -144,13 +146,14 @@ func (v vault) salvage(ctx context.Context, settle Settler) (Loss, error) {
 	present := cmp.Or(found.log, logID(found.before.Log), newLogID())
 	r.Successor = cmp.Or(r.Successor, present.successor())
 	r.Kept = cmp.Or(r.Kept, v.newKeptFolder())
+	r.Reached = max(r.Reached, found.reached(LogStream), found.stated)
 	if len(r.Flaws) == 0 {
 		r.Flaws = found.flaws
 	}
 	if err := v.save(r); err != nil {
 		return Loss{}, err
 	}
-	mend := repair{vault: v, kept: r.Kept, successor: r.Successor, reached: found.reached(LogStream)}
+	mend := repair{vault: v, kept: r.Kept, successor: r.Successor, reached: r.Reached}
 	if err := mend.run(ctx, found.flaws); err != nil {
 		return Loss{}, err
 	}

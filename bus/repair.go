@@ -113,9 +113,10 @@ func (r *repair) mendBlock(ctx context.Context, w *blockWriter, block blocks.Blo
 			piece = mended
 			r.mended++
 		}
-		if piece.Kind == blocks.Message {
-			w.fill(block, piece.Sequence-1)
+		if piece.Kind != blocks.Message && w.placeholder != "" {
+			continue
 		}
+		w.fill(block, piece.Sequence-1)
 		w.content = append(w.content, piece.Raw...)
 		w.last = max(w.last, piece.Sequence)
 		w.broken = false
@@ -134,6 +135,34 @@ func (r *repair) replace(path string, was, content []byte) error {
 		}
 	}
 	return files.Write(path, content)
+}
+
+// cutBack leaves of a replica's stream what comes before a flaw. Its peers have the rest, and if a power cut has
+// harmed all of them at once, so do their Raft logs.
+func (r *repair) cutBack(flaw Flaw) error {
+	stream := r.stream(flaw.Stream)
+	found, err := stream.Blocks()
+	if err != nil {
+		return err
+	}
+	first := slices.IndexFunc(found, func(block blocks.Block) bool { return r.relative(block.Path) == flaw.File })
+	if _, sound := stream.Metadata(); !sound || first < 0 {
+		return r.setAside(stream.Dir, r.kept)
+	}
+	later := stream.Derived()
+	for _, block := range slices.Backward(found[first+1:]) {
+		later = append(later, block.Path)
+	}
+	for _, path := range later {
+		if err := r.setAside(path, r.kept); err != nil {
+			return err
+		}
+	}
+	content, err := found[first].Read()
+	if err != nil {
+		return err
+	}
+	return r.replace(found[first].Path, content, content[:flaw.offset])
 }
 
 // setAside moves a part of the store, if it is there, to the same place under another folder.

@@ -4,12 +4,14 @@ import (
 	"context"
 	"os"
 	"time"
+
+	"loopx/bus/internal/home"
 )
 
 const (
 	// A running server's store is surveyed again after scrubShare times as long as that took, or scrubPause.
 	scrubShare = 1000
-	scrubPause = time.Minute
+	scrubPause = 5 * time.Second
 )
 
 // admit surveys a store before a server is started on it, and fails if it is damaged.
@@ -32,11 +34,25 @@ func (b *Bus) CheckStore(ctx context.Context) error {
 	if b.embedded == nil {
 		return nil
 	}
-	found, err := homeVault(b.embedded.home).survey(ctx)
-	if err != nil {
-		return err
+	_, err := checkHome(ctx, b.embedded.home)
+	return err
+}
+
+// checkHome ends the home's server if its store is damaged, so that nothing more is answered from it.
+func checkHome(ctx context.Context, h home.Home) (*survey, error) {
+	v := homeVault(h)
+	if err := v.checkRecovered(); err != nil {
+		return nil, err
 	}
-	return found.damage()
+	found, err := v.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := found.damage(); err != nil {
+		_, _ = h.Stop(ctx) // Otherwise it finds the damage by itself.
+		return nil, err
+	}
+	return found, nil
 }
 
 // dropUnmade clears the way for streams that have yet to be made. A killed server may have left half of one.

@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -32,11 +33,10 @@ func readNodeConfig(file string) (c nodeConfig, err error) {
 	if err != nil {
 		return c, fmt.Errorf("read %s: %w", file, err)
 	}
+	c.vault.replica = len(c.options.Routes) > 0
 	c.vault.dir, err = filepath.Abs(c.options.StoreDir)
 	return c, err
 }
-
-func (c nodeConfig) hasPeers() bool { return len(c.options.Routes) > 0 }
 
 // ServeConfig runs one node of a fleet until ctx ends, logging to stderr.
 func ServeConfig(ctx context.Context, configFile string) error {
@@ -54,24 +54,25 @@ func ServeConfig(ctx context.Context, configFile string) error {
 	}
 }
 
-// admit sets a cluster's damaged streams aside, and the server then fetches them from its peers.
+// admit cuts a replica's damaged streams back, and the server then fetches the rest from its peers.
 // The node's votes stay, so it cannot help to elect a leader that is behind.
 func (c nodeConfig) admit(ctx context.Context) error {
 	found, err := c.vault.admit(ctx)
 	// A client makes the streams only where there is no log.
-	if err == nil && !c.hasPeers() && found.log != "" && len(found.unmade) > 0 {
+	if err == nil && !c.vault.replica && found.log != "" && len(found.unmade) > 0 {
 		return c.vault.settle(ctx, found.log, found.log, func(*Bus) error { return nil })
 	}
 	if !errors.Is(err, ErrDamaged) {
 		return err
 	}
-	if found == nil || !c.hasPeers() {
+	if found == nil || !c.vault.replica {
 		return fmt.Errorf("%w; give it this node's --config", err)
 	}
-	kept := c.vault.newKeptFolder()
-	for _, flaw := range found.flaws {
-		log.Printf("error: damage in %s; the stream is kept in %s, and will be fetched from the other nodes", flaw, kept)
-		if err := c.vault.setAside(c.vault.stream(flaw.Stream).Dir, kept); err != nil {
+	mend := repair{vault: c.vault, kept: c.vault.newKeptFolder()}
+	sameStream := func(a, b Flaw) bool { return a.Stream == b.Stream }
+	for _, flaw := range slices.CompactFunc(found.flaws, sameStream) {
+		log.Printf("error: damage in %s; what follows is kept in %s, and fetched from the other nodes", flaw, mend.kept)
+		if err := mend.cutBack(flaw); err != nil {
 			return err
 		}
 	}

@@ -28,6 +28,8 @@ type survey struct {
 	unseen map[string]seen.Entry
 	// lost has the sequences that hold placeholders, by the id that the log got when they were put there.
 	lost map[logID][]Span
+	// stated is the last sequence that the server says the log has had, in its index or in a mark of a deletion.
+	stated uint64
 	// unmade has the streams that have neither settings nor messages, as in a new store.
 	unmade []blocks.Stream
 	// committed is the log's last sequence that is not inside an unfinished batch.
@@ -61,6 +63,9 @@ func (v vault) surveyOnce(ctx context.Context) (*survey, error) {
 			s.unseen[name] = entry
 		}
 	}
+	if !v.replica {
+		s.stated = v.stream(LogStream).Indexed()
+	}
 	for _, stream := range v.streams() {
 		if err := s.readStream(ctx, stream); err != nil {
 			return nil, fmt.Errorf("read the bus's store: %w", err)
@@ -70,7 +75,11 @@ func (v vault) surveyOnce(ctx context.Context) (*survey, error) {
 }
 
 func (s *survey) flaw(stream blocks.Stream, path, format string, args ...any) {
-	s.flaws = append(s.flaws, Flaw{stream.Name(), s.relative(path), fmt.Sprintf(format, args...)})
+	s.flawAt(stream, path, 0, format, args...)
+}
+
+func (s *survey) flawAt(stream blocks.Stream, path string, offset int, format string, args ...any) {
+	s.flaws = append(s.flaws, Flaw{stream.Name(), s.relative(path), fmt.Sprintf(format, args...), offset})
 }
 
 func (s *survey) note(name string, number uint64, digest string) {
@@ -133,15 +142,22 @@ func (s *survey) readBlock(stream blocks.Stream, block blocks.Block, isLast bool
 		case piece.Kind == blocks.Unreadable:
 			atEnd := isLast && piece.Offset+len(piece.Raw) == len(content)
 			if !atEnd || !block.Torn(piece) {
-				s.flaw(stream, block.Path, "%d bytes at offset %d cannot be read", len(piece.Raw), piece.Offset)
+				s.flawAt(stream, block.Path, piece.Offset,
+					"%d bytes at offset %d cannot be read", len(piece.Raw), piece.Offset)
 			}
+		case piece.Kind != blocks.Message && name == LogStream:
+			// Nothing deletes from the log, but a server that finds it cut short marks where it had got to.
+			if !s.replica {
+				s.stated = max(s.stated, piece.Sequence)
+			}
+			continue
 		case piece.Kind != blocks.Message:
 			delete(t.live, piece.Sequence)
 		case name == blobStream:
 			t.live[piece.Sequence] = true
 		case name == LogStream:
 			if piece.Sequence > t.last+1 && !t.broken {
-				s.flaw(stream, block.Path, "the log skips sequence %s at offset %d",
+				s.flawAt(stream, block.Path, piece.Offset, "the log skips sequence %s at offset %d",
 					Span{t.last + 1, piece.Sequence - 1}, piece.Offset)
 			}
 			s.readEvent(piece, heads)
@@ -188,6 +204,8 @@ func (s *survey) compare(stream blocks.Stream, t *tally) {
 	case t.last < reached:
 		s.flaw(stream, stream.Dir, "it ends at sequence %d, and this machine has seen it reach %d: "+
 			"it was cut short, or is an older copy", t.last, reached)
+	case name == LogStream && t.last < s.stated:
+		s.flaw(stream, stream.Dir, "it ends at sequence %d, and its index says %d: it was cut short", t.last, s.stated)
 	case name == LogStream && len(s.unseen) > 0:
 		s.flaw(stream, stream.Dir, "it lacks an event of goal %s that this machine has seen",
 			slices.Min(slices.Collect(maps.Keys(s.unseen))))
@@ -205,16 +223,20 @@ func (s *survey) reached(stream string) uint64 {
 	return reached
 }
 
-// damage returns an ErrDamaged that names the first flaws, or nil.
+// damage returns an ErrDamaged that names the first flaw, or nil.
 func (s *survey) damage() error {
-	switch len(s.flaws) {
-	case 0:
+	if len(s.flaws) == 0 {
 		return nil
-	case 1:
-		return damaged("in %s, %s. Nothing there was changed", s.dir, s.flaws[0])
-	default:
-		return damaged("in %s, %s, and more (%d flaws). Nothing there was changed", s.dir, s.flaws[0], len(s.flaws))
 	}
+	more := ""
+	if len(s.flaws) > 1 {
+		more = fmt.Sprintf(", and more (%d flaws)", len(s.flaws))
+	}
+	err := damaged("in %s, %s%s. Nothing there was changed", s.dir, s.flaws[0], more)
+	if s.seen == "" {
+		return err
+	}
+	return fmt.Errorf("%w; `loopx restore` goes back to a backup", err)
 }
 
 // remember makes what the store holds all that this machine has seen. No client may be connected.

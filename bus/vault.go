@@ -19,6 +19,8 @@ type vault struct {
 	dir string
 	// seen is empty for a fleet's node, whose clients are on other machines.
 	seen seen.File
+	// replica is set for a node with peers. Its index may be ahead of its blocks, which its Raft log makes good.
+	replica bool
 }
 
 func homeVault(h home.Home) vault {

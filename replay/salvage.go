@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,10 @@ type Remains struct {
 	EndLost bool `json:"end_lost"`
 	// LostBlobs are the first few of its diffs, outputs and trees that are missing.
 	LostBlobs []string `json:"lost_blobs"`
+	// Patch is a file with all the work of an isolated goal, as far as its unlinked events show it.
+	Patch string `json:"patch,omitempty"`
+	// Done is set if the events that are left say so.
+	Done bool `json:"done"`
 	// State is empty unless the goal was stopped for this.
 	State events.GoalState `json:"state,omitempty"`
 }
@@ -59,6 +64,8 @@ type Salvager struct {
 	Actor string
 	// Restoring says that a person has chosen to go back, so that a shortened goal may go on if they say so.
 	Restoring bool
+	// Rescue writes the patch of work that only unlinked events name. It returns the file, or "" if a tree is lost.
+	Rescue func(ctx context.Context, b *bus.Bus, goalID string, work events.Span) (string, error)
 
 	// Goals is set by Settle.
 	Goals []Remains
@@ -83,7 +90,7 @@ func (s *Salvager) settleGoal(ctx context.Context, goals *store.Store, goalID st
 	if err != nil {
 		return Remains{}, err
 	}
-	remains, err := remainsOf(ctx, goals.Bus, head, loss)
+	remains, err := s.remainsOf(ctx, goals.Bus, head, loss)
 	if err != nil || !head.Exists() || head.Importing {
 		return remains, err
 	}
@@ -123,9 +130,9 @@ func (s *Salvager) reason(fate Fate) string {
 	}
 }
 
-func remainsOf(ctx context.Context, b *bus.Bus, head *store.Head, loss bus.Loss) (Remains, error) {
+func (s *Salvager) remainsOf(ctx context.Context, b *bus.Bus, head *store.Head, loss bus.Loss) (Remains, error) {
 	remains := Remains{
-		GoalID: head.ID, Fate: Whole, Version: head.Version, EndLost: loss.Unseen[head.ID],
+		GoalID: head.ID, Fate: Whole, Version: head.Version, Done: head.Done, EndLost: loss.Unseen[head.ID],
 		Lost: []bus.Span{}, LostBlobs: []string{},
 	}
 	// Strays that no loss explains were forged, or are those of an earlier salvage.
@@ -141,29 +148,55 @@ func remainsOf(ctx context.Context, b *bus.Bus, head *store.Head, loss bus.Loss)
 	default:
 		remains.Fate = Gone
 	}
-	versions, err := versionsAfter(ctx, b, head)
-	remains.Unlinked = len(versions)
+	rest, err := unlinkedOf(ctx, b, head)
+	if err != nil {
+		return remains, err
+	}
+	remains.Unlinked = len(rest.versions)
 	last := head.Version
-	for _, version := range versions {
+	for _, version := range rest.versions {
 		if version > last+1 {
 			remains.Lost = append(remains.Lost, bus.Span{First: last + 1, Last: version - 1})
 		}
 		last = version
 	}
+	// The work of a goal that is not isolated is in its directory.
+	if rest.work.To.Pack != "" && !rest.work.From.IsZero() {
+		remains.Patch, err = s.Rescue(ctx, b, head.ID, rest.work)
+	}
 	return remains, err
 }
 
-// versionsAfter returns the versions of the events that follow the head and are not linked to it.
-func versionsAfter(ctx context.Context, b *bus.Bus, head *store.Head) (versions []uint64, err error) {
+// unlinked is what the events after a hole still tell.
+type unlinked struct {
+	versions []uint64
+	// work leads from the earliest tree that is known to the last that was accepted.
+	work events.Span
+}
+
+func unlinkedOf(ctx context.Context, b *bus.Bus, head *store.Head) (rest unlinked, err error) {
+	rest.work.From = head.Origin
 	for message, err := range b.Read(ctx, head.ID, head.Sequence) {
 		if err != nil {
-			return nil, err
+			return rest, err
 		}
 		e, err := events.Decode(message.Body)
-		if (err == nil || errors.Is(err, events.ErrNewer)) && e.Version > head.Version {
-			versions = append(versions, e.Version)
+		if err != nil && !errors.Is(err, events.ErrNewer) || e.Version <= head.Version {
+			continue
+		}
+		rest.versions = append(rest.versions, e.Version)
+		switch data := e.Data.(type) {
+		case *events.TurnClaimed:
+			rest.work.From = cmp.Or(rest.work.From, data.Base)
+		case *events.HeadMoved:
+			rest.work.To = data.Tree
+		case *events.TurnUndone:
+			if data.OnHead {
+				rest.work.To = data.Span.To
+			}
 		}
 	}
-	slices.Sort(versions)
-	return slices.Compact(versions), nil
+	slices.Sort(rest.versions)
+	rest.versions = slices.Compact(rest.versions)
+	return rest, nil
 }

@@ -98,7 +98,7 @@ func (c *restoreCommand) run(cmd *cobra.Command, _ []string) error {
 		backup.Manifest
 		replay.Salvaged
 	}{manifest, replay.Salvaged{Loss: loss, Goals: salvager.Goals}}
-	if err := c.foreground.endCancelled(ctx, result.Goals); err != nil {
+	if err := endCancelled(ctx, c.conn, result.Goals); err != nil {
 		return err
 	}
 	return c.out.print(result, func() { c.out.Restored(manifest.Made, result.Salvaged) })

@@ -1,8 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 
 	"loopx/aggregates"
 	"loopx/aggregates/store"
@@ -32,7 +32,8 @@ func (f foreground) session(
 		return err
 	}
 	err = use(session, progress)
-	return errors.Join(err, session.Close())
+	closeErr := session.Close()
+	return cmp.Or(err, closeErr)
 }
 
 // cancel appends commands that may cancel turns, and returns once those have ended.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"os"
 	"os/exec"
 	"strings"
@@ -162,7 +161,7 @@ func (c *runCommand) drive(ctx context.Context, before *store.Head) error {
 	summary.Stopped = stopped
 	summary.Seconds = events.Seconds(time.Since(started).Round(time.Millisecond).Seconds())
 	defer c.notify(ctx, summary)
-	if err := errors.Join(runErr, err); err != nil {
+	if err := cmp.Or(runErr, err); err != nil {
 		return err
 	}
 	return c.out.conclude(summary.Code == aggregates.GoalDone, exitStopped, summary, func() { c.out.RunSummary(summary) })

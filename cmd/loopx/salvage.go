@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
 	"loopx/bus"
+	"loopx/cmd/loopx/operator"
 	"loopx/replay"
+	"loopx/workers"
 	"loopx/workers/workspace"
 )
 
@@ -34,7 +37,7 @@ It changes nothing in a store that is whole, and is safe to repeat.`,
 func newSalvager(home string) *replay.Salvager {
 	return &replay.Salvager{
 		Verification: replay.Verification{ParentOf: workspace.PackParent}, Home: home, Actor: person(),
-		Goals: []replay.Remains{},
+		Rescue: operator.Rescuer{Home: home}.Patch, Goals: []replay.Remains{},
 	}
 }
 
@@ -51,7 +54,7 @@ func (c *salvageCommand) run(cmd *cobra.Command, _ []string) error {
 	}
 	result := replay.Salvaged{Loss: loss, Goals: salvager.Goals}
 	if c.config == "" { // A node is not running yet, and its fleet will see to them.
-		if err := c.foreground.endCancelled(ctx, result.Goals); err != nil {
+		if err := endCancelled(ctx, c.conn, result.Goals); err != nil {
 			return err
 		}
 	}
@@ -70,17 +73,30 @@ func (c *salvageCommand) salvage(ctx context.Context, options bus.Options, settl
 }
 
 // endCancelled ends the turns that a loss has left open.
-func (f foreground) endCancelled(ctx context.Context, goals []replay.Remains) error {
+func endCancelled(ctx context.Context, conn *connection, goals []replay.Remains) error {
 	for _, goal := range goals {
 		if goal.State == "" {
 			continue
 		}
-		if err := f.conn.open(ctx); err != nil {
+		if err := conn.open(ctx); err != nil {
 			return err
 		}
-		if _, err := f.cancel(ctx, goal.GoalID); err != nil {
-			f.out.warn("goal " + goal.GoalID + " still has a cancelled turn: " + err.Error())
+		if err := endTurns(ctx, conn.node, goal.GoalID); err != nil {
+			conn.out.warn("goal " + goal.GoalID + " still has a cancelled turn: " + err.Error())
 		}
 	}
 	return nil
+}
+
+func endTurns(ctx context.Context, node *workers.Node, goalID string) error {
+	head, err := node.Store.Load(ctx, goalID)
+	if err != nil || len(head.Turns) == 0 {
+		return err
+	}
+	session, err := workers.Open(ctx, node, head)
+	if err != nil {
+		return err
+	}
+	_, err = session.AwaitCancelled()
+	return errors.Join(err, session.Close())
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 
 	"loopx/aggregates"
 	"loopx/bus"
@@ -45,6 +46,9 @@ func ProblemOf(err error) Problem {
 			text += ": " + way
 		}
 		return Problem{refusal.Code, text}
+	}
+	if errors.Is(err, syscall.ENOSPC) && !strings.Contains(text, "loopx gc") {
+		text += ": free some space, as `loopx gc` does, and try again"
 	}
 	return Problem{codeOf(err), text}
 }

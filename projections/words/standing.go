@@ -112,6 +112,9 @@ func Next(a aggregates.Assessment) string {
 	case aggregates.GoalPaused:
 		return command("goal resume")
 	case aggregates.GoalDone:
+		if a.Freed {
+			return command("evidence")
+		}
 		if a.Isolated {
 			return command("goal pull")
 		}

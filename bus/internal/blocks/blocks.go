@@ -6,8 +6,10 @@
 package blocks
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -28,6 +30,7 @@ const (
 	sumFile      = "meta.sum"
 	keyFile      = "meta.key"
 	blocksFolder = "msgs"
+	indexFile    = "index.db"
 	blockSuffix  = ".blk"
 )
 
@@ -48,7 +51,29 @@ func (s Stream) SettingsFiles() []string {
 
 // Derived returns the index and the consumers, which the server or its clients make again if they are absent.
 func (s Stream) Derived() []string {
-	return []string{filepath.Join(s.Dir, blocksFolder, "index.db"), filepath.Join(s.Dir, "obs")}
+	return []string{filepath.Join(s.Dir, blocksFolder, indexFile), filepath.Join(s.Dir, "obs")}
+}
+
+// Indexed returns the last sequence in the index that the server writes now and then, or zero if that is not sound.
+func (s Stream) Indexed() uint64 {
+	const versionSize = 2
+	index, _ := os.ReadFile(filepath.Join(s.Dir, blocksFolder, indexFile))
+	end := len(index) - checksumSize
+	if end < versionSize {
+		return 0
+	}
+	sum := keyedHash(s.Name())
+	sum.Write(index[:end])
+	if !bytes.Equal(sum.Sum(nil), index[end:]) {
+		return 0
+	}
+	// The messages, their bytes, the first sequence and its time come before it.
+	numbers := bytes.NewReader(index[versionSize:end])
+	var last uint64
+	for range 5 {
+		last, _ = binary.ReadUvarint(numbers)
+	}
+	return last
 }
 
 // Metadata returns the stream's metadata. If its settings are not sound, the server passes over the whole stream.

@@ -75,6 +75,10 @@ func (c BusCollector) Find(ctx context.Context) (BusGarbage, error) {
 
 // delivered reports whether a repository at hand has all of a goal's accepted work, if it has any.
 func (c BusCollector) delivered(ctx context.Context, head *store.Head) (bool, error) {
+	// Events after a hole may have moved the head further than any pull can.
+	if slices.ContainsFunc(head.Skipped, func(fault store.Fault) bool { return fault.Kind == store.BrokenChain }) {
+		return false, nil
+	}
 	commits, err := Delivery{c.Goals.Node}.commits(ctx, head)
 	if err != nil || len(commits) == 0 {
 		return true, err

@@ -56,6 +56,9 @@ func (t *Terminal) remains(result replay.Salvaged) {
 		for _, blob := range goal.LostBlobs {
 			t.Wrapped("    ", "      ", blob)
 		}
+		if goal.Patch != "" {
+			t.Linef("    Its accepted work, with that of the unlinked turns, is the patch %s", goal.Patch)
+		}
 		if next := afterLoss(goal); next != "" {
 			t.Wrapped("    ", "    ", next)
 		}
@@ -104,12 +107,16 @@ func lostEvents(lost []bus.Span, endLost bool, version uint64, unlinked int) str
 }
 
 func afterLoss(goal replay.Remains) string {
-	switch goal.State {
-	case events.Cancelled:
+	resume := words.Command(goal.GoalID, "goal resume")
+	switch {
+	case goal.Fate == replay.Gone && goal.Unlinked > 0:
+		return "They keep its id, so give a new goal another."
+	case goal.State == events.Cancelled:
 		return "It is cancelled, since it no longer knows what it has spent. Make a new goal for what is left to do."
-	case events.Paused:
-		return fmt.Sprintf("It is paused, since it may have spent more than it knows. `%s` goes on from there.",
-			words.Command(goal.GoalID, "goal resume"))
+	case goal.State == events.Paused && goal.Done:
+		return fmt.Sprintf("It is done. Any more work on it waits for `%s`.", resume)
+	case goal.State == events.Paused:
+		return fmt.Sprintf("It is paused, in case those were turns that were paid for. `%s` goes on from there.", resume)
 	default:
 		return ""
 	}

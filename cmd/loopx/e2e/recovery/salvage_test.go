@@ -56,6 +56,7 @@ func TestASalvageCancelsWhatIsShortenedAndLetsTheRestGoOn(t *testing.T) {
 	follower.Stdout.Await("apart#20")
 	overwrite(t, logBlock(filepath.Join(w.Home, "bus")), "here.ResultParsed", bytes.LastIndex)
 	wantRefusal(w, "cannot be read", "doctor")
+	wantRefusal(w, "loopx salvage", "turn", "run-once", "--goal-id", "apart", "--execute")
 	wantRefusal(w, "loopx salvage", "backup", "--output", filepath.Join(w.Dir, "backup"))
 
 	report := w.Must("salvage")
@@ -78,6 +79,36 @@ func TestASalvageCancelsWhatIsShortenedAndLetsTheRestGoOn(t *testing.T) {
 	if again := w.Must("salvage"); !strings.Contains(again, "whole") {
 		t.Error(again)
 	}
+}
+
+func TestAnIsolatedGoalsWorkOutlastsTheLossOfAnEarlyEvent(t *testing.T) {
+	t.Parallel()
+	w := twoGoals(t)
+	loopxtest.StopBus(w.Home)
+	overwrite(t, logBlock(filepath.Join(w.Home, "bus")), "apart.TurnClaimed", bytes.Index)
+	patch := loopxtest.JSON[replay.Salvaged](w, "salvage").Goals[0].Patch
+	if got := w.Read(patch); strings.Count(got, "+line\n") != 2 {
+		t.Fatalf("%q holds:\n%s", patch, got)
+	}
+	if report := w.Must("gc", "--yes"); !strings.Contains(report, "--discard") {
+		t.Fatal(report)
+	}
+}
+
+func TestALogThatIsCutShortIsNamedInAHomeThatHasSeenNothing(t *testing.T) {
+	t.Parallel()
+	w := twoGoals(t)
+	loopxtest.StopBus(w.Home)
+	block := logBlock(filepath.Join(w.Home, "bus"))
+	w.Write(block, w.Read(block)[:strings.LastIndex(w.Read(block), "here.ResultParsed")])
+	if err := os.RemoveAll(filepath.Join(w.Home, "seen")); err != nil {
+		t.Fatal(err)
+	}
+	wantRefusal(w, "cut short", "goal", "list")
+	if got := fates(loopxtest.JSON[replay.Salvaged](w, "salvage")); got != "apart doubtful paused; here doubtful paused; " {
+		t.Fatal(got)
+	}
+	w.Must("audit", "verify", "--goal-id", "apart")
 }
 
 // onlyNode is a fleet of one node, and a world whose commands use it.
