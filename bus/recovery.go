@@ -46,7 +46,7 @@ func (v vault) checkRecovered() error {
 }
 
 func (v vault) newKeptFolder() string {
-	return filepath.Join(v.dir, "kept", time.Now().UTC().Format("2006-01-02T15.04.05.000Z"))
+	return filepath.Join(v.dir, keptFolder, time.Now().UTC().Format("2006-01-02T15.04.05.000Z"))
 }
 
 func (v vault) save(r recovery) error {
@@ -65,15 +65,15 @@ func SalvageHome(ctx context.Context, dir string, settle Settler) (Loss, error) 
 	return v.salvage(ctx, settle)
 }
 
-// SalvageNode is SalvageHome for a fleet's only node, which must not be running.
-func SalvageNode(ctx context.Context, configFile string, settle Settler) (Loss, error) {
-	config, err := readNodeConfig(configFile)
+// SalvageNode is SalvageHome for a node of a fleet, which must not be running. One of a cluster is copied to home.
+func SalvageNode(ctx context.Context, configFile, home string, settle Settler) (Loss, error) {
+	dir, err := os.Getwd()
 	if err != nil {
 		return Loss{}, err
 	}
-	if config.vault.replica {
-		return Loss{}, errors.New("a node of a cluster fetches what is damaged from its peers when it starts: " +
-			"if they lack it too, give salvage the cluster's --server and not --config")
+	config, err := readNodeConfig(configFile)
+	if err := errors.Join(err, os.Chdir(dir)); err != nil {
+		return Loss{}, err
 	}
 	if config.vault.stream(LogStream).Opaque() {
 		return Loss{}, errors.New("this node's log is encrypted or compressed, so only its server can read it: " +
@@ -85,6 +85,9 @@ func SalvageNode(ctx context.Context, configFile string, settle Settler) (Loss, 
 		return Loss{}, fmt.Errorf("the node seems to be running, so stop it first: %w", err)
 	}
 	defer port.Close()
+	if config.vault.replica {
+		return config.vault.salvageReplica(ctx, home, settle)
+	}
 	return config.vault.salvage(ctx, settle)
 }
 

@@ -106,8 +106,30 @@ func visit(t *testing.T, home string, digests []events.Digest) (held holdings, e
 
 func settleNothing(context.Context, *bus.Bus, bus.Loss) error { return nil }
 
-func logBlock(home string) string {
-	return filepath.Join(home, bus.StorePath, "LOOPX", "streams", bus.LogStream, "msgs", "1.blk")
+func logBlock(home string) string { return firstBlock(filepath.Join(home, "bus")) }
+
+func firstBlock(storeDir string) string {
+	return filepath.Join(storeDir, "jetstream", "LOOPX", "streams", bus.LogStream, "msgs", "1.blk")
+}
+
+// eventsIn counts the events of goal g in a store's files.
+func eventsIn(storeDir string) (count int) {
+	blocks, _ := filepath.Glob(filepath.Join(filepath.Dir(firstBlock(storeDir)), "*.blk"))
+	for _, block := range blocks {
+		content, _ := os.ReadFile(block)
+		count += bytes.Count(content, []byte("loopx.events.g.TodoAdded"))
+	}
+	return count
+}
+
+// overwrite spoils two bytes of a block, and returns what it then holds.
+func overwrite(t *testing.T, block string, offset int) []byte {
+	content, err := os.ReadFile(block)
+	check(t, err)
+	at := offset + bytes.Index(content[offset:], []byte("\x81TodoAdded"))
+	copy(content[at+1:], "xx")
+	check(t, os.WriteFile(block, content, 0o600))
+	return content
 }
 
 func TestEveryHarmToAStoreIsHarmlessOrNamed(t *testing.T) {
@@ -281,21 +303,54 @@ func TestANodeFetchesADamagedStreamFromItsPeers(t *testing.T) {
 	}
 	node := c.Leader()
 	store := filepath.Join(c.Dir, "data", c.Nodes[node].Name)
-	block := filepath.Join(store, "jetstream", "LOOPX", "streams", bus.LogStream, "msgs", "1.blk")
-	count := func() int {
-		content, _ := os.ReadFile(block)
-		return bytes.Count(content, []byte("loopx.events.g.TodoAdded"))
-	}
+	block := firstBlock(store)
+	count := func() int { return eventsIn(store) }
 	eventually(t, "the node has stored the log", func() bool { return count() == 20 })
 	c.Kill(node)
-	bustest.Spoil(t, rand.New(rand.NewPCG(1, 2)), block, bustest.Flip)
-	spoilt, err := os.ReadFile(block)
-	check(t, err)
+	spoilt := overwrite(t, block, 500)
 	add(t, b, packed("g", "TodoAdded"))
 	c.Restart(node)
 
 	eventually(t, "the node has the whole log again", func() bool { return count() == 21 })
 	if !slices.Contains(slices.Collect(maps.Values(bustest.FilesUnder(t, filepath.Join(store, "kept")))), string(spoilt)) {
 		t.Fatal("the damaged file was not kept")
+	}
+}
+
+func TestAClusterWhoseReplicasAreAllDamaged(t *testing.T) {
+	t.Parallel()
+	c := bustest.StartCluster(t)
+	b := c.Connect(bus.Operator)
+	for range 20 {
+		add(t, b, packed("g", "TodoAdded"))
+	}
+	stores := make([]string, len(c.Nodes))
+	for node := range c.Nodes {
+		stores[node] = filepath.Join(c.Dir, "data", c.Nodes[node].Name)
+		eventually(t, "the node has stored the log", func() bool { return eventsIn(stores[node]) == 20 })
+	}
+	for node := range c.Nodes {
+		c.Kill(node)
+		bustest.FlipBit(t, stores[node], "TodoAdded", node)
+	}
+	for node := range c.Nodes {
+		c.Restart(node)
+	}
+	if log := collect(t, b.Read(t.Context(), "g", 0)); len(log) != 20 {
+		t.Fatalf("a flipped bit on each node has left %d events", len(log))
+	}
+
+	for node := range c.Nodes {
+		c.Kill(node)
+	}
+	overwrite(t, firstBlock(stores[0]), 500)
+	c.Restart(0)
+	c.Kill(0)
+	home := t.TempDir()
+	loss, err := bus.SalvageNode(t.Context(), c.ConfigFile(c.Nodes[0]), home, settleNothing)
+	check(t, err)
+	held, err := visit(t, home, nil)
+	if err != nil || len(held.log) < 19 {
+		t.Fatalf("%+v has left %d events: %v", loss, len(held.log), err)
 	}
 }

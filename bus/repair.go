@@ -137,15 +137,43 @@ func (r *repair) replace(path string, was, content []byte) error {
 	return files.Write(path, content)
 }
 
+// mendBit puts a flaw right if it is one flipped bit, and changes nothing else.
+func (r *repair) mendBit(flaw Flaw) error {
+	found, i, err := r.blockOf(flaw)
+	if err != nil || i < 0 {
+		return err
+	}
+	content, err := found[i].Read()
+	if err != nil {
+		return err
+	}
+	for piece := range found[i].Pieces(content) {
+		if piece.Offset != flaw.offset || piece.Kind != blocks.Unreadable {
+			continue
+		}
+		if mended, ok := found[i].Mend(piece); ok {
+			whole := slices.Concat(content[:piece.Offset], mended.Raw, content[piece.Offset+len(piece.Raw):])
+			return r.replace(found[i].Path, content, whole)
+		}
+	}
+	return nil
+}
+
+// blockOf returns the blocks of a flaw's stream, and the index of the one that has it, or -1.
+func (r *repair) blockOf(flaw Flaw) ([]blocks.Block, int, error) {
+	found, err := r.stream(flaw.Stream).Blocks()
+	hasFlaw := func(block blocks.Block) bool { return r.relative(block.Path) == flaw.File }
+	return found, slices.IndexFunc(found, hasFlaw), err
+}
+
 // cutBack leaves of a replica's stream what comes before a flaw. Its peers have the rest, and if a power cut has
 // harmed all of them at once, so do their Raft logs.
 func (r *repair) cutBack(flaw Flaw) error {
 	stream := r.stream(flaw.Stream)
-	found, err := stream.Blocks()
+	found, first, err := r.blockOf(flaw)
 	if err != nil {
 		return err
 	}
-	first := slices.IndexFunc(found, func(block blocks.Block) bool { return r.relative(block.Path) == flaw.File })
 	if _, sound := stream.Metadata(); !sound || first < 0 {
 		return r.setAside(stream.Dir, r.kept)
 	}

@@ -5,7 +5,10 @@ import (
 	"os"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
+
 	"loopx/bus/internal/home"
+	"loopx/bus/internal/seen"
 )
 
 const (
@@ -88,6 +91,7 @@ func (v vault) scrub(ctx context.Context, n *node) (spoilt <-chan error, stop fu
 		defer close(damage)
 		for pause := scrubPause; Sleep(ctx, pause) == nil; {
 			began := time.Now()
+			v.noteDeleted(n)
 			if err := look(); err != nil {
 				damage <- err
 				return
@@ -96,6 +100,21 @@ func (v vault) scrub(ctx context.Context, n *node) (spoilt <-chan error, stop fu
 		}
 	}()
 	return damage, cancel
+}
+
+// noteDeleted takes the server's word for how many messages were taken out of the blobs, in case a client has not told.
+func (v vault) noteDeleted(n *node) {
+	report, err := n.Jsz(&server.JSzOptions{Account: accountOf(Operator), Streams: true})
+	record := v.seen.Read()
+	if err != nil || len(report.AccountDetails) == 0 {
+		return
+	}
+	for _, stream := range report.AccountDetails[0].Streams {
+		deleted := stream.State.LastSeq - stream.State.Msgs
+		if stream.Name == blobStream && deleted > record.Entries[seenDeleted].Number {
+			_ = v.seen.Add(seen.Entry{Log: record.Log, Name: seenDeleted, Number: deleted})
+		}
+	}
 }
 
 // countErased is for a server that has stopped. If blobs were taken out, it counts those that are left,

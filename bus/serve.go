@@ -74,6 +74,7 @@ func serveOnce(ctx context.Context, h home.Home, socket *home.Socket, options Se
 	_ = found.remember(id)
 	spoilt, stopScrubbing := v.scrub(ctx, node)
 	defer stopScrubbing()
+	defer v.noteDeleted(node)
 	login.LogID = string(id)
 	login.Started = time.Now()
 	pause := socket.Accept(login)

@@ -69,9 +69,19 @@ func (c nodeConfig) admit(ctx context.Context) error {
 		return fmt.Errorf("%w; give it this node's --config", err)
 	}
 	mend := repair{vault: c.vault, kept: c.vault.newKeptFolder()}
+	for _, flaw := range found.flaws {
+		log.Printf("error: damage in %s; the files are kept as they were in %s", flaw, mend.kept)
+		if err := mend.mendBit(flaw); err != nil {
+			return err
+		}
+	}
+	found, err = c.vault.survey(ctx)
+	if err != nil {
+		return err
+	}
 	sameStream := func(a, b Flaw) bool { return a.Stream == b.Stream }
 	for _, flaw := range slices.CompactFunc(found.flaws, sameStream) {
-		log.Printf("error: damage in %s; what follows is kept in %s, and fetched from the other nodes", flaw, mend.kept)
+		log.Printf("what follows the damage in %s will be fetched from the other nodes", flaw.File)
 		if err := mend.cutBack(flaw); err != nil {
 			return err
 		}

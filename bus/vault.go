@@ -11,8 +11,11 @@ import (
 	"loopx/events"
 )
 
-// storeFolder is where JetStream keeps its files, under a server's store_dir.
-const storeFolder = "jetstream"
+// Under a server's store_dir, JetStream keeps its files in storeFolder. What loopx sets aside goes to keptFolder.
+const (
+	storeFolder = "jetstream"
+	keptFolder  = "kept"
+)
 
 // A vault is a server's store as files, with what this machine has seen of it.
 type vault struct {

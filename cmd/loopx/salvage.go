@@ -30,7 +30,7 @@ It changes nothing in a store that is whole, and is safe to repeat.`,
 		Args:    cobra.NoArgs,
 		RunE:    c.run,
 	}
-	cmd.Flags().StringVar(&c.config, "config", "", "the `file` of a fleet's only node, which must be stopped")
+	cmd.Flags().StringVar(&c.config, "config", "", "the `file` of a fleet's node, which must be stopped")
 	return cmd
 }
 
@@ -64,7 +64,7 @@ func (c *salvageCommand) run(cmd *cobra.Command, _ []string) error {
 func (c *salvageCommand) salvage(ctx context.Context, options bus.Options, settle bus.Settler) (bus.Loss, error) {
 	switch {
 	case c.config != "":
-		return bus.SalvageNode(ctx, c.config, settle)
+		return bus.SalvageNode(ctx, c.config, options.Home, settle)
 	case options.Server != "":
 		return bus.SalvageExternal(ctx, options, settle)
 	default:

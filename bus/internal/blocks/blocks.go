@@ -107,9 +107,9 @@ func (s Stream) settings() (found settings, sound bool) {
 
 // Block is one file of messages. It is not safe for concurrent use.
 type Block struct {
-	Path string
+	Path   string
+	Number int
 
-	number     int
 	hash       hash.Hash64
 	looksRight func(subject, body []byte) bool
 }
@@ -118,7 +118,7 @@ type Block struct {
 func (s Stream) Block(number int) Block {
 	return Block{
 		Path:   filepath.Join(s.Dir, blocksFolder, strconv.Itoa(number)+blockSuffix),
-		number: number, hash: keyedHash(fmt.Sprintf("%s-%d", s.Name(), number)), looksRight: s.LooksRight,
+		Number: number, hash: keyedHash(fmt.Sprintf("%s-%d", s.Name(), number)), looksRight: s.LooksRight,
 	}
 }
 
@@ -135,7 +135,7 @@ func (s Stream) Blocks() ([]Block, error) {
 			found = append(found, s.Block(number))
 		}
 	}
-	slices.SortFunc(found, func(a, b Block) int { return cmp.Compare(a.number, b.number) })
+	slices.SortFunc(found, func(a, b Block) int { return cmp.Compare(a.Number, b.Number) })
 	return found, nil
 }
 
