@@ -78,7 +78,7 @@ func (b *Bus) firstSound(ctx context.Context, subject string, open func(part []b
 // a random replica. They are few, since an import asks for many blobs that no replica has.
 func (b *Bus) fromReplicas(ctx context.Context, subject string, open func(part []byte) error, failure error) error {
 	const tries = 12
-	for try := 0; b.clustered && try < tries; try++ {
+	for try := 0; b.clustered.Load() && try < tries; try++ {
 		if part := b.peek(ctx, subject); part != nil {
 			if err := open(part); !errors.Is(err, ErrBlobDamaged) {
 				return err

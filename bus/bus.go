@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -44,7 +45,7 @@ type Bus struct {
 	role      Role            // whose credentials these are
 	lease     time.Duration
 	witness   *witness
-	clustered bool
+	clustered atomic.Bool
 	salvaging bool
 	holes     holes
 	sentinel  *sentinel // nil with the embedded server
@@ -97,7 +98,7 @@ func (b *Bus) connectExternal(ctx context.Context, options Options) error {
 	if problem := versionProblem(b.conn.ConnectedServerVersion()); problem != "" {
 		return errors.New(problem)
 	}
-	b.clustered = b.inCluster()
+	b.clustered.Store(b.inCluster())
 	go s.run()
 	if _, err := b.ensureStreams(ctx); err != nil {
 		return err

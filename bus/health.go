@@ -52,7 +52,7 @@ func (b *Bus) Inspect(ctx context.Context) (Health, error) {
 			"the log is kept in memory or in async persist mode, so a crash loses events: "+
 				"export the goals and import them on a new bus")
 	}
-	if b.clustered && log.Cluster != nil {
+	if b.clustered.Load() && log.Cluster != nil {
 		health.Leader = log.Cluster.Leader
 		for _, replica := range log.Cluster.Replicas {
 			if replica.Offline {

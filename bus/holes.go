@@ -122,7 +122,7 @@ func (b *Bus) fetchGap(ctx context.Context, goalID string, after, last uint64) (
 func (b *Bus) sample(ctx context.Context, read func() (page, error), good func(page) bool) (page, bool, error) {
 	// A server that is closing its store also says "no message", but cannot say it twice.
 	tries := 2
-	if b.clustered {
+	if b.clustered.Load() {
 		tries = samples
 	}
 	var longest page
@@ -167,7 +167,7 @@ func (b *Bus) locate(ctx context.Context, goalID string, sequence uint64) (entry
 	if err != nil {
 		return e, err
 	}
-	if log.State.LastSeq < sequence && b.clustered {
+	if log.State.LastSeq < sequence && b.clustered.Load() {
 		return e, fmt.Errorf("%w: the log's leader has yet to store sequence %d", errNoAnswer, sequence)
 	}
 	if e, found, err = b.find(ctx, sequence); err != nil || found {
@@ -187,7 +187,7 @@ func (b *Bus) Confirm(ctx context.Context, goalID string, sequence uint64) error
 // can make it say that there is none.
 func (b *Bus) getSeen(ctx context.Context, stream string, q query) (stored, error) {
 	msg, err := b.get(ctx, stream, q)
-	if err != nil || msg.Sequence != 0 || !b.clustered {
+	if err != nil || msg.Sequence != 0 || !b.clustered.Load() {
 		return msg, err
 	}
 	if err := b.awaitMajority(ctx, time.Now()); err != nil {
@@ -250,7 +250,7 @@ func (b *Bus) replicasHead(
 		goalID := newMessage(pattern, nil, nil, 0).GoalID
 		return stored{}, damaged("%s has lost its last message%s", owner(goalID), b.everywhere())
 	}
-	if !b.clustered {
+	if !b.clustered.Load() {
 		return stored{}, errMissing(log)
 	}
 	return last, nil
@@ -264,7 +264,7 @@ func owner(goalID string) string {
 }
 
 func (b *Bus) everywhere() string {
-	if b.clustered {
+	if b.clustered.Load() {
 		return " on every replica within reach"
 	}
 	return ""

@@ -120,7 +120,7 @@ func (b *Bus) Alive(ctx context.Context, id string) (bool, error) {
 			return true, nil
 		}
 		settled := !asked.Before(b.settled(began))
-		if err == nil && settled && b.clustered {
+		if err == nil && settled && b.clustered.Load() {
 			// A node that is cut off hears from nobody.
 			err = b.awaitMajority(ctx, asked)
 		}
@@ -141,7 +141,7 @@ func (b *Bus) settled(began time.Time) time.Time {
 	var unseenBreak time.Time
 	if b.embedded != nil {
 		unseenBreak = b.embedded.login.Load().Started
-	} else if b.clustered {
+	} else if b.clustered.Load() {
 		unseenBreak = began
 	}
 	regained := b.link.lastReconnect()

@@ -74,7 +74,7 @@ func (b *Bus) Damage() []string {
 
 // checkLeader reports whether the leader has lost a message that a replica has, and replaces it if so.
 func (b *Bus) checkLeader(ctx context.Context, sequence uint64) (lacking bool, err error) {
-	if !b.clustered {
+	if !b.clustered.Load() {
 		return false, nil
 	}
 	log, err := call(ctx, b, b.describe(infoQuery{}))

@@ -71,7 +71,7 @@ func call[T any](ctx context.Context, b *Bus, do request[T]) (T, error) {
 // attemptSince is once for a series of attempts that began then. A cluster drops requests in silence while
 // it elects a leader, so the first attempts give up early. Later ones allow for a slow answer.
 func attemptSince[T any](ctx context.Context, b *Bus, began time.Time, do request[T]) (T, error) {
-	if !b.clustered {
+	if !b.clustered.Load() {
 		return once(ctx, b, do)
 	}
 	return within(ctx, b, min(time.Second/2+time.Since(began)/4, answerTimeout), do)

@@ -173,7 +173,7 @@ func (s *sentinel) check(ctx context.Context) error {
 	case err == nil && hasMajority(log, majorityLease):
 		s.heard = time.Now()
 		s.checkLog(ctx, log, highest)
-	case !s.bus.clustered:
+	case !s.bus.clustered.Load():
 		// There is no majority to lose, and requests say what is wrong.
 	case err == nil || time.Since(s.heard) > majorityLease:
 		trouble = errNoMajority
@@ -200,7 +200,7 @@ func (s *sentinel) checkLog(ctx context.Context, log *jetstream.StreamInfo, high
 // checkLogless ends the link if the log has been gone for longer than a start or an election explains.
 func (s *sentinel) checkLogless(err error) {
 	limit := answerTimeout
-	if s.bus.clustered {
+	if s.bus.clustered.Load() {
 		limit = patience
 	}
 	switch {

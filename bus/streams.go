@@ -67,7 +67,7 @@ func (b *Bus) ensureStreams(ctx context.Context) (logID, error) {
 	log, err := retry(ctx, func() (jetstream.Stream, error) {
 		log, err := attemptSince(ctx, b, began, b.findLog)
 		switch {
-		case errors.Is(err, nats.ErrNoResponders) && !b.clustered:
+		case errors.Is(err, nats.ErrNoResponders) && !b.clustered.Load():
 			return nil, errors.New("the server has no JetStream: start it with -js, " +
 				"or connect to a server of the JetStream `domain` that is to hold the log")
 		case !errors.Is(err, jetstream.ErrStreamNotFound):
@@ -89,8 +89,8 @@ func (b *Bus) ensureStreams(ctx context.Context) (logID, error) {
 		return "", fmt.Errorf("the stream %s on this server is not as loopx makes it: "+
 			"use another account or server", LogStream)
 	}
-	if config.Replicas > 1 && !b.clustered {
-		b.clustered = true // The server is a leaf of the cluster that has the log.
+	if config.Replicas > 1 {
+		b.clustered.Store(true) // The server is a leaf of the cluster that has the log.
 	}
 	return logID(id), nil
 }

@@ -47,6 +47,7 @@ func (c *auditRecheck) run(cmd *cobra.Command, args []string) error {
 	if err := aggregates.CheckShellLine("setup", c.setup); err != nil {
 		return err
 	}
+	drains(cmd.Context())
 	if cmd.Flags().Changed("file") {
 		return c.inFile(cmd, args)
 	}

@@ -88,6 +88,14 @@ func hasStore(home string) bool {
 
 // Restore makes the home what a backup says. What it replaces is kept. Nothing changes unless the file is whole.
 func Restore(ctx context.Context, home, name string, settle bus.Settler) (Manifest, bus.Loss, error) {
+	if err := os.MkdirAll(home, 0o700); err != nil {
+		return Manifest{}, bus.Loss{}, err
+	}
+	lock, err := Exclude(ctx, home)
+	if err != nil {
+		return Manifest{}, bus.Loss{}, err
+	}
+	defer lock.Close()
 	staging := filepath.Join(home, stagingFolder)
 	defer os.RemoveAll(staging)
 	manifest, err := unpack(ctx, name, staging)

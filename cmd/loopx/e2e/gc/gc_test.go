@@ -181,7 +181,7 @@ func TestPurgingAFirstTreeErasesThePartsThatNoOtherGoalHas(t *testing.T) {
 	}
 }
 
-func TestAnExportLeavesOutOrNamesUntrackedSecrets(t *testing.T) {
+func TestAnExportNamesTheFilesThatHoldASecret(t *testing.T) {
 	t.Parallel()
 	const key = "sk-untracked0123456789abcdef"
 	w := loopxtest.New(t)
