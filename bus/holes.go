@@ -27,15 +27,23 @@ type span struct {
 // There are none only if a salvage has dealt with the rest.
 func (b *Bus) wholePage(ctx context.Context, s span, size int) ([]entry, error) {
 	pattern := Filter{GoalID: s.goalID}.pattern()
-	p, whole, err := b.sample(ctx,
-		func() (page, error) { return b.page(ctx, pattern, s.after, size) },
-		func(p page) bool { return len(p.entries) > 0 && !p.skipped })
+	var passedOver uint64
+	read := func() (page, error) { return b.page(ctx, pattern, s.after, size) }
+	p, whole, err := b.sample(ctx, read, func(p page) bool {
+		if p.skipped {
+			passedOver = max(passedOver, s.firstGap(p.entries))
+		}
+		return len(p.entries) > 0 && !p.skipped
+	})
+	if whole && passedOver > 0 {
+		b.holes.note("", passedOver)
+	}
 	if err != nil || b.salvaging {
 		return p.entries, err
 	}
 	entries := p.entries
 	if n := len(entries); !whole && (n == 0 || entries[n-1].Sequence < s.head) {
-		end, err := b.recover(ctx, s.goalID, entryAt(entries, n-1, s.after), s.head)
+		end, err := b.fetchGap(ctx, s.goalID, entryAt(entries, n-1, s.after), s.head)
 		if err != nil {
 			return nil, err
 		}
@@ -48,6 +56,16 @@ func (b *Bus) wholePage(ctx context.Context, s span, size int) ([]entry, error) 
 	return entries, err
 }
 
+// firstGap returns a sequence that the entries leave out, or zero.
+func (s span) firstGap(entries []entry) uint64 {
+	for i, e := range entries {
+		if before := e.before(s.goalID); before > entryAt(entries, i-1, s.after) {
+			return before
+		}
+	}
+	return 0
+}
+
 // entryAt returns the sequence of the ith entry, or otherwise if there is none.
 func entryAt(entries []entry, i int, otherwise uint64) uint64 {
 	if i < 0 {
@@ -58,12 +76,13 @@ func entryAt(entries []entry, i int, otherwise uint64) uint64 {
 
 // mend fills the gap before each entry.
 func (b *Bus) mend(ctx context.Context, s span, entries []entry) ([]entry, error) {
-	for i := len(entries) - 1; i >= 0; i-- {
-		gap, err := b.recover(ctx, s.goalID, entryAt(entries, i-1, s.after), entries[i].before(s.goalID))
+	for i := 0; i < len(entries); i++ {
+		gap, err := b.fetchGap(ctx, s.goalID, entryAt(entries, i-1, s.after), entries[i].before(s.goalID))
 		if err != nil {
 			return nil, err
 		}
 		entries = slices.Insert(entries, i, gap...)
+		i += len(gap)
 	}
 	return entries, nil
 }
@@ -76,8 +95,8 @@ func (e entry) before(goalID string) uint64 {
 	return e.previous
 }
 
-// recover fetches one by one the messages that lead from after to last.
-func (b *Bus) recover(ctx context.Context, goalID string, after, last uint64) (gap []entry, err error) {
+// fetchGap fetches one by one the messages that lead from after to last.
+func (b *Bus) fetchGap(ctx context.Context, goalID string, after, last uint64) (gap []entry, err error) {
 	for last > after {
 		e := entry{Message: Message{Subject: placeholder, Sequence: last}}
 		if !b.holes.salvaged(last) {
@@ -103,7 +122,7 @@ func (b *Bus) recover(ctx context.Context, goalID string, after, last uint64) (g
 func (b *Bus) sample(ctx context.Context, read func() (page, error), good func(page) bool) (page, bool, error) {
 	// A server that is closing its store also says "no message", but cannot say it twice.
 	tries := 2
-	if b.clustered {
+	if b.clustered.Load() {
 		tries = samples
 	}
 	var longest page
@@ -148,7 +167,7 @@ func (b *Bus) locate(ctx context.Context, goalID string, sequence uint64) (entry
 	if err != nil {
 		return e, err
 	}
-	if log.State.LastSeq < sequence && b.clustered {
+	if log.State.LastSeq < sequence && b.clustered.Load() {
 		return e, fmt.Errorf("%w: the log's leader has yet to store sequence %d", errNoAnswer, sequence)
 	}
 	if e, found, err = b.find(ctx, sequence); err != nil || found {
@@ -168,7 +187,7 @@ func (b *Bus) Confirm(ctx context.Context, goalID string, sequence uint64) error
 // can make it say that there is none.
 func (b *Bus) getSeen(ctx context.Context, stream string, q query) (stored, error) {
 	msg, err := b.get(ctx, stream, q)
-	if err != nil || msg.Sequence != 0 || !b.clustered {
+	if err != nil || msg.Sequence != 0 || !b.clustered.Load() {
 		return msg, err
 	}
 	if err := b.awaitMajority(ctx, time.Now()); err != nil {
@@ -231,7 +250,7 @@ func (b *Bus) replicasHead(
 		goalID := newMessage(pattern, nil, nil, 0).GoalID
 		return stored{}, damaged("%s has lost its last message%s", owner(goalID), b.everywhere())
 	}
-	if !b.clustered {
+	if !b.clustered.Load() {
 		return stored{}, errMissing(log)
 	}
 	return last, nil
@@ -245,7 +264,7 @@ func owner(goalID string) string {
 }
 
 func (b *Bus) everywhere() string {
-	if b.clustered {
+	if b.clustered.Load() {
 		return " on every replica within reach"
 	}
 	return ""

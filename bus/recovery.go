@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"net"
 	"os"
@@ -31,6 +32,8 @@ type recovery struct {
 	Flaws     []Flaw
 	Kept      string
 	Successor logID
+	// Reached is the last sequence that the log is known to have had.
+	Reached uint64
 }
 
 func (v vault) recoveryFile() string { return filepath.Join(v.dir, "recovery.json") }
@@ -43,7 +46,7 @@ func (v vault) checkRecovered() error {
 }
 
 func (v vault) newKeptFolder() string {
-	return filepath.Join(v.dir, "kept", time.Now().UTC().Format("2006-01-02T15.04.05.000Z"))
+	return filepath.Join(v.dir, keptFolder, time.Now().UTC().Format("2006-01-02T15.04.05.000Z"))
 }
 
 func (v vault) save(r recovery) error {
@@ -62,15 +65,19 @@ func SalvageHome(ctx context.Context, dir string, settle Settler) (Loss, error) 
 	return v.salvage(ctx, settle)
 }
 
-// SalvageNode is SalvageHome for a fleet's only node, which must not be running.
-func SalvageNode(ctx context.Context, configFile string, settle Settler) (Loss, error) {
-	config, err := readNodeConfig(configFile)
+// SalvageNode is SalvageHome for a node of a fleet, which must not be running. One of a cluster is copied to home.
+func SalvageNode(ctx context.Context, configFile, home string, settle Settler) (Loss, error) {
+	dir, err := os.Getwd()
 	if err != nil {
 		return Loss{}, err
 	}
-	if config.hasPeers() {
-		return Loss{}, errors.New("a node of a cluster fetches what is damaged from its peers when it starts: " +
-			"if they lack it too, give salvage the cluster's --server and not --config")
+	config, err := readNodeConfig(configFile)
+	if err := errors.Join(err, os.Chdir(dir)); err != nil {
+		return Loss{}, err
+	}
+	if config.vault.stream(LogStream).Opaque() {
+		return Loss{}, errors.New("this node's log is encrypted or compressed, so only its server can read it: " +
+			"start the node, and give salvage its --server and not --config")
 	}
 	// Holding its port keeps the node from starting meanwhile.
 	port, err := net.Listen("tcp", net.JoinHostPort(config.options.Host, strconv.Itoa(config.options.Port)))
@@ -78,6 +85,9 @@ func SalvageNode(ctx context.Context, configFile string, settle Settler) (Loss, 
 		return Loss{}, fmt.Errorf("the node seems to be running, so stop it first: %w", err)
 	}
 	defer port.Close()
+	if config.vault.replica {
+		return config.vault.salvageReplica(ctx, home, settle)
+	}
 	return config.vault.salvage(ctx, settle)
 }
 
@@ -105,6 +115,7 @@ func seize(ctx context.Context, dir string) (v vault, release func(), err error)
 	if err != nil {
 		return v, nil, err
 	}
+	h.KeepRoom()
 	// A client that is still connected starts another server at once.
 	const tries = 20
 	for try := 1; ; try++ {
@@ -131,20 +142,21 @@ func (v vault) salvage(ctx context.Context, settle Settler) (Loss, error) {
 	}
 	var r recovery
 	unfinished, err := os.ReadFile(v.recoveryFile())
-	if err != nil && len(found.flaws) == 0 {
-		return noLoss(), nil //nolint:nilerr // No recovery is under way.
+	if errors.Is(err, fs.ErrNotExist) && len(found.flaws) == 0 {
+		return noLoss(), nil
 	}
 	_ = json.Unmarshal(unfinished, &r) // Without it, this one begins anew.
 	present := cmp.Or(found.log, logID(found.before.Log), newLogID())
 	r.Successor = cmp.Or(r.Successor, present.successor())
 	r.Kept = cmp.Or(r.Kept, v.newKeptFolder())
+	r.Reached = max(r.Reached, found.reached(LogStream), found.stated)
 	if len(r.Flaws) == 0 {
 		r.Flaws = found.flaws
 	}
 	if err := v.save(r); err != nil {
 		return Loss{}, err
 	}
-	mend := repair{vault: v, kept: r.Kept, successor: r.Successor, reached: found.reached(LogStream)}
+	mend := repair{vault: v, kept: r.Kept, successor: r.Successor, reached: r.Reached}
 	if err := mend.run(ctx, found.flaws); err != nil {
 		return Loss{}, err
 	}
@@ -229,14 +241,16 @@ func (b *Bus) rename(ctx context.Context, successor logID) error {
 	return nil
 }
 
+// finish looks at the files alone. What this machine had seen is settled, and may be of another family.
 func (v vault) finish(ctx context.Context) error {
-	found, err := v.survey(ctx)
+	found, err := vault{dir: v.dir}.survey(ctx)
 	if err != nil {
 		return err
 	}
 	if len(found.flaws) > 0 {
 		return fmt.Errorf("the store is still damaged after mending, so its disk may be failing: %s", found.flaws[0])
 	}
+	found.seen = v.seen
 	if err := found.remember(found.log); err != nil {
 		return err
 	}

@@ -113,9 +113,10 @@ func (r *repair) mendBlock(ctx context.Context, w *blockWriter, block blocks.Blo
 			piece = mended
 			r.mended++
 		}
-		if piece.Kind == blocks.Message {
-			w.fill(block, piece.Sequence-1)
+		if piece.Kind != blocks.Message && w.placeholder != "" {
+			continue
 		}
+		w.fill(block, piece.Sequence-1)
 		w.content = append(w.content, piece.Raw...)
 		w.last = max(w.last, piece.Sequence)
 		w.broken = false
@@ -134,6 +135,62 @@ func (r *repair) replace(path string, was, content []byte) error {
 		}
 	}
 	return files.Write(path, content)
+}
+
+// mendBit puts a flaw right if it is one flipped bit, and changes nothing else.
+func (r *repair) mendBit(flaw Flaw) error {
+	found, i, err := r.blockOf(flaw)
+	if err != nil || i < 0 {
+		return err
+	}
+	content, err := found[i].Read()
+	if err != nil {
+		return err
+	}
+	for piece := range found[i].Pieces(content) {
+		if piece.Offset != flaw.offset || piece.Kind != blocks.Unreadable {
+			continue
+		}
+		if mended, ok := found[i].Mend(piece); ok {
+			whole := slices.Concat(content[:piece.Offset], mended.Raw, content[piece.Offset+len(piece.Raw):])
+			return r.replace(found[i].Path, content, whole)
+		}
+	}
+	return nil
+}
+
+// blockOf returns the blocks of a flaw's stream, and the index of the one that has it, or -1.
+func (r *repair) blockOf(flaw Flaw) ([]blocks.Block, int, error) {
+	found, err := r.stream(flaw.Stream).Blocks()
+	hasFlaw := func(block blocks.Block) bool { return r.relative(block.Path) == flaw.File }
+	return found, slices.IndexFunc(found, hasFlaw), err
+}
+
+// cutBack leaves of a replica's stream what comes before a flaw. Its peers have the rest, and if a power cut has
+// harmed all of them at once, so do their Raft logs.
+func (r *repair) cutBack(flaw Flaw) error {
+	stream := r.stream(flaw.Stream)
+	found, first, err := r.blockOf(flaw)
+	if err != nil {
+		return err
+	}
+	if _, sound := stream.Metadata(); !sound || first < 0 {
+		return r.setAside(stream.Dir, r.kept)
+	}
+	later := stream.Derived()
+	for _, block := range slices.Backward(found[first+1:]) {
+		later = append(later, block.Path)
+	}
+	for _, path := range later {
+		if err := r.setAside(path, r.kept); err != nil {
+			return err
+		}
+	}
+	content, err := found[first].Read()
+	if err != nil {
+		return err
+	}
+	return r.replace(found[first].Path, content, content[:flaw.offset])
 }
 
 // setAside moves a part of the store, if it is there, to the same place under another folder.

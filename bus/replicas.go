@@ -62,7 +62,7 @@ func (h *holes) note(node string, sequence uint64) {
 	}
 	h.nodes = append(h.nodes, node)
 	h.findings = append(h.findings, finding+", and the others serve in its place: "+
-		"stop that node, move its store away and start it again")
+		"if that lasts, stop that node, move its store away and start it again")
 }
 
 // Damage describes the damaged replicas that this process has met, in that order.
@@ -74,7 +74,7 @@ func (b *Bus) Damage() []string {
 
 // checkLeader reports whether the leader has lost a message that a replica has, and replaces it if so.
 func (b *Bus) checkLeader(ctx context.Context, sequence uint64) (lacking bool, err error) {
-	if !b.clustered {
+	if !b.clustered.Load() {
 		return false, nil
 	}
 	log, err := call(ctx, b, b.describe(infoQuery{}))

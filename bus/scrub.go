@@ -4,12 +4,17 @@ import (
 	"context"
 	"os"
 	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+
+	"loopx/bus/internal/home"
+	"loopx/bus/internal/seen"
 )
 
 const (
 	// A running server's store is surveyed again after scrubShare times as long as that took, or scrubPause.
 	scrubShare = 1000
-	scrubPause = time.Minute
+	scrubPause = 5 * time.Second
 )
 
 // admit surveys a store before a server is started on it, and fails if it is damaged.
@@ -24,7 +29,7 @@ func (v vault) admit(ctx context.Context) (*survey, error) {
 	if err := found.damage(); err != nil {
 		return found, err
 	}
-	return found, v.dropUnmade(found)
+	return found, found.dropUnmade()
 }
 
 // CheckStore reads every record of the embedded bus's store now. An external server's files are out of reach.
@@ -32,20 +37,32 @@ func (b *Bus) CheckStore(ctx context.Context) error {
 	if b.embedded == nil {
 		return nil
 	}
-	found, err := homeVault(b.embedded.home).survey(ctx)
-	if err != nil {
-		return err
-	}
-	return found.damage()
+	_, err := checkHome(ctx, b.embedded.home)
+	return err
 }
 
-// dropUnmade removes the streams that a killed server left half made. They hold nothing.
-func (v vault) dropUnmade(found *survey) error {
-	for _, stream := range v.streams() {
-		if _, sound := stream.Metadata(); !sound && found.now[seenStream+stream.Name()].Number == 0 {
-			if err := os.RemoveAll(stream.Dir); err != nil {
-				return err
-			}
+// checkHome ends the home's server if its store is damaged, so that nothing more is answered from it.
+func checkHome(ctx context.Context, h home.Home) (*survey, error) {
+	v := homeVault(h)
+	if err := v.checkRecovered(); err != nil {
+		return nil, err
+	}
+	found, err := v.survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := found.damage(); err != nil {
+		_, _ = h.Stop(ctx) // Otherwise it finds the damage by itself.
+		return nil, err
+	}
+	return found, nil
+}
+
+// dropUnmade clears the way for streams that have yet to be made. A killed server may have left half of one.
+func (s *survey) dropUnmade() error {
+	for _, stream := range s.unmade {
+		if err := os.RemoveAll(stream.Dir); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -74,6 +91,7 @@ func (v vault) scrub(ctx context.Context, n *node) (spoilt <-chan error, stop fu
 		defer close(damage)
 		for pause := scrubPause; Sleep(ctx, pause) == nil; {
 			began := time.Now()
+			v.noteDeleted(n)
 			if err := look(); err != nil {
 				damage <- err
 				return
@@ -82,6 +100,21 @@ func (v vault) scrub(ctx context.Context, n *node) (spoilt <-chan error, stop fu
 		}
 	}()
 	return damage, cancel
+}
+
+// noteDeleted takes the server's word for how many messages were taken out of the blobs, in case a client has not told.
+func (v vault) noteDeleted(n *node) {
+	report, err := n.Jsz(&server.JSzOptions{Account: accountOf(Operator), Streams: true})
+	record := v.seen.Read()
+	if err != nil || len(report.AccountDetails) == 0 {
+		return
+	}
+	for _, stream := range report.AccountDetails[0].Streams {
+		deleted := stream.State.LastSeq - stream.State.Msgs
+		if stream.Name == blobStream && deleted > record.Entries[seenDeleted].Number {
+			_ = v.seen.Add(seen.Entry{Log: record.Log, Name: seenDeleted, Number: deleted})
+		}
+	}
 }
 
 // countErased is for a server that has stopped. If blobs were taken out, it counts those that are left,

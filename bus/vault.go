@@ -11,14 +11,19 @@ import (
 	"loopx/events"
 )
 
-// storeFolder is where JetStream keeps its files, under a server's store_dir.
-const storeFolder = "jetstream"
+// Under a server's store_dir, JetStream keeps its files in storeFolder. What loopx sets aside goes to keptFolder.
+const (
+	storeFolder = "jetstream"
+	keptFolder  = "kept"
+)
 
 // A vault is a server's store as files, with what this machine has seen of it.
 type vault struct {
 	dir string
 	// seen is empty for a fleet's node, whose clients are on other machines.
 	seen seen.File
+	// replica is set for a node with peers. Its index may be ahead of its blocks, which its Raft log makes good.
+	replica bool
 }
 
 func homeVault(h home.Home) vault {

@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -14,7 +15,10 @@ import (
 	"loopx/events"
 )
 
-const todosEach = 4
+const (
+	todosEach   = 4
+	woundedBlob = "a blob that one replica loses"
+)
 
 // A wound is a flipped bit in one record of a goal that has the same name.
 type wound struct {
@@ -32,13 +36,17 @@ var wounds = []wound{
 }
 
 // woundedGoals stores a goal for each wound, and a whole one. Then it stops node 0, and spoils its store.
-func woundedGoals(t *testing.T, servers *bustest.Stock) {
+// It returns the options of the machine that wrote them.
+func woundedGoals(t *testing.T, servers *bustest.Stock) bus.Options {
 	t.Helper()
-	b := bustest.Join(t, servers.Options())
+	writer := servers.Options()
+	writer.Home = t.TempDir()
+	b := bustest.Join(t, writer)
 	defer b.Close()
 	s := store.New(b, t.TempDir())
 	settings := aggregates.DefaultSettings()
 	settings.Runner.Place = "here"
+	must[events.Digest](t)(b.PutBlob(t.Context(), []byte(woundedBlob)))
 	var last store.Change
 	for _, w := range append(wounds[:len(wounds):len(wounds)], wound{goalID: "whole"}) {
 		created := events.GoalCreated{Objective: w.goalID + "-objective", Settings: settings}
@@ -48,20 +56,26 @@ func woundedGoals(t *testing.T, servers *bustest.Stock) {
 		}
 	}
 	servers.AwaitStored(last.Sequence)
+	servers.AwaitHeld(0, woundedBlob)
 	servers.Stop(0)
+	bustest.FlipBit(t, servers.Dir(0), woundedBlob, 0)
 	for _, w := range wounds {
-		if !bustest.FlipBit(t, servers.Dir(0), w.near, w.distance) {
-			t.Fatalf("the store does not hold %q", w.near)
-		}
+		bustest.FlipBit(t, servers.Dir(0), w.near, w.distance)
 	}
 	servers.Start(0)
 	servers.AwaitStored(last.Sequence)
+	return writer
 }
 
 func TestTheGoodReplicasPrevail(t *testing.T) {
 	t.Parallel()
 	servers := bustest.StartStock(t, 3)
-	woundedGoals(t, servers)
+	writer := woundedGoals(t, servers)
+	servers.Lead(0)
+	settle := func(_ context.Context, _ *bus.Bus, loss bus.Loss) error {
+		return fmt.Errorf("a salvage takes the leader's loss for the log's: %v", loss.Unseen)
+	}
+	must[bus.Loss](t)(bus.SalvageExternal(t.Context(), writer, settle))
 	for _, w := range wounds {
 		servers.Lead(0)
 		b := bustest.Join(t, servers.Options())
@@ -81,7 +95,9 @@ func TestTheGoodReplicasPrevail(t *testing.T) {
 		}
 	}
 	b := bustest.Join(t, servers.Options())
+	servers.LeadBlobs(0)
 	for range 12 {
+		must[[]byte](t)(b.Blob(t.Context(), events.DigestOf([]byte(woundedBlob))))
 		for filter, want := range map[*bus.Filter]int{
 			{}: (len(wounds)+1)*(1+todosEach) + len(wounds),
 			{Types: events.TypesOf(&events.GoalCreated{})}: len(wounds) + 1,
@@ -122,6 +138,10 @@ func TestAHoleInEveryReplicaIsNamedAndNothingIsAppended(t *testing.T) {
 		t.Errorf("the log grew from %d to %d", before, after)
 	}
 	must[store.Change](t)(s.Do(t.Context(), "whole", "test", addTodo("more")))
+
+	if _, err := bus.SalvageExternal(t.Context(), servers.Options(), nil); err == nil || !strings.Contains(err.Error(), "audit export") {
+		t.Errorf("a salvage that can mend nothing says %v", err)
+	}
 
 	options := servers.Options()
 	options.Salvaging = true

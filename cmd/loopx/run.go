@@ -203,7 +203,7 @@ func (c *runCommand) drive(ctx context.Context, before *store.Head) error {
 	summary.Stopped = stopped
 	summary.Seconds = events.Seconds(time.Since(started).Round(time.Millisecond).Seconds())
 	defer c.notify(ctx, summary)
-	if err := errors.Join(runErr, err); err != nil {
+	if err := cmp.Or(runErr, err); err != nil {
 		return err
 	}
 	return c.out.conclude(summary.Code == aggregates.GoalDone, exitStopped, summary, func() { c.out.RunSummary(summary) })

@@ -6,8 +6,10 @@
 package blocks
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -26,7 +28,9 @@ import (
 const (
 	settingsFile = "meta.inf"
 	sumFile      = "meta.sum"
+	keyFile      = "meta.key"
 	blocksFolder = "msgs"
+	indexFile    = "index.db"
 	blockSuffix  = ".blk"
 )
 
@@ -47,25 +51,65 @@ func (s Stream) SettingsFiles() []string {
 
 // Derived returns the index and the consumers, which the server or its clients make again if they are absent.
 func (s Stream) Derived() []string {
-	return []string{filepath.Join(s.Dir, blocksFolder, "index.db"), filepath.Join(s.Dir, "obs")}
+	return []string{filepath.Join(s.Dir, blocksFolder, indexFile), filepath.Join(s.Dir, "obs")}
+}
+
+// Indexed returns the last sequence in the index that the server writes now and then, or zero if that is not sound.
+func (s Stream) Indexed() uint64 {
+	const versionSize = 2
+	index, _ := os.ReadFile(filepath.Join(s.Dir, blocksFolder, indexFile))
+	end := len(index) - checksumSize
+	if end < versionSize {
+		return 0
+	}
+	sum := keyedHash(s.Name())
+	sum.Write(index[:end])
+	if !bytes.Equal(sum.Sum(nil), index[end:]) {
+		return 0
+	}
+	// The messages, their bytes, the first sequence and its time come before it.
+	numbers := bytes.NewReader(index[versionSize:end])
+	var last uint64
+	for range 5 {
+		last, _ = binary.ReadUvarint(numbers)
+	}
+	return last
 }
 
 // Metadata returns the stream's metadata. If its settings are not sound, the server passes over the whole stream.
 func (s Stream) Metadata() (metadata map[string]string, sound bool) {
+	found, sound := s.settings()
+	return found.Metadata, sound
+}
+
+// Opaque reports whether the stream is encrypted or compressed, so that only its server can read it.
+func (s Stream) Opaque() bool {
+	if _, err := os.Stat(filepath.Join(s.Dir, keyFile)); err == nil {
+		return true
+	}
+	found, sound := s.settings()
+	return sound && cmp.Or(found.Compression, "none") != "none"
+}
+
+type settings struct {
+	Metadata    map[string]string
+	Compression string
+}
+
+func (s Stream) settings() (found settings, sound bool) {
 	text, _ := os.ReadFile(filepath.Join(s.Dir, settingsFile))
 	stated, _ := os.ReadFile(filepath.Join(s.Dir, sumFile))
 	sum := keyedHash(s.Name())
 	sum.Write(text)
-	var settings struct{ Metadata map[string]string }
-	err := json.Unmarshal(text, &settings)
-	return settings.Metadata, err == nil && hex.EncodeToString(sum.Sum(nil)) == string(stated)
+	err := json.Unmarshal(text, &found)
+	return found, err == nil && hex.EncodeToString(sum.Sum(nil)) == string(stated)
 }
 
 // Block is one file of messages. It is not safe for concurrent use.
 type Block struct {
-	Path string
+	Path   string
+	Number int
 
-	number     int
 	hash       hash.Hash64
 	looksRight func(subject, body []byte) bool
 }
@@ -74,7 +118,7 @@ type Block struct {
 func (s Stream) Block(number int) Block {
 	return Block{
 		Path:   filepath.Join(s.Dir, blocksFolder, strconv.Itoa(number)+blockSuffix),
-		number: number, hash: keyedHash(fmt.Sprintf("%s-%d", s.Name(), number)), looksRight: s.LooksRight,
+		Number: number, hash: keyedHash(fmt.Sprintf("%s-%d", s.Name(), number)), looksRight: s.LooksRight,
 	}
 }
 
@@ -91,7 +135,7 @@ func (s Stream) Blocks() ([]Block, error) {
 			found = append(found, s.Block(number))
 		}
 	}
-	slices.SortFunc(found, func(a, b Block) int { return cmp.Compare(a.number, b.number) })
+	slices.SortFunc(found, func(a, b Block) int { return cmp.Compare(a.Number, b.Number) })
 	return found, nil
 }
 
