@@ -77,7 +77,7 @@ type Gate struct {
 	GoalID string `json:"goal_id"`
 	state.Gate
 	// Plan stands in the place of the gate's own, which is as the model wrote it.
-	Plan        *HeldPlan `json:"plan,omitempty"`
+	Plan        *HeldPlan `json:"plan,omitempty" msgpack:"held_plan,omitempty"`
 	NextCommand string    `json:"next_command"`
 }
 
