@@ -129,7 +129,7 @@ func (t *Terminal) Gates(gates []projections.Gate) {
 func (t *Terminal) Todos(indent string, todos []projections.Todo) {
 	var rows [][]Styled
 	for _, todo := range todos {
-		text := Sprintf("%s", todo.Text)
+		text := Sprintf("%s", firstParagraph(todo.Text))
 		if len(todo.WaitsFor) > 0 {
 			text = Sprintf("%s %s", t.In(Faint, "(after "+strings.Join(todo.WaitsFor, ", ")+")"), text)
 		}
@@ -138,6 +138,13 @@ func (t *Terminal) Todos(indent string, todos []projections.Todo) {
 		})
 	}
 	t.Table(indent, rows)
+}
+
+func firstParagraph(text string) string {
+	if first, _, more := strings.Cut(strings.TrimSpace(text), "\n\n"); more {
+		return first + " …"
+	}
+	return text
 }
 
 func (t *Terminal) todoStatus(todo projections.Todo) Styled {
