@@ -40,7 +40,9 @@ func (o *Offer) Behind(todoID string) *Feedback {
 func (f *Feedback) IsComment() bool { return len(f.Checks) == 0 }
 
 func (g *Goal) updatePullRequest(data *events.PullRequestUpdated) {
-	if data.URL != g.Offer.URL {
+	// Its address changes when the repository is renamed or moved.
+	moved := data.Number == g.Offer.Number && data.Remote == g.Offer.Remote && data.Branch == g.Offer.Branch
+	if data.URL != g.Offer.URL && !moved {
 		g.Offer = Offer{}
 	}
 	g.Offer.PullRequestUpdated = *data

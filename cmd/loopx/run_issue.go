@@ -8,16 +8,17 @@ import (
 
 	"loopx/aggregates"
 	"loopx/cmd/loopx/forge"
+	"loopx/cmd/loopx/pullrequest"
 	"loopx/cmd/loopx/tasklist"
 )
 
 // readIssue reads an open issue, with the comments of its author and of those who may write to the repository.
-func readIssue(ctx context.Context, address string) (origin, error) {
+func readIssue(ctx context.Context, address, project string) (origin, error) {
 	if pull, _ := regexp.MatchString(`/pulls?/\d+(/(files|commits))?/?([?#].*)?$`, address); pull {
 		return origin{}, usagef("that is a pull request's address, and --issue takes an issue's: " +
 			"`loopx pr --watch` follows a goal's own pull request")
 	}
-	repository, number, err := forge.ForIssue(ctx, address, os.Getenv)
+	repository, number, err := forge.ForIssue(ctx, address, os.Getenv, pullrequest.RemoteURLs(ctx, project)...)
 	if err != nil {
 		return origin{}, err
 	}

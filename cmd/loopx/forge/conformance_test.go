@@ -216,12 +216,11 @@ func comments(t *testing.T, repo *forgetest.Repo, number int64) {
 	var got []string
 	for _, c := range all {
 		ids[c.ID] = true
-		if c.Body != "beside a draft" { // its place differs
-			got = append(got, fmt.Sprintf("%s %s %s:%d %t", c.Body, c.Author, c.Path, c.Line, c.Approves))
-		}
+		got = append(got, fmt.Sprintf("%s %s %s:%d %t", c.Body, c.Author, c.Path, c.Line, c.Approves))
 	}
 	slices.Sort(got)
-	equal(t, strings.Join(got, "\n"), `drive-by sam :0 false
+	equal(t, strings.Join(got, "\n"), `beside a draft robot :0 false
+drive-by sam :0 false
 good wendy :0 true
 nit sam a.txt:1 false
 rename wendy a.txt:2 false

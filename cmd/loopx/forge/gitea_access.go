@@ -10,7 +10,8 @@ import (
 	"code.gitea.io/sdk/gitea"
 )
 
-var errTeams = errors.New("a team may read this repository but not write to it, and Gitea tells only the " +
+// ErrTeams says that Gitea does not tell this token whether a user may write.
+var ErrTeams = errors.New("a team may read this repository but not write to it, and Gitea tells only the " +
 	"organisation's owners who is in which: use the token of one, with the right read:organization")
 
 // MayWrite cannot rest on a user's permission: only administrators may ask for it, and it leaves out what a team may
@@ -48,7 +49,7 @@ func (g *giteaRepo) MayWrite(ctx context.Context, user string) (bool, error) {
 	}
 	member, err := inTeams(api, writing, user)
 	if err == nil && !member && level == nil { // they may yet be a collaborator
-		return false, errTeams
+		return false, ErrTeams
 	}
 	return member, err
 }
@@ -65,7 +66,7 @@ func inTeams(api *gitea.Client, teams []*gitea.Team, user string) (bool, error) 
 		case err == nil:
 			return true, nil
 		case status(err) == http.StatusForbidden:
-			untold = errTeams
+			untold = ErrTeams
 		case status(err) != http.StatusNotFound:
 			return false, err
 		}

@@ -134,16 +134,19 @@ func (g *githubRepo) lineComments(ctx context.Context, number int64) iter.Seq2[*
 	})
 }
 
+func (g *githubRepo) reviews(ctx context.Context, number int64) iter.Seq2[*github.PullRequestReview, error] {
+	return githubPages(func(page github.ListOptions) ([]*github.PullRequestReview, *github.Response, error) {
+		return g.api.PullRequests.ListReviews(ctx, g.owner, g.name, int(number), &page)
+	})
+}
+
 func (g *githubRepo) Comments(ctx context.Context, number int64) ([]Comment, error) {
 	comments, err := g.conversation(ctx, number)
 	if err != nil {
 		return nil, err
 	}
-	reviews := func(page github.ListOptions) ([]*github.PullRequestReview, *github.Response, error) {
-		return g.api.PullRequests.ListReviews(ctx, g.owner, g.name, int(number), &page)
-	}
 	unsent := map[int64]bool{} // the token's user sees their own drafts
-	for r, err := range githubPages(reviews) {
+	for r, err := range g.reviews(ctx, number) {
 		if err != nil {
 			return nil, err
 		}
@@ -171,18 +174,37 @@ func (g *githubRepo) Comments(ctx context.Context, number int64) ([]Comment, err
 }
 
 func (g *githubRepo) Reply(ctx context.Context, number int64, to *Comment, body string) error {
-	if to != nil {
-		for c, err := range g.lineComments(ctx, number) {
-			if err != nil {
-				return err
-			}
-			if lineID(c.GetID()) == to.ID {
-				return g.replyInThread(ctx, number, cmp.Or(c.GetInReplyTo(), c.GetID()), body)
-			}
+	first, err := g.thread(ctx, number, to)
+	if err != nil {
+		return err
+	}
+	if first != 0 {
+		return g.replyInThread(ctx, number, first, body)
+	}
+	_, _, err = g.api.Issues.CreateComment(ctx, g.owner, g.name, int(number), github.IssueCommentRequest{Body: body})
+	return err
+}
+
+// thread returns the first comment of the thread in which to answer, or 0. It is 0 too while the token's user has a
+// review in draft, since GitHub then refuses a reply on a line.
+func (g *githubRepo) thread(ctx context.Context, number int64, to *Comment) (int64, error) {
+	if to == nil || to.Path == "" {
+		return 0, nil
+	}
+	for r, err := range g.reviews(ctx, number) {
+		if err != nil || r.GetState() == "PENDING" {
+			return 0, err
 		}
 	}
-	_, _, err := g.api.Issues.CreateComment(ctx, g.owner, g.name, int(number), github.IssueCommentRequest{Body: body})
-	return err
+	for c, err := range g.lineComments(ctx, number) {
+		if err != nil {
+			return 0, err
+		}
+		if lineID(c.GetID()) == to.ID {
+			return cmp.Or(c.GetInReplyTo(), c.GetID()), nil
+		}
+	}
+	return 0, nil
 }
 
 // replyInThread takes the thread's first comment. The client's own method sends a request that lacks fields which

@@ -79,7 +79,7 @@ func open(kind kind, at address, token token, getenv func(string) string) (Forge
 	if isCloud(api) {
 		api.Host = "api." + api.Host
 	}
-	repo := repository{address: at, token: token, http: newClient(api, token), gitEnv: token.gitEnv(at.site, getenv)}
+	repo := repository{address: at, token: token, http: newClient(api, token), gitEnv: token.gitEnv(at, getenv)}
 	switch {
 	case kind == kindGitea:
 		return &giteaRepo{repo}, nil

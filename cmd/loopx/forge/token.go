@@ -122,7 +122,7 @@ func (t token) scrub(text string) string {
 }
 
 // gitEnv keeps the settings that the environment already gives to git.
-func (t token) gitEnv(site url.URL, getenv func(string) string) []string {
+func (t token) gitEnv(at address, getenv func(string) string) []string {
 	if t.value == "" {
 		return nil
 	}
@@ -135,9 +135,15 @@ func (t token) gitEnv(site url.URL, getenv func(string) string) []string {
 	for i := 0; i < count && getenv(fmt.Sprint("GIT_CONFIG_KEY_", i)) != ""; i++ {
 		set(getenv(fmt.Sprint("GIT_CONFIG_KEY_", i)), getenv(fmt.Sprint("GIT_CONFIG_VALUE_", i)))
 	}
-	section := "http." + site.String() + "/."
-	set(section+"extraHeader", "") // drops the one that a CI checkout left
-	set(section+"extraHeader", "Authorization: Basic "+t.basic())
-	set(section+"followRedirects", "false") // git would take the header along
+	site := "http." + at.site.String() + "/"
+	header := "Authorization: Basic " + t.basic()
+	set(site+".extraHeader", "") // drops the one that a CI checkout left
+	set(site+".extraHeader", header)
+	set(site+".followRedirects", "false") // git would take the header along
+	// Git LFS takes only the closest match. The links that the forge gives it for files bring a login of their own.
+	lfs := site + at.owner + "/" + at.name + ".git/info/lfs"
+	set(lfs+".extraHeader", "")
+	set(lfs+"/objects/batch.extraHeader", header)
+	set(lfs+"/locks.extraHeader", header)
 	return append(env, fmt.Sprint("GIT_CONFIG_COUNT=", len(env)/2))
 }

@@ -2,6 +2,8 @@ package pullrequest
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -47,7 +49,10 @@ func (w *Watcher) takeComments(ctx context.Context, g *state.Goal, comments []fo
 		take.Path = w.clean(comment.Path)
 		take.Line = comment.Line
 		take.Hunk = w.clean(comment.Hunk)
-		take.Earlier = w.thread(g, comments[:i], comment)
+		take.Earlier, err = w.thread(ctx, g, comments[:i], comment)
+		if err != nil {
+			return err
+		}
 		change, err := w.Goals.Do(ctx, w.GoalID, take)
 		if err != nil {
 			return err
@@ -63,6 +68,10 @@ func (w *Watcher) mayWrite(ctx context.Context, user string) (bool, error) {
 		return false, nil
 	}
 	mayWrite, err := w.Forge.MayWrite(ctx, user)
+	if errors.Is(err, forge.ErrTeams) { // or a mere reader could end every watch
+		w.noteOnce(fmt.Sprintf("The comments of %s are left alone: %v.", w.clean(user), err))
+		err = nil
+	}
 	if err == nil && !mayWrite {
 		w.strangers[user] = time.Now()
 	}
@@ -71,23 +80,30 @@ func (w *Watcher) mayWrite(ctx context.Context, user string) (bool, error) {
 
 // thread returns the earlier comments in the same place that were taken, and the replies to them.
 // What a stranger wrote between them reaches no agent.
-func (w *Watcher) thread(g *state.Goal, earlier []forge.Comment, last forge.Comment) (texts []string) {
+func (w *Watcher) thread(
+	ctx context.Context, g *state.Goal, earlier []forge.Comment, last forge.Comment,
+) (texts []string, err error) {
+	me, err := w.Forge.Me(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for _, comment := range earlier {
 		if comment.Path != last.Path || comment.Line != last.Line {
 			continue
 		}
 		if feedback := g.Offer.Taken(comment.ID); feedback != nil {
 			texts = append(texts, w.clean(comment.Author+": "+comment.Body))
-			texts = append(texts, w.replyAmong(earlier, *feedback)...)
+			texts = append(texts, w.replyAmong(earlier, *feedback, me)...)
 		}
 	}
-	return texts
+	return texts, nil
 }
 
-// replyAmong takes the first comment with the reply's mark, since anybody can copy a mark once it is posted.
-func (w *Watcher) replyAmong(comments []forge.Comment, feedback state.Feedback) []string {
+// replyAmong goes by the author too, since anybody can copy a mark once it is posted, even into an older comment.
+func (w *Watcher) replyAmong(comments []forge.Comment, feedback state.Feedback, me string) []string {
 	for _, comment := range comments {
-		if text, found := strings.CutPrefix(comment.Body, replyMark(feedback)); found {
+		text, marked := strings.CutPrefix(comment.Body, replyMark(feedback))
+		if marked && me != "" && comment.Author == me {
 			return []string{"loopx: " + w.clean(strings.TrimSpace(text))}
 		}
 	}

@@ -308,6 +308,9 @@ func (p *Publisher) join(ctx context.Context, head *store.Head, commit, what str
 		return head, nil
 	}
 	p.Command.Note("Merging " + what + ".")
+	if err := p.Remote.moveLarge(ctx, "fetch", commit); err != nil {
+		return nil, err
+	}
 	sync, err := operator.Delivery{Node: p.Goals.Node}.Join(ctx, head, p.Runner, commit)
 	if err != nil {
 		return nil, fmt.Errorf("merge %s: %w", what, err)

@@ -52,6 +52,17 @@ func FindRemote(ctx context.Context, dir, name string) (Remote, error) {
 	return r, err
 }
 
+// RemoteURLs returns the addresses of the remotes of the repository around dir, if there is one.
+func RemoteURLs(ctx context.Context, dir string) (urls []string) {
+	lines, _ := Remote{dir: dir}.lines(ctx, "remote", "--verbose")
+	for _, line := range lines {
+		if fields := strings.Fields(line); len(fields) > 1 {
+			urls = append(urls, fields[1])
+		}
+	}
+	return urls
+}
+
 // git runs with the person's settings, but with no hook: a turn may have written one, and it would get the token.
 func (r Remote) git(ctx context.Context, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, gitPatience)
@@ -148,8 +159,25 @@ func (r Remote) fetchCommit(ctx context.Context, branch, commit string) error {
 	return err
 }
 
+// moveLarge has Git LFS "push" or "fetch" a commit's files, if it keeps any, as its hook and its filter would.
+func (r Remote) moveLarge(ctx context.Context, verb, commit string) error {
+	installed, err := r.holds(ctx, "config", "--get-regexp", `^filter\.lfs\.(clean|process)$`)
+	if err != nil || !installed {
+		return err
+	}
+	used, err := r.holds(ctx, "grep", "--quiet", "filter=lfs", commit, "--", ":(top,glob)**/.gitattributes")
+	if err != nil || !used {
+		return err
+	}
+	_, err = r.git(ctx, "lfs", verb, "--", r.Name, commit)
+	return err
+}
+
 // push moves a branch forward. The remote refuses any other move.
 func (r Remote) push(ctx context.Context, commit, branch string) error {
+	if err := r.moveLarge(ctx, "push", commit); err != nil {
+		return err
+	}
 	_, err := r.git(ctx, "push", "--quiet", "--no-follow-tags", "--recurse-submodules=no",
 		"--", r.Name, commit+":"+branchRef(branch))
 	return err

@@ -22,6 +22,9 @@ const (
 	outputKept     = 2000
 )
 
+// ErrNoConda says that nothing here can install from conda-forge.
+var ErrNoConda = errors.New("neither micromamba nor conda is on PATH")
+
 // Cache is a folder of installs. Any number of processes may fill it at once, and one that is
 // killed leaves nothing that passes for complete.
 type Cache struct {
@@ -51,7 +54,7 @@ func (c Cache) Conda() (string, bool) {
 func (c Cache) fetch(ctx context.Context, folder, spec string, flags ...string) (string, error) {
 	conda, found := c.Conda()
 	if !found {
-		return "", errors.New("neither micromamba nor conda is on PATH")
+		return "", ErrNoConda
 	}
 	c.report("fetching " + spec + " from conda-forge with " + filepath.Base(conda) + " (first use only)")
 	prefix := filepath.Join(c.Dir, folder)

@@ -81,17 +81,14 @@ func (p *proxy) finish(s scene, args ...string) {
 	}
 }
 
-func behindProxy(t *testing.T, choose func(int, *http.Request) fault) (scene, *proxy) {
-	s := finished(t, forgetest.Gitea(t))
+func (s scene) behindProxy(choose func(int, *http.Request) fault) (scene, *proxy) {
 	origin, err := url.Parse(s.repo.URL)
-	if err != nil {
-		t.Fatal(err)
-	}
+	s.check(err)
 	reverse := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: origin.Scheme, Host: origin.Host})
 	reverse.ErrorLog = log.New(io.Discard, "", 0)
 	p := &proxy{forge: reverse, choose: choose}
 	server := httptest.NewServer(p)
-	t.Cleanup(server.Close)
+	s.T.Cleanup(server.Close)
 	s.World = s.With("GITEA_SERVER_URL=" + server.URL)
 	s.Git("remote", "set-url", "origin", server.URL+origin.Path)
 	return s, p
@@ -103,7 +100,7 @@ func writes(r *http.Request) bool {
 
 // survive goes from no pull request to a merged one, and wants everything to have happened once.
 func survive(t *testing.T, choose func(int, *http.Request) fault) (faults int) {
-	s, p := behindProxy(t, choose)
+	s, p := finished(t, forgetest.Gitea(t)).behindProxy(choose)
 	p.finish(s, "pr")
 	number := s.pull().Number
 	s.repo.SetStatus(s.tip("loopx/g"), "lint", forge.Failed, "too quiet")
@@ -176,7 +173,7 @@ func TestAKillAtEachRequestInTurn(t *testing.T) {
 
 func TestAWatchOutlastsAForgeThatFails(t *testing.T) {
 	t.Parallel()
-	s, p := behindProxy(t, func(_ int, r *http.Request) fault {
+	s, p := finished(t, forgetest.Gitea(t)).behindProxy(func(_ int, r *http.Request) fault {
 		if writes(r) && r.Method == http.MethodPost {
 			return failAfter
 		}

@@ -127,6 +127,13 @@ func (s scene) holds(text string, parts ...string) {
 	}
 }
 
+func (s scene) check(err error) {
+	s.T.Helper()
+	if err != nil {
+		s.T.Fatal(err)
+	}
+}
+
 func equal[T comparable](s scene, what string, got, want T) {
 	s.T.Helper()
 	if got != want {

@@ -1,27 +1,17 @@
 package pr_test
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 
 	"loopx/cmd/loopx/forge/forgetest"
 	"loopx/cmd/loopx/loopxtest"
-	"loopx/workers/host/runtimes"
 )
 
 func TestActionlintAcceptsTheNightlyJob(t *testing.T) {
 	t.Parallel()
-	dir, err := os.UserCacheDir()
-	if err != nil {
-		t.Fatal(err)
-	}
-	cache := runtimes.Cache{Dir: filepath.Join(dir, "loopx"), Env: os.Environ()}
-	actionlint, err := cache.Program(t.Context(), "actionlint", "1.7.12")
-	if err != nil {
-		t.Fatal(err)
-	}
+	actionlint := forgetest.Program(t, "actionlint", "1.7.12")
 	workflow := filepath.Join(loopxtest.Root(), "docs", "examples", "nightly.yml")
 	if out, err := exec.Command(actionlint, "-shellcheck=", "-pyflakes=", workflow).CombinedOutput(); err != nil {
 		t.Errorf("%v:\n%s", err, out)
@@ -32,6 +22,8 @@ func TestTheNextNightAnswersTheDaysComments(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, forgetest.GitHub(t))
 	issue, _ := s.repo.FileIssue("Greet people", "Nobody is greeted.")
+	s.Env = append(s.Env, "GH_HOST=") // the project's remote ties the token to the site
+	s.repo.MakePrivate()
 	night := func() report {
 		run := []string{"run", "--goal-id", "g", "--issue", issue, "--isolated", "--plan", "--validate", "true"}
 		s.Must(append(run, s.Host(agent)...)...)

@@ -16,8 +16,7 @@ var giteaRepos atomic.Int64
 // Gitea returns a new repository on the real Gitea, which is installed on demand and lasts as long as the test binary.
 func Gitea(tb testing.TB) *Repo {
 	tb.Helper()
-	skipIfShort(tb)
-	server, err := sharedGitea()
+	server, err := sharedGitea(Program(tb, "gitea", giteaVersion))
 	check(tb, err)
 	g := &giteaRepo{tb: tb, server: server, name: fmt.Sprint("shop", giteaRepos.Add(1))}
 	repo, _, err := g.as(Owner).CreateRepo(gitea.CreateRepoOption{Name: g.name, DefaultBranch: "main"})
@@ -104,6 +103,12 @@ func (g *giteaRepo) Close(number int64) {
 func (g *giteaRepo) MakePrivate() {
 	_, _, err := g.as(Owner).EditRepo(Owner, g.name, gitea.EditRepoOption{Private: new(true)})
 	check(g.tb, err)
+}
+
+// As returns a user's own client and the repository's name, for what is done on Gitea alone.
+func (r *Repo) As(user string) (*gitea.Client, string) {
+	g := r.Actions.(*giteaRepo)
+	return g.as(user), g.name
 }
 
 func (g *giteaRepo) pullNumbers() (numbers []int64) {

@@ -1,7 +1,6 @@
 package forgetest
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -35,6 +34,7 @@ HTTP_PORT = %[3]d
 ROOT_URL = http://127.0.0.1:%[3]d/
 OFFLINE_MODE = true
 DISABLE_SSH = true
+LFS_START_SERVER = true
 [database]
 DB_TYPE = sqlite3
 SQLITE_JOURNAL_MODE = WAL
@@ -65,16 +65,27 @@ LEVEL = Warn
 const giteaScript = `./gitea web >log 2>&1 & read -r _; kill -9 $!; wait; rm -rf "$HOME"`
 
 type giteaServer struct {
-	url, dir string
-	account  *syscall.Credential
+	program, url, dir string
+	account           *syscall.Credential
 	// tokens is by user. weakToken is Bot's.
 	tokens    map[string]string
 	weakToken string
 	lifeline  io.Closer
 }
 
-var sharedGitea = sync.OnceValues(func() (*giteaServer, error) {
-	s := &giteaServer{tokens: map[string]string{}}
+var shared struct {
+	once   sync.Once
+	server *giteaServer
+	err    error
+}
+
+func sharedGitea(program string) (*giteaServer, error) {
+	shared.once.Do(func() { shared.server, shared.err = startGitea(program) })
+	return shared.server, shared.err
+}
+
+func startGitea(program string) (*giteaServer, error) {
+	s := &giteaServer{program: program, tokens: map[string]string{}}
 	for _, step := range []func() error{s.install, s.configure, s.start, s.addUsers} {
 		if err := step(); err != nil {
 			log, _ := os.ReadFile(filepath.Join(s.dir, "log")) // it may not have started
@@ -83,28 +94,18 @@ var sharedGitea = sync.OnceValues(func() (*giteaServer, error) {
 		}
 	}
 	return s, nil
-})
+}
 
 // install puts the program in the server's folder, since another user cannot enter root's cache.
-func (s *giteaServer) install() error {
-	ctx, cancel := context.WithTimeout(context.Background(), installTimeout)
-	defer cancel()
-	cache, err := cache()
-	if err != nil {
-		return err
-	}
-	program, err := cache.Program(ctx, "gitea", giteaVersion)
-	if err != nil {
-		return err
-	}
+func (s *giteaServer) install() (err error) {
 	s.dir, err = os.MkdirTemp("", "loopx-gitea-")
 	if err != nil {
 		return err
 	}
-	if os.Link(program, filepath.Join(s.dir, "gitea")) == nil {
+	if os.Link(s.program, filepath.Join(s.dir, "gitea")) == nil {
 		return nil
 	}
-	_, err = output(exec.Command("cp", program, s.dir))
+	_, err = output(exec.Command("cp", s.program, s.dir))
 	return err
 }
 

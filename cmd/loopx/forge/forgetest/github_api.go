@@ -95,6 +95,12 @@ func (m *Mock) createComment(c *call) (int, any) {
 // createReply makes a review with no body for the reply, as GitHub does.
 func (m *Mock) createReply(c *call) (int, any) {
 	i := c.issue
+	for _, review := range i.reviews {
+		if review["state"] == "PENDING" && review["user"].(object)["login"] == c.user {
+			// The description has no such status here, so this fails the test.
+			return problem(http.StatusUnprocessableEntity, "user_id can only have one pending review per pull request")
+		}
+	}
 	for _, first := range i.lines {
 		if fmt.Sprint(first["id"]) == c.PathValue("comment_id") && first["in_reply_to_id"] == nil {
 			m.review(i, c.user, "COMMENTED", "", Line{first["path"].(string), first["line"].(int), c.input.Body})

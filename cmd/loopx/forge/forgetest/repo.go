@@ -3,6 +3,8 @@
 package forgetest
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -187,6 +189,22 @@ func skipIfShort(tb testing.TB) {
 	if testing.Short() {
 		tb.Skip("-short installs and runs no forge")
 	}
+}
+
+// Program returns the path of a program of conda-forge. It skips the test only if nothing here can install that.
+func Program(tb testing.TB, name, version string) string {
+	tb.Helper()
+	skipIfShort(tb)
+	ctx, cancel := context.WithTimeout(tb.Context(), installTimeout)
+	defer cancel()
+	cache, err := cache()
+	check(tb, err)
+	path, err := cache.Program(ctx, name, version)
+	if errors.Is(err, runtimes.ErrNoConda) {
+		tb.Skip(err)
+	}
+	check(tb, err)
+	return path
 }
 
 // cache has the real environment, for the user's registry settings.
