@@ -25,7 +25,7 @@ func (d *delivery) checkOut(ctx context.Context, committed files) (gitstore.ID, 
 	}
 	ours := files{}
 	for _, edit := range edits {
-		if edit.To.Mode.IsRegular() {
+		if edit.To.Mode.IsRegular() && !d.exact {
 			ours[d.prefix+edit.Path] = edit.From
 		}
 	}

@@ -86,12 +86,8 @@ func (p *replay) land(ctx context.Context, commit string, bring bool) error {
 	if err := p.stage(ctx); err != nil {
 		return err
 	}
-	git := p.user.own()
-	if _, err := git.Run(ctx, nil, "update-ref", "-m", "loopx goal commit", "HEAD", commit, p.onto); err != nil {
-		return err
-	}
-	_, _ = git.Run(ctx, nil, "update-index", "-q", "--refresh") // it only spares the next git a look at the files
-	return nil
+	_, err = p.user.own().Run(ctx, nil, "update-ref", "-m", "loopx goal commit", "HEAD", commit, p.onto)
+	return err
 }
 
 // bringFiles merges the work into the directory, which has the user's part of it already.
@@ -133,6 +129,7 @@ func (p *replay) asOnDisk(ctx context.Context, committed files) (_ gitstore.ID, 
 func (p *replay) stage(ctx context.Context) error {
 	edits := differences(p.base, p.tip)
 	git := p.user.own()
+	git.Config = p.converter.filters.off // the directory has the work by now, and git reads files that changed just now
 	index, err := readIndex(ctx, git, p.tip.at(pathsOf(edits)))
 	if err != nil {
 		return err

@@ -28,6 +28,27 @@ func (r userRepo) checkIdentity(ctx context.Context) error {
 	return nil
 }
 
+// findIdentity is checkIdentity for a branch of the goal's own, which a container or a CI job may write as loopx.
+func (d *delivery) findIdentity(ctx context.Context) error {
+	if err := d.user.checkIdentity(ctx); !errors.Is(err, errNoIdentity) {
+		return err
+	}
+	strict, err := d.user.enabled(ctx, "user.useConfigOnly", false)
+	if err != nil {
+		return err
+	}
+	if strict {
+		return errNoIdentity
+	}
+	// An earlier loopx is known by loopx@localhost.
+	d.identity = []string{
+		"GIT_AUTHOR_NAME=loopx", "GIT_AUTHOR_EMAIL=loopx@loopx.invalid",
+		"GIT_COMMITTER_NAME=loopx", "GIT_COMMITTER_EMAIL=loopx@loopx.invalid",
+	}
+	d.trees.tell("git does not know who you are, so the commits are by loopx: set user.name and user.email for your own.")
+	return nil
+}
+
 // write has the user's git make the commits. It moves no ref.
 func (p *replay) write(ctx context.Context) (Pulled, error) {
 	drafts := p.commits()
@@ -50,6 +71,7 @@ func (p *replay) write(ctx context.Context) (Pulled, error) {
 	for i, draft := range drafts {
 		git := p.user.own()
 		git.Config = []string{"i18n.commitEncoding=UTF-8"}
+		git.Env = append(git.Env, p.identity...)
 		if len(draft.steps) > 0 {
 			when := draft.steps[len(draft.steps)-1].Time.Std().Local()
 			git.Env = append(git.Env, fmt.Sprintf("GIT_AUTHOR_DATE=@%d %s", max(when.Unix(), 0), when.Format("-0700")))

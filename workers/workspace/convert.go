@@ -8,7 +8,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"loopx/workers/workspace/gitstore"
@@ -32,8 +31,9 @@ type converter struct {
 	// rules holds the goal's .gitattributes files. Those of the commit count where it has none.
 	rules    files
 	autocrlf bool
-	// altered says of each path that was asked about whether git may change its bytes.
-	altered map[string]bool
+	filters  filters
+	// attrs holds those of each path that was asked about.
+	attrs   map[string]attributes
 	cleaned map[version]gitstore.ID
 }
 
@@ -43,7 +43,7 @@ func newConverter(
 ) (c *converter, err error) {
 	c = &converter{
 		store: store, user: user, git: user.own(), rules: files{},
-		altered: map[string]bool{}, cleaned: map[version]gitstore.ID{},
+		attrs: map[string]attributes{}, cleaned: map[version]gitstore.ID{},
 	}
 	for file, node := range head {
 		if path.Base(file) == ".gitattributes" && node.Mode.IsRegular() {
@@ -54,11 +54,11 @@ func newConverter(
 	if err != nil {
 		return nil, err
 	}
-	c.git.Config, err = filterSettings(ctx, user)
+	c.filters, err = filtersOf(ctx, user, head)
 	if err != nil {
 		return nil, err
 	}
-	c.git.Config = append(c.git.Config,
+	c.git.Config = append(slices.Clip(c.filters.on),
 		"core.splitIndex=false", "core.sparseCheckout=false", "core.ignoreStat=false", "core.ignoreCase=false")
 	c.git.WorkTree = filepath.Join(scratch, "files")
 	c.git.Env = []string{"GIT_INDEX_FILE=" + filepath.Join(scratch, "index")}
@@ -70,27 +70,6 @@ func newConverter(
 	}
 	_, err = c.git.Run(ctx, nil, "read-tree", commit)
 	return c, err
-}
-
-// filterSettings makes filters run in the user's directory, where a script that they name is theirs and not a turn's.
-// Git LFS names none, and looks at the file that it is given.
-func filterSettings(ctx context.Context, user userRepo) (settings []string, err error) {
-	out, err := user.own().Run(ctx, nil, "config", "-z", "--get-regexp", `^filter\..*\.(clean|smudge|process)$`)
-	if err != nil && !gitstore.Refused(err) {
-		return nil, err
-	}
-	for _, entry := range gitstore.Fields(out) {
-		key, command, _ := strings.Cut(entry, "\n")
-		if command == "" || strings.HasPrefix(key, "filter.lfs.") {
-			continue
-		}
-		top := strings.ReplaceAll(user.Top, "'", `'\''`)
-		if !strings.HasSuffix(key, ".process") {
-			top = strings.ReplaceAll(top, "%", "%%")
-		}
-		settings = append(settings, fmt.Sprintf("%s=cd '%s' || exit; %s", key, top, command))
-	}
-	return settings, nil
 }
 
 // lay makes the scratch folder hold the rules and these files.
@@ -118,24 +97,35 @@ func (c *converter) lay(some files) error {
 // learn finds out which of the paths git may convert. The others cost no process later on.
 func (c *converter) learn(ctx context.Context, paths []string) error {
 	paths = slices.DeleteFunc(slices.Clone(paths), func(file string) bool {
-		_, known := c.altered[file]
+		_, known := c.attrs[file]
 		return known
 	})
 	attrs, err := attributesIn(ctx, c.git, "", paths)
 	for _, file := range paths {
-		c.altered[file] = c.autocrlf || attrs[file].alter
+		c.attrs[file] = attrs[file]
 	}
 	return err
 }
 
 // converted returns those of the files that git may convert.
 func (c *converter) converted(ctx context.Context, all files) (files, error) {
-	err := c.learn(ctx, slices.Collect(maps.Keys(all)))
-	some := maps.Clone(all)
-	maps.DeleteFunc(some, func(file string, node gitstore.Node) bool {
-		return !node.Mode.IsRegular() || !c.altered[file]
-	})
-	return some, err
+	if err := c.learn(ctx, all.paths()); err != nil {
+		return nil, err
+	}
+	some := files{}
+	for file, node := range all {
+		attrs := c.attrs[file]
+		if !node.Mode.IsRegular() || !c.autocrlf && !attrs.endings && !attrs.content {
+			continue
+		}
+		if script := c.filters.barred[attrs.filter]; script != "" {
+			const barred = "git's filter %q would run %q unconfined, which is not committed and may be an agent's: " +
+				"read that file, commit it yourself and try again"
+			return nil, fmt.Errorf(barred, attrs.filter, script)
+		}
+		some[file] = node
+	}
+	return some, nil
 }
 
 // clean returns the files as `git add` would store them. Their content may then be in the user's repository alone.
@@ -144,10 +134,21 @@ func (c *converter) clean(ctx context.Context, raw files) (files, error) {
 	if err != nil {
 		return nil, err
 	}
-	fresh := maps.Clone(converted)
-	maps.DeleteFunc(fresh, func(file string, node gitstore.Node) bool {
-		return !c.cleaned[version{file, node.ID}].IsZero()
-	})
+	fresh := files{}
+	for file, node := range converted {
+		if !c.cleaned[version{file, node.ID}].IsZero() {
+			continue
+		}
+		found, err := endingsOf(c.store, node)
+		if err != nil {
+			return nil, err
+		}
+		if c.attrs[file].content || found.crlf > 0 {
+			fresh[file] = node
+		} else { // git would only turn CRLF into LF
+			c.cleaned[version{file, node.ID}] = node.ID
+		}
+	}
 	if err := c.add(ctx, fresh); err != nil {
 		return nil, err
 	}

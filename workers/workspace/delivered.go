@@ -32,7 +32,7 @@ func (r userRepo) marks(ctx context.Context, revisions ...string) ([]marked, err
 		commit.parent, _, _ = strings.Cut(lines[1], " ")
 		count := len(found)
 		for _, line := range lines[3:] {
-			switch key, value, _ := strings.Cut(strings.TrimSpace(line), ": "); key {
+			switch key, value, _ := strings.Cut(strings.Trim(line, " \t\r"), ": "); key {
 			case fromTrailer:
 				commit.first = events.Digest(value)
 			case hashTrailer:

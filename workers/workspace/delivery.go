@@ -24,6 +24,10 @@ type delivery struct {
 	lock             *flock.Flock
 	scratch          string
 	fileMode, sparse bool
+	// identity holds the variables that stand in for the user's, if git knows none.
+	identity []string
+	// exact keeps the goal's bytes out of a checkout. They may hold what a filter leaves out of a commit.
+	exact bool
 	// head holds the goal's files as they are on disk, and headID is their tree.
 	head   files
 	headID gitstore.ID
@@ -181,12 +185,6 @@ func (d *delivery) buildOn(ctx context.Context, commit string) (err error) {
 		if err != nil {
 			return err
 		}
-		if step.Undoes {
-			edits, err = d.withoutUntracked(ctx, edits)
-			if err != nil {
-				return err
-			}
-		}
 		d.changes = append(d.changes, change{Step: step, edits: edits})
 		paths = append(paths, pathsOf(edits)...)
 	}
@@ -206,34 +204,7 @@ func (d *delivery) buildOn(ctx context.Context, commit string) (err error) {
 			return err
 		}
 	}
-	return nil
-}
-
-// withoutUntracked drops the edits that give the user back an untracked file of theirs, which the goal had removed.
-func (d *delivery) withoutUntracked(ctx context.Context, edits []gitstore.Edit) ([]gitstore.Edit, error) {
-	isNew := func(edit gitstore.Edit) bool {
-		return !edit.From.Exists() && !d.origin[edit.Path].Exists() && !d.base[edit.Path].Exists()
-	}
-	if !slices.ContainsFunc(edits, isNew) {
-		return edits, nil
-	}
-	seen, err := d.filesIfKnown(ctx, d.Seen)
-	if err != nil {
-		return nil, err
-	}
-	found := pathSet{} // the files that were there before the goal touched them
-	for _, step := range slices.Backward(d.Steps) {
-		earlier, err := d.editsOf(ctx, step)
-		if err != nil {
-			return nil, err
-		}
-		for _, edit := range earlier {
-			found[edit.Path] = edit.From.Exists() || step.Undoes
-		}
-	}
-	return slices.DeleteFunc(edits, func(edit gitstore.Edit) bool {
-		return isNew(edit) && found[edit.Path] && !seen[edit.Path].Exists()
-	}), nil
+	return d.withoutTheirs(ctx, commits)
 }
 
 func (d *delivery) noteSubmodules(all files) {

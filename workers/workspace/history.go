@@ -67,8 +67,8 @@ func changesBetween(
 // attributes are those of a path's git attributes that alter its bytes.
 type attributes struct {
 	filter string
-	// alter is set if any of them is specified.
-	alter bool
+	// endings is set if one of them is about line ends, and content if one is about more.
+	endings, content bool
 }
 
 // attributesIn asks about paths in the folder prefix. It runs no filter.
@@ -78,12 +78,17 @@ func attributesIn(ctx context.Context, git gitstore.Git, prefix string, files []
 	}
 	asked := prefix + strings.Join(files, "\x00"+prefix) + "\x00"
 	out, err := git.Run(ctx, []byte(asked), "check-attr", "-z", "--stdin", "--all")
-	altering := []string{"text", "crlf", "eol", "filter", "ident", "working-tree-encoding"}
 	found := map[string]attributes{}
 	for fields := gitstore.Fields(out); len(fields) >= 3; fields = fields[3:] {
 		file, name, value := strings.TrimPrefix(fields[0], prefix), fields[1], fields[2]
 		attrs := found[file]
-		attrs.alter = attrs.alter || value != "unset" && slices.Contains(altering, name)
+		switch {
+		case value == "unset":
+		case name == "text" || name == "crlf" || name == "eol":
+			attrs.endings = true
+		case name == "filter" || name == "ident" || name == "working-tree-encoding":
+			attrs.content = true
+		}
 		if name == "filter" {
 			attrs.filter = value
 		}

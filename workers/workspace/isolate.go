@@ -47,6 +47,7 @@ func (r *Trees) Isolate(ctx context.Context, branch Branch, tip string) (work ev
 		}
 	}
 	d.Steps = nil
+	d.exact = true
 	if err := d.buildOn(ctx, tip); err != nil {
 		return work, err
 	}

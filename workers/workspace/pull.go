@@ -37,7 +37,7 @@ func (r *Trees) Pull(ctx context.Context, branch Branch) (Pulled, error) {
 	if old != "" && len(d.lacking(commits)) == 0 {
 		return Pulled{Branch: d.Name, Head: old}, nil
 	}
-	if err := d.user.checkIdentity(ctx); err != nil {
+	if err := d.findIdentity(ctx); err != nil {
 		return Pulled{}, err
 	}
 	if err := d.checkNotInUse(ctx, ref); err != nil {

@@ -99,7 +99,24 @@ func (d *delivery) replay(ctx context.Context, taken []string) (*replay, error) 
 		}
 		p.record(change)
 	}
+	p.holdReplaced()
 	return p, nil
+}
+
+// holdReplaced holds the committed files that stand where the work has a folder, or in what it has as a file.
+func (p *replay) holdReplaced() {
+	for file, node := range p.tip {
+		for dir := path.Dir(file); node.Exists() && dir != "."; dir = path.Dir(dir) {
+			if !p.tip[dir].Exists() {
+				continue
+			}
+			replaced := dir
+			if p.head[dir].Exists() {
+				replaced = file
+			}
+			p.held[replaced] = heldEdit{mixed: true}
+		}
+	}
 }
 
 // at returns what stands at some paths, nothing too.

@@ -139,11 +139,17 @@ func TestSignedCommitsAreOnlyEverAdded(t *testing.T) {
 	s.same("freed", s.Head("g").Freed, true)
 }
 
-func TestCommitsNeedAnIdentity(t *testing.T) {
+func TestWithoutAnIdentityOnlyAPullCommits(t *testing.T) {
 	s := newScene(t, "git config user.useConfigOnly true")
 	s.work("echo b > b", "true")
 	s.Env = slices.DeleteFunc(s.Env, func(variable string) bool { return strings.Contains(variable, "=tester@") })
 	s.refused("user.email", "goal", "pull")
+	s.sh("git config user.useConfigOnly false; git config user.name ''")
+	s.Env = slices.DeleteFunc(s.Env, func(variable string) bool { return strings.HasSuffix(variable, "=tester") })
+	s.refused("user.email", "goal", "commit")
+	s.same("the note", strings.Contains(s.Run("goal", "pull").Stderr, "commits are by loopx"), true)
+	s.same("the author", s.Git("log", "-1", "--format=%ae", "loopx/g"), "loopx@loopx.invalid")
+	s.Must("goal", "pull")
 }
 
 func TestACommitThatWasKilledIsFinishedByTheNext(t *testing.T) {
