@@ -62,7 +62,7 @@ type Assessment struct {
 	NeedsHost bool
 
 	Isolated, Started, Freed bool
-	Queue             string
+	Queue                    string
 
 	// Driven and Absent are set by Amid.
 	Driven bool

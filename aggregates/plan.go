@@ -104,6 +104,10 @@ func checkNothingToAdd(g *state.Goal, plan *events.Plan, causes []events.Cause) 
 			return invalid("it supersedes todo %s but adds no successor", id)
 		}
 	}
+	rejected := func(cause events.Cause) bool { return cause.Kind == events.CausePlanRejected }
+	if len(plan.Supersede) == 0 && slices.ContainsFunc(causes, rejected) {
+		return invalid("it changes nothing, though a person rejected the plan")
+	}
 	done, total := g.Progress()
 	failed := func(cause events.Cause) bool { return cause.Kind == events.CauseDoneWhenFailed }
 	if done == total && (done == 0 || slices.ContainsFunc(causes, failed)) {

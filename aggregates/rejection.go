@@ -80,6 +80,20 @@ func (c UndoTurn) reject(d *Draft) error {
 	return nil
 }
 
+// putsBack returns the rejected turn whose undo an agent's passed work would merely reverse, or "".
+func putsBack(g *state.Goal, turn *state.Turn) string {
+	if !turn.Has(events.StepWork) || !turn.BringsWork() || !turn.MovesHead() {
+		return ""
+	}
+	for _, undo := range g.Undos {
+		same := undo.OnHead && !undo.Redo && undo.Span.From.ID == turn.Check.Verdict.Tree.ID
+		if same && g.RejectionOf(undo.TurnID) != nil {
+			return undo.TurnID
+		}
+	}
+	return ""
+}
+
 // todoForReversal returns the turn's own todo, so that one turn can take the work out and do it anew.
 // If that todo is closed for good, or has other work waiting, it adds one.
 func (c UndoTurn) todoForReversal(d *Draft) (string, error) {

@@ -55,6 +55,10 @@ func endingOf(g *state.Goal, turn *state.Turn) events.Ending {
 	if reason := staleness(g, turn); reason != "" {
 		return events.Ending{Outcome: events.Stale, Reason: reason}
 	}
+	if rejected := putsBack(g, turn); rejected != "" {
+		reason := "it puts back the very changes of " + rejected + ", which a person rejected"
+		return events.Ending{Outcome: events.Refused, Reason: reason}
+	}
 	if turn.Purpose == events.CheckTodo && !completes(g, turn) {
 		return events.Ending{Outcome: events.Refused, Reason: whyIncomplete(g, turn)}
 	}

@@ -79,7 +79,7 @@ func (g *Goal) knowsAllOf(revision events.Revision) bool {
 	return !slices.ContainsFunc(revision.SupersededDecisions, func(id string) bool { return g.Decision(id) == nil })
 }
 
-// supersede closes a todo and hands its edits in the directory, or its merge, to its first successor.
+// supersede closes a todo and hands its edits in the directory, its merge or its rejection to its first successor.
 func (g *Goal) supersede(todo *Todo, revision events.Revision) {
 	todo.SupersededBy = revision.PlanID
 	if !todo.Live() {
@@ -90,6 +90,9 @@ func (g *Goal) supersede(todo *Todo, revision events.Revision) {
 		heir := g.Todo(revision.Successors[0])
 		heir.Edits = todo.Edits
 		heir.Merges = todo.Merges
+	}
+	if len(revision.Successors) > 0 && todo.OwesChange {
+		g.Todo(revision.Successors[0]).OwesChange = true
 	}
 	todo.close(TodoSuperseded)
 }

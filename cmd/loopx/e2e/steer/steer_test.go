@@ -118,6 +118,16 @@ esac`, flags...)
 	}
 }
 
+func TestRejectedChangesCannotSimplyBeMadeAgain(t *testing.T) {
+	s := newScene(t)
+	s.Goal("g", s.agent(`if [ $n = 3 ]; then echo scanner; else echo regexp; fi > parser`)...)
+	s.Must("run")
+	s.Must("turn", "undo", "1", "--reason", "USE-A-SCANNER")
+	s.Must("run")
+	s.has(s.Read("parser"), "scanner")
+	s.has(s.prompt(3), "USE-A-SCANNER", "puts back the very changes of g-turn-1")
+}
+
 func TestAReopenedTodoNeedsAChange(t *testing.T) {
 	s := newScene(t)
 	s.Goal("g", s.agent("echo same > file")...)
