@@ -107,7 +107,7 @@ func (c *runCommand) readOrigin(cmd *cobra.Command, args []string) (origin, erro
 	case file:
 		return readTaskFile(c.file)
 	case issue:
-		return readIssue(cmd.Context(), c.issue)
+		return c.readIssue(cmd)
 	case len(args) > 0:
 		return origin{}, checkIsTask(args[0])
 	default:

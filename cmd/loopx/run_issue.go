@@ -6,18 +6,23 @@ import (
 	"os"
 	"regexp"
 
+	"github.com/spf13/cobra"
+
 	"loopx/aggregates"
 	"loopx/cmd/loopx/forge"
+	"loopx/cmd/loopx/pullrequest"
 	"loopx/cmd/loopx/tasklist"
 )
 
 // readIssue reads an open issue, with the comments of its author and of those who may write to the repository.
-func readIssue(ctx context.Context, address string) (origin, error) {
-	if pull, _ := regexp.MatchString(`/pulls?/\d+(/(files|commits))?/?([?#].*)?$`, address); pull {
+func (c *runCommand) readIssue(cmd *cobra.Command) (origin, error) {
+	ctx := forge.WithNotice(cmd.Context(), func(text string) { c.out.stderr.Linef("%s", text) })
+	if pull, _ := regexp.MatchString(`/pulls?/\d+(/(files|commits))?/?([?#].*)?$`, c.issue); pull {
 		return origin{}, usagef("that is a pull request's address, and --issue takes an issue's: " +
 			"`loopx pr --watch` follows a goal's own pull request")
 	}
-	repository, number, err := forge.ForIssue(ctx, address, os.Getenv)
+	remotes := pullrequest.RemoteURLs(ctx, flagText(cmd, "project"))
+	repository, number, err := forge.ForIssue(ctx, c.issue, os.Getenv, remotes...)
 	if err != nil {
 		return origin{}, err
 	}

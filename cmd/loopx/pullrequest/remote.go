@@ -52,6 +52,17 @@ func FindRemote(ctx context.Context, dir, name string) (Remote, error) {
 	return r, err
 }
 
+// RemoteURLs returns the addresses of all remotes of the repository around dir. Outside one there are none.
+func RemoteURLs(ctx context.Context, dir string) (urls []string) {
+	lines, _ := Remote{dir: dir}.lines(ctx, "remote", "--verbose")
+	for _, line := range lines {
+		if fields := strings.Fields(line); len(fields) > 1 {
+			urls = append(urls, fields[1])
+		}
+	}
+	return urls
+}
+
 // git runs with the person's settings, but with no hook: a turn may have written one, and it would get the token.
 func (r Remote) git(ctx context.Context, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, gitPatience)
