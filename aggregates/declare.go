@@ -22,7 +22,7 @@ func (c DeclareTodos) decide(d *Draft) error {
 		}
 	}
 	for _, todo := range d.Goal.Todos {
-		if todo.Declared == nil || !todo.Live() || declared[todo.TodoID] {
+		if todo.Declared == nil || !todo.Live() || declared[todo.TodoID] || d.Goal.Listed(todo.TodoID) {
 			continue
 		}
 		if err := (CancelTodo{TodoID: todo.TodoID, FromFile: true}).decide(d); err != nil {

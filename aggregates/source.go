@@ -51,8 +51,7 @@ func (c ReadSource) decide(d *Draft) error {
 	// A plan that has not been started will see the new text anyway.
 	awaitsPlan := len(g.Causes) > 0 && len(g.Turns)+len(g.Gates) == 0
 	if last.Planned != "" && last.Planned != c.Planned && !awaitsPlan {
-		const edited = "The task's description has been edited. Bring the todos in line with it as it now stands."
-		if err := (Replan{Constraint: edited}).decide(d); err != nil {
+		if err := d.planAgain(); err != nil {
 			return err
 		}
 	}
@@ -72,6 +71,22 @@ func (c ReadSource) decide(d *Draft) error {
 	return nil
 }
 
+// planAgain follows an edit of a planned source. All edits share one constraint, since every brief lists each.
+func (d *Draft) planAgain() error {
+	const edited = "The task's description was edited after it was first planned: follow it as it now stands."
+	for _, constraint := range d.Goal.Constraints {
+		if constraint.Text != edited {
+			continue
+		}
+		if err := d.takeNewWork(); err != nil {
+			return err
+		}
+		d.requestPlan("", events.Cause{Kind: events.CauseConstraint, Ref: constraint.ConstraintID, Text: edited})
+		return nil
+	}
+	return Replan{Constraint: edited}.decide(d)
+}
+
 // takeTasks adds, edits, reopens and cancels todos, and returns what to remember of the list.
 func (d *Draft) takeTasks(tasks []Task) ([]events.ListedTask, error) {
 	known, gone := recognize(d.Goal.Reading.Tasks, tasks)
@@ -79,8 +94,13 @@ func (d *Draft) takeTasks(tasks []Task) ([]events.ListedTask, error) {
 	var listed []events.ListedTask
 	var specs []events.TodoSpec
 	changed := map[string]bool{}
+	titles := map[string]bool{}
 	for i, task := range tasks {
-		if ids[i] == "" {
+		titles[task.Title] = titles[task.Title] || ids[i] != ""
+	}
+	for i, task := range tasks {
+		// A closed task without a todo is remembered only so that it is not taken for its twin.
+		if !titles[task.Title] {
 			continue
 		}
 		listed = append(listed, events.ListedTask{TodoID: ids[i], TaskKey: task.TaskKey, Closed: task.Closed})
@@ -117,7 +137,8 @@ func (d *Draft) takeTasks(tasks []Task) ([]events.ListedTask, error) {
 // Position counts only among tasks that are otherwise alike.
 func recognize(last []events.ListedTask, tasks []Task) (known, gone []events.ListedTask) {
 	known = make([]events.ListedTask, len(tasks))
-	gone = slices.Clone(last)
+	matched := make([]bool, len(tasks))
+	found := make([]bool, len(last))
 	type key = events.TaskKey
 	for _, part := range []func(key) key{
 		func(k key) key { return k },
@@ -127,22 +148,38 @@ func recognize(last []events.ListedTask, tasks []Task) (known, gone []events.Lis
 		func(k key) key { return key{Title: k.Title} },
 		func(k key) key { return key{Label: k.Label} },
 	} {
-		alike := map[key][]events.ListedTask{}
-		for _, task := range gone {
-			alike[part(task.TaskKey)] = append(alike[part(task.TaskKey)], task)
-		}
-		delete(alike, key{})
-		found := map[string]bool{}
-		for i, task := range tasks {
-			if same := alike[part(task.TaskKey)]; known[i].TodoID == "" && len(same) > 0 {
-				known[i] = same[0]
-				alike[part(task.TaskKey)] = same[1:]
-				found[same[0].TodoID] = true
+		alike := map[key][]int{}
+		for at, task := range last {
+			if !found[at] {
+				alike[part(task.TaskKey)] = append(alike[part(task.TaskKey)], at)
 			}
 		}
-		gone = slices.DeleteFunc(gone, func(task events.ListedTask) bool { return found[task.TodoID] })
+		delete(alike, key{})
+		for i, task := range tasks {
+			same := alike[part(task.TaskKey)]
+			if !task.Closed {
+				same = withTodoFirst(last, same)
+			}
+			if !matched[i] && len(same) > 0 {
+				known[i] = last[same[0]]
+				matched[i] = true
+				found[same[0]] = true
+				alike[part(task.TaskKey)] = same[1:]
+			}
+		}
+	}
+	for at, task := range last {
+		if !found[at] {
+			gone = append(gone, task)
+		}
 	}
 	return known, gone
+}
+
+// withTodoFirst passes over the twins that never had a todo, if another has one: they may have been tidied away.
+func withTodoFirst(last []events.ListedTask, twins []int) []int {
+	first := slices.IndexFunc(twins, func(at int) bool { return last[at].TodoID != "" })
+	return twins[max(0, first):]
 }
 
 // todoIDs names each task's todo. A closed task that never had one gets none.

@@ -40,9 +40,10 @@ type FileKey struct {
 
 // ListedTask ties a task of a list to its todo.
 type ListedTask struct {
+	// TodoID is empty for a closed task that is kept only to tell it from another with its title.
 	TodoID string `json:"todo_id"`
 	TaskKey
-	// Closed is set if the task was marked as finished or left out, or was no longer in the list.
+	// Closed is set if the task was marked as finished or left out, and Gone if it was no longer in the list.
 	Closed bool `json:"closed,omitempty"`
 	Gone   bool `json:"gone,omitempty"`
 }

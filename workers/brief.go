@@ -15,13 +15,15 @@ import (
 	"loopx/workers/runners"
 )
 
-// These keep a brief bounded, however long the goal has run. People's words are never left out.
+// These keep a brief bounded, however long the goal has run. People's own words are never left out.
 const (
 	briefTodos         = 20
 	briefPlanningTodos = 200
-	briefDecisions     = 30
-	briefFailures      = 10
-	briefOutputBytes   = 12 << 10
+	// briefListedBytes bounds another task of a list, which may have pages of details. A planner gets them all.
+	briefListedBytes = 1 << 10
+	briefDecisions   = 30
+	briefFailures    = 10
+	briefOutputBytes = 12 << 10
 )
 
 // briefOf gathers, from the log alone, all that a fresh session needs for the next turn, but its history.
@@ -80,7 +82,11 @@ func otherTodos(g *state.Goal, except string, limit int) (todos []host.Todo, omi
 	picked = append(picked, done[max(0, len(done)-(limit-len(picked))):]...)
 	slices.Sort(picked)
 	for _, i := range picked {
-		todos = append(todos, briefTodo(&g.Todos[i]))
+		todo := briefTodo(&g.Todos[i])
+		if except != "" && len(todo.Text) > briefListedBytes && g.Listed(todo.ID) {
+			todo.Text = strings.ToValidUTF8(todo.Text[:briefListedBytes], "") + "…"
+		}
+		todos = append(todos, todo)
 	}
 	return todos, len(live) + len(done) - len(picked)
 }

@@ -89,3 +89,19 @@ func TestTheHistoryDropsTheAccountOfAnUndoneTurn(t *testing.T) {
 		t.Errorf("the history is %+v (%v)", history, err)
 	}
 }
+
+func TestOnlyTheStartOfAnotherListedTaskIsInABrief(t *testing.T) {
+	t.Parallel()
+	g := stageAfter(t, "create", "todo a", "todo b").Goal
+	g.Todo("b").Text = "START" + strings.Repeat(" detail", 5000) + "END-OF-B"
+	if !strings.Contains(promptFor(t, g, events.Work, "a"), "END-OF-B") {
+		t.Error("a person's own todo is cut")
+	}
+	g.Reading.Tasks = []events.ListedTask{{TodoID: "b"}}
+	if prompt := promptFor(t, g, events.Work, "a"); !strings.Contains(prompt, "START") || len(prompt) > 10<<10 {
+		t.Errorf("the prompt has %d bytes", len(prompt))
+	}
+	if !strings.Contains(promptFor(t, g, events.Work, "b"), "END-OF-B") {
+		t.Error("the turn's own task is cut")
+	}
+}

@@ -1,6 +1,15 @@
 package state
 
-import "loopx/events"
+import (
+	"slices"
+
+	"loopx/events"
+)
+
+// Listed reports whether a todo stands for a task of the goal's list or issue.
+func (g *Goal) Listed(todoID string) bool {
+	return slices.ContainsFunc(g.Reading.Tasks, func(task events.ListedTask) bool { return task.TodoID == todoID })
+}
 
 // readSource also puts the listed todos in the list's order, in the places that they hold between them.
 func (g *Goal) readSource(data *events.SourceRead) {

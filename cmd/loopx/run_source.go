@@ -232,8 +232,24 @@ func (c *runCommand) showTaken(change store.Change, before *store.Head) {
 		showProtected(c.out.stderr, workers.Protected(change.Goal, workers.Request{}))
 		return
 	}
+	if closed := closedHere(change.Goal); len(closed) > 0 {
+		c.out.stderr.Linef("Open in the list, but closed here, so not done again without `loopx todo reopen`: %s",
+			aggregates.ListSome(closed))
+	}
 	done, total := change.Progress()
 	c.out.stderr.Linef("%s: carries on, with %d of %d todos done", c.out.stderr.In(render.Strong, change.ID), done, total)
+}
+
+// closedHere names the done and cancelled todos whose tasks are open. A new task may have an old one's words.
+func closedHere(g *state.Goal) (names []string) {
+	for _, task := range g.Reading.Tasks {
+		todo := g.Todo(task.TodoID)
+		if !task.Closed && !task.Gone && !todo.Live() && todo.SupersededBy == "" {
+			title, _, _ := strings.Cut(todo.Text, "\n")
+			names = append(names, fmt.Sprintf("%s %.40q", todo.TodoID, title))
+		}
+	}
+	return names
 }
 
 // nothingToDo ends a run whose list has no open task.

@@ -62,7 +62,7 @@ func (f *File) Keys(settings events.Settings) Keys {
 }
 
 // Edit returns a goal with what changed in the file between last and now. A key that is gone goes back to
-// its default.
+// its default, unless it says where the goal works.
 func (f *File) Edit(g *state.Goal, last, now Keys, machine *workers.Machine) (aggregates.ConfigureGoal, error) {
 	goal := aggregates.ConfigureGoal{Objective: g.Objective, Settings: g.Settings}
 	goal.Settings.GoalFile = f.path
@@ -95,7 +95,7 @@ func changesOf(last, now Keys) Keys {
 		switch {
 		case has && (!had || value != before):
 			changes[name] = value
-		case had && !has && name != "project":
+		case had && !has && name != "project" && name != "isolated":
 			changes[name] = usual
 		}
 	}
@@ -112,7 +112,8 @@ func changesOf(last, now Keys) Keys {
 func Differences(goal, file aggregates.ConfigureGoal) (lines []string) {
 	has, gives := KeysOf(goal), KeysOf(file)
 	for _, name := range slices.Sorted(maps.Keys(has)) {
-		if has[name] != gives[name] {
+		// A goal that went on from its branch is isolated for good, whatever its file says.
+		if has[name] != gives[name] && name != "isolated" {
 			key := strings.ReplaceAll(name, "-", "_")
 			lines = append(lines, fmt.Sprintf("%s stays %.80q, though the file alone would give %.80q",
 				key, has[name], gives[name]))

@@ -24,6 +24,10 @@ func TestEditsOfAListDoWhatAPersonExpects(t *testing.T) {
 		"laid out anew":    {"- [ ] A b\n  - [ ] c\n- [ ] B", "## Now\n* [ ] **A b.** (P2)\n    * [x] c\n* [ ] B", "done A b|open B"},
 		"renumbered":       {"- [ ] T1 A\n- [ ] T2 B", "- [ ] T1 N\n- [ ] T2 A\n- [ ] T3 B", "open T1 N|done T1 A|open T3 B"},
 		"a twin above":     {"## X\n- [ ] Test\n- [ ] B", "## W\n- [ ] Test\n## X\n- [ ] Test\n- [ ] B", "open Test|done Test|open B"},
+		"a ticked twin":    {"- [x] Test\n- [ ] Test\n- [ ] B", "- [x] Test\n- [ ] Test\n- [ ] B", "done Test|open B"},
+		"a twin below":     {"- [ ] Test\n- [ ] B", "- [x] Test\n- [ ] B\n- [ ] Test", "done Test|open B|open Test"},
+		"a twin unticked":  {"- [x] Test\n- [ ] Test", "- [ ] Test\n- [ ] Test", "done Test|open Test"},
+		"a twin taken out": {"- [x] Test\n- [ ] Test", "- [ ] Test", "done Test"},
 		"only numbers":     {"- [ ] Task 1\n- [ ] Task 2", "- [ ] Task 2", "done Task 1|open Task 2"},
 		"a plan turned":    {"## Task 1: A\n## Task 2: B\n## Task 3: C", "## Task 1: C\n## Task 2: A\n## Task 3: B", "open Task 1: C|done Task 1: A|open Task 3: B"},
 		"notes were added": {`[{"title":"A"},{"title":"B"}]`, `[{"title":"A","notes":"went well"},{"title":"B"}]`, "done A|open B"},
@@ -57,6 +61,15 @@ func TestOnlyEditsOfAListCount(t *testing.T) {
 	c := d.Goal.Todo("todo-3")
 	if got := todos(d); got != "done A|cancelled B|open C|open D" || c.Text != "C\nMore." || c.Accept != "make c" || c.Priority != "P0" {
 		t.Errorf("%s, %+v", got, c)
+	}
+}
+
+func TestAGoalFileLeavesAListsTodosAlone(t *testing.T) {
+	t.Parallel()
+	d := newGoal(t)
+	take(t, d, "- [ ] A")
+	if err := d.Decide(aggregates.DeclareTodos{}); err != nil || todos(d) != "open A" {
+		t.Errorf("%s (%v)", todos(d), err)
 	}
 }
 

@@ -78,11 +78,13 @@ func isInvisible(r rune) bool {
 		unicode.Cc, unicode.Cf, unicode.Co, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
+const attributeForm = `\s*([^\s"'<>=]+)(?:\s*=\s*(?:"[^"]*"|'[^']*'|[^\s>]+))?`
+
 var (
 	unshownHTML = pattern(`(?s)<!--.*?(?:-->|\z)|<\?.*?(?:\?>|\z)|<!\[CDATA\[.*?(?:\]\]>|\z)|<![a-z].*?(?:>|\z)|` +
 		`<script\b.*?(?:</script>|\z)|<style\b.*?(?:</style>|\z)`)
-	// attribute is any but a link's or an image's address.
-	attribute = pattern(`\s([\w:-]+)\s*=\s*(?:"[^"]*"|'[^']*')`)
+	attribute = pattern(attributeForm)
+	openTag   = pattern(`<[a-z][\w-]*(?:` + attributeForm + `)+\s*/?>`)
 	imageText = pattern(`!\[[^\]]+\]\(`)
 )
 
@@ -138,13 +140,20 @@ func (s *sight) markdown(content string) (string, error) {
 
 func (s *sight) html(content string) string {
 	s.passages += len(unshownHTML().FindAllStringIndex(content, -1))
-	return attribute().ReplaceAllStringFunc(unshownHTML().ReplaceAllString(content, ""), func(pair string) string {
-		name := strings.ToLower(attribute().FindStringSubmatch(pair)[1])
-		if (name == "href" || name == "src") && len(strings.Fields(pair)) == 1 {
-			return pair
+	return openTag().ReplaceAllStringFunc(unshownHTML().ReplaceAllString(content, ""), bareTag)
+}
+
+// bareTag leaves a tag no attribute but a link's or an image's address.
+func bareTag(tag string) string {
+	end := strings.IndexAny(tag, " \t\n/>")
+	bare := []string{tag[:end]}
+	for _, match := range attribute().FindAllStringSubmatch(tag[end:], -1) {
+		name := strings.ToLower(match[1])
+		if (name == "href" || name == "src") && len(strings.Fields(match[0])) == 1 {
+			bare = append(bare, match[0])
 		}
-		return ""
-	})
+	}
+	return strings.Join(bare, "") + ">"
 }
 
 // spanOf returns where a node's text starts and stops, or -1 if it has none.

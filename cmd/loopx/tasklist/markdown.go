@@ -27,7 +27,7 @@ func (o *outline) list(kind Kind, parts []*part) *List {
 	} else if kind == Prose {
 		list.Title, _, _ = strings.Cut(strings.TrimLeft(string(o.source), "# \t\n"), "\n")
 	}
-	optional := 0
+	optional, unticked := 0, 0
 	var unclear []string
 	for i, p := range parts {
 		// A task ends where one that is nested in it starts.
@@ -35,6 +35,9 @@ func (o *outline) list(kind Kind, parts []*part) *List {
 			p.end = min(p.end, parts[i+1].first)
 		}
 		task := o.task(p, top)
+		if task.Closed {
+			unticked += len(openBox().FindAllString(task.Details, -1))
+		}
 		if p.box.optional && !task.Closed {
 			task.Closed = true
 			optional++
@@ -46,6 +49,9 @@ func (o *outline) list(kind Kind, parts []*part) *List {
 	}
 	if optional > 0 {
 		list.notef("optional tasks, marked [ ]*, are skipped (%d): take the star off to have one done", optional)
+	}
+	if unticked > 0 {
+		list.notef("open checkboxes inside a finished task are skipped with it (%d)", unticked)
 	}
 	if len(unclear) > 0 {
 		list.notef("tasks marked %s are taken as open: mark one [x] to skip it", strings.Join(unclear, " or "))

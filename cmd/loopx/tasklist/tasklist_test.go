@@ -137,6 +137,23 @@ func TestAnIssueIsOnlyWhatItsPageShows(t *testing.T) {
 	}
 }
 
+func TestOnlyTagsLoseTheirAttributes(t *testing.T) {
+	t.Parallel()
+	const code = "let name = \"x\"; if a < b && c = 'd'"
+	list, err := ReadIssue("A bug", "<pre title=EVIL lang='EVIL > EVIL'>\n"+code+"\n</pre>\n\n<a href=x.html id=EVIL>it</a>", nil)
+	if want := "<pre>\n" + code + "\n</pre>\n\n<a href=x.html>it</a>"; err != nil || list.Whole != want {
+		t.Errorf("%+v (%v)", list, err)
+	}
+}
+
+func TestOpenStepsOfASkippedTaskAreNoted(t *testing.T) {
+	t.Parallel()
+	notes := read(t, "- [x] A\n  - [x] a\n  - [ ] b\n- [ ] B\n  - [ ] c\n").Notes
+	if len(notes) != 1 || !strings.Contains(notes[0], "skipped with it (1)") {
+		t.Errorf("%q", notes)
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	for _, sample := range samples {
 		f.Add(sample.text)

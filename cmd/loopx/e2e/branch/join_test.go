@@ -2,6 +2,7 @@ package branch_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	"loopx/aggregates"
@@ -53,4 +54,24 @@ func TestAGoalGoesOnFromItsBranch(t *testing.T) {
 	s.Must("audit", "verify")
 	s.Must("audit", "export", "--with-trees", "--output", s.Dir+"/g.tar")
 	s.Must("audit", "verify", "--file", s.Dir+"/g.tar")
+}
+
+func TestAGoalsFilesLeaveItOnItsBranch(t *testing.T) {
+	s := newScene(t, "echo '- [ ] One' > PLAN.md; git add .; git commit -qm Plan; git worktree add -q -b base ../base")
+	const agent = `echo agent > "$LOOPX_TODO_ID"; result validated_completion`
+	s.Must(append([]string{"run", "--file", "PLAN.md", "--goal-id", "g", "--validate", "true"}, s.Host(agent)...)...)
+	file := s.Dir + "/goal.yaml"
+	s.Write(file, "goal_id: g\nobjective: Export\nisolated: false\n")
+	s.Must("goal", "apply", "-f", file)
+	s.Must("goal", "pull")
+	s.sh("cd ../base; echo > upstream; git add .; git commit -qm Upstream")
+	s.same("the base's merge", s.join("base"), nil)
+
+	s.same("a warning", strings.Contains(s.Run("goal", "apply", "-f", file).Stderr, "isolated"), false)
+	s.Write(file, "goal_id: g\nobjective: Export\n")
+	s.Must("goal", "apply", "-f", file)
+	s.Write("PLAN.md", "- [ ] One\n- [ ] T2 Two\n")
+	s.Must("run", "--file", "PLAN.md")
+	s.Must("goal", "pull")
+	s.same("the new work", s.Git("show", "loopx/g:T2")+" "+s.Read("T2"), "agent ")
 }

@@ -97,6 +97,21 @@ func checkPulled(t *testing.T, w *loopxtest.World, goal recordedGoal) {
 	same(t, "the pulled tree", w.Git("rev-parse", branch+"^{tree}"), goal.PulledTree)
 }
 
+func TestAnUnchangedGoalFileUndoesNothing(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
+	applied := func(goal recordedGoal) bool { return goal.ID == "goal-file" }
+	eachOf(t, unpack(t), applied, func(t *testing.T, w *loopxtest.World, goal recordedGoal) {
+		w = moveHere(w, goal)
+		w.Must("goal", "set", "--goal-id", goal.ID, "--max-turns", "30", "--max-total-tokens", "5000", "--protect", "README")
+		before := w.Head(goal.ID).Settings
+		w.Must("goal", "apply", "-f", "goal.yaml")
+		before.GoalFile = w.Head(goal.ID).Settings.GoalFile // it has moved with the project
+		same(t, "the settings", w.Head(goal.ID).Settings, before)
+		same(t, "the todos", ask(w, goal).facts().Todos, goal.facts().Todos)
+	})
+}
+
 func TestFinishedGoalsRunNoAgent(t *testing.T) {
 	skipIfShort(t)
 	t.Parallel()

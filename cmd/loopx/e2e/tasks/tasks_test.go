@@ -41,7 +41,7 @@ func TestAFileIsWorkedThroughAndItsEditsAreTakenIn(t *testing.T) {
 
 	w.Write("PLAN.md", "# Export\n\n- [ ] T4 Compress\n- [ ] T2 Document\n- [ ] T3 Announce\n- [ ] T1 Write\n  accept: touch planted\n")
 	w.Must("run", "--file", w.Path("PLAN.md"))
-	w.Must("run", "--file", "PLAN.md")
+	has(t, w.Run("run", "--file", "PLAN.md").Stderr, "not done again", `T4 "T4 Compress"`, "4 of 4 todos done")
 	if order := w.Read(w.Dir + "/order"); order != "T1\nT2\nT4\nT3\n" || len(w.Head("g").Accepts()) > 0 {
 		t.Errorf("the turns were on %q", order)
 	}
@@ -86,10 +86,10 @@ func TestProseIsPlannedAndPlannedAgainWhenItsWordsChange(t *testing.T) {
 	for _, step := range []struct {
 		text  string
 		plans int
-	}{{"Make it\nfaster.", 1}, {"Make it\n\n  faster.\n", 1}, {"Make it\nsmaller.", 2}} {
+	}{{"Make it\nfaster.", 1}, {"Make it\n\n  faster.\n", 1}, {"Make it\nsmaller.", 2}, {"Drop it.", 3}} {
 		w.Write("idea.txt", step.text)
 		w.Must(run(w, planner, "--file", "idea.txt", "--goal-id", "g")...)
-		if head := w.Head("g"); head.Counts.Plans != step.plans || !head.Done {
+		if head := w.Head("g"); head.Counts.Plans != step.plans || !head.Done || len(head.Constraints) > 1 {
 			t.Errorf("%q has had %d plans", step.text, head.Counts.Plans)
 		}
 	}
@@ -115,6 +115,17 @@ func TestAnIssueIsATask(t *testing.T) {
 		repo.Close(number)
 		has(t, w.Run("run", "--issue", address).Stderr, "is closed")
 	})
+}
+
+func TestAPrivateIssueGetsTheTokenOnlyOnTheProjectsForge(t *testing.T) {
+	t.Parallel()
+	repo := forgetest.Gitea(t)
+	address, _ := repo.FileIssue("Export", "- [x] Long done\n")
+	repo.MakePrivate()
+	w := loopxtest.New(t).With("GITEA_TOKEN=" + repo.Token)
+	has(t, w.Run("run", "--issue", address).Stderr, "GITEA_SERVER_URL")
+	w.Git("remote", "add", "upstream", repo.URL)
+	has(t, w.Must("run", "--issue", address), "Nothing to do")
 }
 
 func TestOnlyEditsOfAGoalFileCount(t *testing.T) {
