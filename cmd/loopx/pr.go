@@ -16,6 +16,7 @@ import (
 	"loopx/aggregates/store"
 	"loopx/cmd/loopx/forge"
 	"loopx/cmd/loopx/pullrequest"
+	"loopx/cmd/loopx/render"
 	"loopx/events"
 	"loopx/projections"
 	"loopx/projections/words"
@@ -24,7 +25,8 @@ import (
 type prCommand struct {
 	services
 	pulls                      pullFlags
-	remote, base               string
+	remote, base, title        string
+	dryRun                     bool
 	draft, watch, otherCommits bool
 	interval, patience         time.Duration
 	// until is when --for is up, if it was given.
@@ -51,6 +53,8 @@ or needs a person or more budget (exit 3). It never merges or force-pushes.`,
 	flags := cmd.Flags()
 	flags.StringVar(&c.remote, "remote", "", "the git remote's `name` (default: origin, or the only one)")
 	flags.StringVar(&c.base, "base", "", "the `branch` to merge into (default: the one that the goal started from)")
+	flags.StringVar(&c.title, "title", "", "the `text` of a new pull request's title (default: the objective)")
+	flags.BoolVar(&c.dryRun, "dry-run", false, "show the title and the description, and push nothing")
 	flags.BoolVar(&c.draft, "draft", false, "open it as a draft, as that of an unfinished goal is")
 	flags.BoolVar(&c.otherCommits, "with-my-commits", false, "push your own commits too, if the base lacks them")
 	flags.BoolVar(&c.watch, "watch", false, "mend what CI and reviewers find, until it is merged")
@@ -59,6 +63,7 @@ or needs a person or more budget (exit 3). It never merges or force-pushes.`,
 	flags.DurationVar(&c.patience, "for", 0, "with --watch, stop waiting for news after this `time` (default: never)")
 	flags.StringVar(&c.run.request.Notify, "notify", "",
 		"with --watch, a shell `line` to run when it stops, with the summary as JSON on stdin")
+	cmd.MarkFlagsMutuallyExclusive("dry-run", "watch")
 	return cmd
 }
 
@@ -90,6 +95,9 @@ func (c *prCommand) execute(cmd *cobra.Command, args []string) error {
 	publisher, err := c.publisher(ctx, head)
 	if err != nil {
 		return err
+	}
+	if c.dryRun {
+		return c.preview(ctx, publisher)
 	}
 	lock, err := c.lock(head.ID)
 	if err != nil {
@@ -132,8 +140,24 @@ func (c *prCommand) publisher(ctx context.Context, head *store.Head) (*pullreque
 	remote.Env = client.GitEnv()
 	return &pullrequest.Publisher{
 		GoalID: head.ID, Runner: runner, Remote: remote, Forge: client, Branch: branch, Base: c.base, Draft: c.draft,
-		Goals: c.conn.goals, Command: c, Redact: machine.Redactor(head.ID, runner).Text,
+		Title: c.title, Goals: c.conn.goals, Command: c, Redact: machine.Redactor(head.ID, runner).Text,
 	}, nil
+}
+
+func (c *prCommand) preview(ctx context.Context, publisher *pullrequest.Publisher) error {
+	proposal, err := publisher.Preview(ctx)
+	if err != nil {
+		return err
+	}
+	result := struct {
+		Title  string `json:"title"`
+		Body   string `json:"body"`
+		Branch string `json:"branch"`
+	}{proposal.Title, proposal.Body, proposal.Branch}
+	return c.out.print(result, func() {
+		c.out.Linef("%s, from the branch %s", c.out.In(render.Strong, result.Title), result.Branch)
+		c.out.Block("", result.Body)
+	})
 }
 
 // reach returns the remote's forge. A watch waits for one that is down.
@@ -203,6 +227,9 @@ func (c *prCommand) report(
 	defer cancel()
 	summary, err := c.run.summarize(ctx, before)
 	summary.Stopped = stopped
+	if c.watch && summary.NextCommand == words.Command(before.ID, "run") {
+		summary.NextCommand = watchCommand(before.ID) // a run would neither push nor reply
+	}
 	summary.Seconds = events.Seconds(time.Since(started).Round(time.Millisecond).Seconds())
 	defer c.run.notify(ctx, summary)
 	if err := errors.Join(failure, err); err != nil {
@@ -212,6 +239,8 @@ func (c *prCommand) report(
 	ok := stopped == "" && !needsPerson
 	return c.out.conclude(ok, exitStopped, prResult{status, summary}, func() { c.show(status, summary, ok) })
 }
+
+func watchCommand(goalID string) string { return words.Command(goalID, "pr --watch") }
 
 func (c *prCommand) show(status pullrequest.Status, summary projections.RunSummary, ok bool) {
 	if !ok && summary.State != events.Done {
@@ -225,10 +254,14 @@ func (c *prCommand) show(status pullrequest.Status, summary projections.RunSumma
 	case status.State != forge.Open:
 		c.out.Linef("%s is %s.", status.URL, status.State)
 	case summary.State != events.Done:
-		c.out.Linef("%s is open at %.12s, and says that the goal is not finished.", status.URL, status.Commit)
+		c.out.Linef("%s is open at %.12s. The goal is not finished.", status.URL, status.Commit)
 	case status.Draft:
 		c.out.Linef("%s is a draft at %.12s. The goal is done: mark it as ready there.", status.URL, status.Commit)
 	default:
 		c.out.Linef("%s is open at %.12s.", status.URL, status.Commit)
+	}
+	again := watchCommand(summary.GoalID)
+	if c.watch && !ok && status.State == forge.Open && summary.NextCommand != again {
+		c.out.Linef("`%s` watches it again.", again)
 	}
 }

@@ -140,7 +140,7 @@ func (w writer) todos() (items []string) {
 			continue
 		}
 		var item strings.Builder
-		fmt.Fprintf(&item, "`%s` **%s**: %s", todo.TodoID, w.status(todo.Todo, turns), w.plain(firstLine(todo.Text)))
+		fmt.Fprintf(&item, "`%s` **%s**: %s", todo.TodoID, w.status(todo.Todo, turns), w.task(todo.Todo))
 		for _, turn := range turns[max(0, len(turns)-summaries):] {
 			if turn.Result != nil && turn.Result.Summary != "" {
 				item.WriteString("\n  - *The agent:* " + w.plain(turn.Result.Summary))
@@ -155,6 +155,13 @@ func (w writer) todos() (items []string) {
 		items = append(items, item.String())
 	}
 	return items
+}
+
+func (w writer) task(todo projections.Todo) string {
+	if commit := w.goal.Todo(todo.TodoID).Merges; commit != "" {
+		return fmt.Sprintf("Merge the commit `%.12s`, which did not go with the work as it was", commit)
+	}
+	return w.plain(firstLine(todo.Text))
 }
 
 func (w writer) status(todo projections.Todo, turns []*projections.Turn) string {
@@ -245,6 +252,15 @@ func (w writer) chain(out *page) {
 	evidence.Todos = slices.Clone(evidence.Todos)
 	for i := range evidence.Todos {
 		evidence.Todos[i].Text = firstLine(evidence.Todos[i].Text)
+	}
+	// Why a person rejected a turn was said to the agent, and not to the public.
+	evidence.Turns = slices.Clone(evidence.Turns)
+	for i, turn := range evidence.Turns {
+		if turn.Rejected != "" {
+			public := *turn
+			public.Rejected = "its owner asked for another way"
+			evidence.Turns[i] = &public
+		}
 	}
 	var chain strings.Builder
 	render.MarkdownChain(&chain, evidence, w.plain)

@@ -48,6 +48,8 @@ type Publisher struct {
 	// Base is chosen if it is empty. Once there is a pull request, it is that one's.
 	Base  string
 	Draft bool
+	// Title is the objective if it is empty.
+	Title string
 
 	Goals   operator.Goals
 	Command Command
@@ -177,15 +179,10 @@ func (p *Publisher) publish(ctx context.Context, head *store.Head, pull *forge.P
 	if err := p.push(ctx, tip); err != nil {
 		return err
 	}
-	evidence, err := projections.EvidenceOf(ctx, p.Goals.Node.Observer, head)
+	text, err := p.writerOf(ctx, head)
 	if err != nil {
 		return err
 	}
-	issue, err := p.reference(ctx, head.Source.Issue)
-	if err != nil {
-		return err
-	}
-	text := writer{goal: head.Goal, evidence: evidence, redact: p.Redact, issue: issue}
 	if err := p.describe(ctx, pull, text); err != nil {
 		return err
 	}
@@ -375,10 +372,7 @@ func (p *Publisher) reference(ctx context.Context, page string) (string, error) 
 // describe opens the pull request, or brings loopx's part of its description up to date.
 func (p *Publisher) describe(ctx context.Context, pull *forge.Pull, text writer) error {
 	if pull == nil {
-		opened, err := p.Forge.OpenPull(ctx, forge.Proposal{
-			Title: text.title(), Body: text.description(""), Branch: p.Branch, Base: p.Base,
-			Draft: p.Draft || !text.goal.Done,
-		})
+		opened, err := p.Forge.OpenPull(ctx, p.proposal(text))
 		if err != nil {
 			return err
 		}

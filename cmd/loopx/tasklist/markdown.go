@@ -26,6 +26,7 @@ func (o *outline) list(kind Kind, parts []*part) *List {
 		list.Title = top.title
 	} else if kind == Prose {
 		list.Title, _, _ = strings.Cut(strings.TrimLeft(string(o.source), "# \t\n"), "\n")
+		list.untitled = !strings.HasPrefix(strings.TrimSpace(string(o.source)), "#")
 	}
 	optional, unticked := 0, 0
 	var unclear []string

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 	"unicode/utf8"
 
@@ -51,7 +52,9 @@ type List struct {
 	Kind Kind
 	// Title may be empty.
 	Title string
-	Tasks []Task
+	// untitled says that Title is only the first line.
+	untitled bool
+	Tasks    []Task
 	// Around is the text around the tasks, and Whole all of it.
 	Around, Whole string
 	// Notes tells a person what was left out, or read in one of two possible ways.
@@ -147,11 +150,17 @@ func (l *List) notef(format string, args ...any) {
 // Command returns what brings a goal in line with the list, or with all of its text if that is to be planned.
 // It also reports whether the background had to be cut.
 func (l *List) Command(source events.Source, planned bool) (read aggregates.ReadSource, cut bool) {
-	name := cmp.Or(source.Issue, source.File)
+	name := cmp.Or(source.Issue, filepath.Base(source.File))
 	if name == events.Stdin {
 		name = "the list"
 	}
-	read.Title = cmp.Or(clip(strings.TrimSpace(l.Title), maxTitle, "…"), "Do the tasks of "+name)
+	title := strings.TrimSpace(l.Title)
+	// The title names the branch and the pull request, and a file's first words may be private.
+	// Text on stdin has no other name.
+	if l.untitled && source.File != "" && source.File != events.Stdin {
+		title = ""
+	}
+	read.Title = cmp.Or(clip(title, maxTitle, "…"), "Do the tasks of "+name)
 	background := l.Around
 	if planned {
 		background = l.Whole
