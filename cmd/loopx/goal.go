@@ -14,7 +14,7 @@ func newGoal(s services) *cobra.Command {
 	return group("goal", "Make, change and deliver goals",
 		newGoalCreate(s), newGoalApply(s), newGoalList(s), newGoalSet(s),
 		newGoalStart(s), newGoalPause(s), newGoalResume(s), newGoalCancel(s),
-		newGoalDiff(s), newGoalPull(s), newGoalCommit(s), newGoalSync(s))
+		newGoalDiff(s), newGoalPull(s), newGoalCommit(s), newGoalSync(s), newGoalWithdraw(s))
 }
 
 type goalCreate struct {

@@ -99,7 +99,7 @@ func (c *goalSync) run(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
 		ref = args[0]
 	}
-	incoming, err := c.conn.delivery.Incoming(ctx, head.Goal, runner, ref)
+	incoming, err := c.conn.delivery.Incoming(ctx, head, runner, ref)
 	if errors.Is(err, workspace.ErrUpToDate) {
 		return c.reporter.reportUnchanged(ctx, head)
 	}

@@ -162,7 +162,11 @@ func (c todoCancel) run(ctx context.Context, head *store.Head, todoID string) er
 		if head.KeptWork(todoID) != nil {
 			fate = "are dropped: `loopx turn diff` still shows them"
 		}
-		c.out.warn("the unvalidated edits of " + aggregates.ListSome(todo.Edits.Turns) + " " + fate)
+		warning := "the unvalidated edits of " + aggregates.ListSome(todo.Edits.Turns) + " " + fate
+		if len(todo.Edits.Turns) == 0 { // they came from a sync or an undo
+			warning = "the changes that " + todoID + " was to merge are dropped"
+		}
+		c.out.warn(warning)
 	}
 	change, err := c.foreground.cancel(ctx, head.ID, aggregates.CancelTodo{TodoID: todoID})
 	return c.reporter.report(ctx, change, err)

@@ -16,14 +16,15 @@ import (
 )
 
 // ImportCommit keeps the user's changes from the merge base of since and ref, to ref, as work to merge onto head.
+// earlier holds other commits that head has.
 func (r *Trees) ImportCommit(
-	ctx context.Context, since, ref string, head events.Tree,
+	ctx context.Context, since, ref string, head events.Tree, earlier ...string,
 ) (incoming events.Span, commit string, err error) {
 	user, prefix, ok := repoAround(r.Project)
 	if !ok {
 		return incoming, "", fmt.Errorf("%s is not in a git repository, so it has no commits to bring in", r.Project)
 	}
-	base, commit, err := user.newCommits(ctx, since, ref)
+	base, commit, err := user.newCommits(ctx, since, ref, earlier)
 	if err != nil {
 		return incoming, "", err
 	}
@@ -57,8 +58,10 @@ func (r *Trees) ImportCommit(
 	return incoming, commit, err
 }
 
-// newCommits resolves ref, and finds where it parted from since. With no since, base is "".
-func (r userRepo) newCommits(ctx context.Context, since, ref string) (base, commit string, err error) {
+// newCommits resolves ref, and finds where it parted from since and the earlier commits. With no since, base is "".
+func (r userRepo) newCommits(
+	ctx context.Context, since, ref string, earlier []string,
+) (base, commit string, err error) {
 	commit, err = r.commit(ctx, ref)
 	switch {
 	case err != nil:
@@ -71,7 +74,18 @@ func (r userRepo) newCommits(ctx context.Context, since, ref string) (base, comm
 	if err := r.require(ctx, since); err != nil {
 		return "", "", err
 	}
-	base, err = r.git().Line(ctx, "merge-base", since, commit)
+	// Git compares the first commit with a merge of all the others.
+	args := []string{"merge-base", commit, since}
+	for _, other := range earlier {
+		known, err := r.commit(ctx, other) // a rebase may have left it to be collected
+		if err != nil {
+			return "", "", err
+		}
+		if known != "" {
+			args = append(args, known)
+		}
+	}
+	base, err = r.git().Line(ctx, args...)
 	switch {
 	case gitstore.Refused(err):
 		return "", "", fmt.Errorf("%q shares no history with the goal's commit %s", ref, since)

@@ -45,6 +45,12 @@ func wording(text string) (subject, body string) {
 	return trailerInSubject.ReplaceAllString(subject, "> $0"), trailerInBody.ReplaceAllString(body, "> $0")
 }
 
+// Subject returns that of the commit for a model's text.
+func Subject(text string) string {
+	subject, _ := wording(text)
+	return subject
+}
+
 // message returns that of a commit which holds these steps.
 func message(goalID, text string, steps []Step) string {
 	subject, body := wording(text)

@@ -59,13 +59,24 @@ func (d Delivery) treesHere(g *state.Goal, runner events.Runner) (*workspace.Tre
 
 // Incoming uploads the user's commits up to ref, for a sync check.
 func (d Delivery) Incoming(
-	ctx context.Context, g *state.Goal, runner events.Runner, ref string,
+	ctx context.Context, head *store.Head, runner events.Runner, ref string,
 ) (*events.Sync, error) {
-	return d.incomingSince(ctx, g, runner, g.Synced, ref)
+	work, err := d.history(ctx, head)
+	if err != nil {
+		return nil, err
+	}
+	// The commit that was merged last need not have those before it.
+	earlier := []string{head.Commit}
+	for _, step := range work.steps {
+		if step.Merged != "" {
+			earlier = append(earlier, step.Merged)
+		}
+	}
+	return d.incomingSince(ctx, head.Goal, runner, head.Synced, ref, earlier...)
 }
 
 func (d Delivery) incomingSince(
-	ctx context.Context, g *state.Goal, runner events.Runner, since, ref string,
+	ctx context.Context, g *state.Goal, runner events.Runner, since, ref string, earlier ...string,
 ) (*events.Sync, error) {
 	if g.Freed {
 		return nil, aggregates.Freed(g.ID)
@@ -74,7 +85,7 @@ func (d Delivery) incomingSince(
 	if err != nil {
 		return nil, err
 	}
-	incoming, commit, err := trees.ImportCommit(ctx, since, ref, g.Head)
+	incoming, commit, err := trees.ImportCommit(ctx, since, ref, g.Head, earlier...)
 	if errors.Is(err, workspace.ErrBadRef) {
 		return nil, &aggregates.Error{Code: aggregates.CodeInvalid, Text: err.Error()}
 	}

@@ -71,7 +71,7 @@ func (d Delivery) branch(
 		return nil, workspace.Branch{}, err
 	}
 	branch := workspace.Branch{
-		Name: cmp.Or(options.Branch, g.Offer.Branch, "loopx/"+g.ID), Squash: options.Squash, Title: g.Objective,
+		Name: branchName(g, options.Branch), Squash: options.Squash, Title: g.Objective,
 		Parent: g.Commit, Seen: cmp.Or(g.Directory.Commit, g.Synced), Head: g.Head, Steps: work.steps,
 		Consent: options.Uncommitted, Secrets: d.Node.Machine.KnownSecrets(runner),
 	}
@@ -86,6 +86,10 @@ func (d Delivery) branch(
 		d.addCheck(&branch, g, runner, work)
 	}
 	return trees, branch, nil
+}
+
+func branchName(g *state.Goal, given string) string {
+	return cmp.Or(given, g.Offer.Branch, "loopx/"+g.ID)
 }
 
 // addCheck lets a branch's tip be checked as the last accepted turn was.

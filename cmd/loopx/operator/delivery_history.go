@@ -3,6 +3,8 @@ package operator
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 
 	"loopx/aggregates/store"
@@ -28,15 +30,27 @@ type history struct {
 	// results and claimed are of the turns under way, and accepted holds those that moved the head.
 	results           map[string]*events.Result
 	claimed, accepted map[string]bool
+	// todos holds each turn's todo, and reversals the rejected turn whose undo a todo's kept work begins with.
+	todos, reversals map[string]string
+
+	// written is the directory as the goal last knew it, and parent the commit that the goal began on.
+	written events.Tree
+	parent  string
+	// beforeIsolation is the work of a goal that has stopped writing back, up to then.
+	beforeIsolation workspace.Branch
 }
 
 func (d Delivery) history(ctx context.Context, head *store.Head) (*history, error) {
-	h := &history{results: map[string]*events.Result{}, claimed: map[string]bool{}, accepted: map[string]bool{}}
+	h := &history{
+		results: map[string]*events.Result{}, claimed: map[string]bool{}, accepted: map[string]bool{},
+		todos: map[string]string{}, reversals: map[string]string{},
+	}
 	for e, err := range d.Node.Store.Events(ctx, head, store.Mark{}) {
 		if err != nil {
 			return nil, err
 		}
 		h.readChecks(e)
+		h.readDirectory(e)
 		h.readWork(e)
 		if h.inPlace {
 			h.readInPlace(e)
@@ -69,6 +83,20 @@ func (h *history) readChecks(e events.Event) {
 	}
 }
 
+func (h *history) readDirectory(e events.Event) {
+	switch data := e.Data.(type) {
+	case *events.GoalCreated:
+		h.parent = data.Commit
+	case *events.EditsTaken:
+		h.parent = cmp.Or(h.parent, data.Directory.Commit)
+		h.written = data.Directory.Tree
+	case *events.WrittenBack:
+		h.written = data.Tree
+	case *events.GoalIsolated:
+		h.beforeIsolation = workspace.Branch{Parent: h.parent, Head: h.latest, Steps: h.steps}
+	}
+}
+
 func (h *history) readWork(e events.Event) {
 	switch data := e.Data.(type) {
 	case *events.GoalCreated:
@@ -86,7 +114,13 @@ func (h *history) readWork(e events.Event) {
 			h.edited(data.Tree)
 		}
 		text := cmp.Or(strings.TrimSpace(data.Message), strings.Join(strings.Fields(data.Summary), " "))
-		h.accept(e, workspace.Step{Merged: data.Merged, Text: text}, data.Tree)
+		h.accept(e, workspace.Step{Merged: data.Merged, Text: h.withReversal(text, e.TurnID)}, data.Tree)
+	case *events.TurnStarted:
+		h.todos[e.TurnID] = data.TodoID
+	case *events.WorkRejected:
+		if data.Reversal != nil {
+			h.reversals[data.TodoID] = e.TurnID
+		}
 	case *events.TurnEnded:
 		// Work done in place may be on the head already, with the directory, when its pass comes.
 		pending := len(h.theirs) > 0 || h.latest.ID != h.from.ID
@@ -123,12 +157,35 @@ func (h *history) undo(e events.Event, data *events.TurnUndone) {
 		h.latest = data.Span.To
 		return
 	}
-	verb := "Undo "
+	text := "Undo %s\n\nThis takes back %s."
 	if data.Redo {
-		verb = "Redo "
+		text = "Redo %s\n\nThis puts back %s."
 	}
-	h.add(e, workspace.Step{Work: data.Span, Undoes: true, Text: verb + e.TurnID})
+	h.add(e, workspace.Step{Work: data.Span, Undoes: true, Text: fmt.Sprintf(text, h.subjectOf(e.TurnID), e.TurnID)})
 	h.edited(data.Span.To)
+}
+
+// withReversal adds to a turn's message that its work began with the undo of a rejected turn.
+// The person's reason is not for others to read.
+func (h *history) withReversal(text, turnID string) string {
+	todoID := h.todos[turnID]
+	rejected := h.reversals[todoID]
+	if rejected == "" {
+		return text
+	}
+	delete(h.reversals, todoID)
+	const also = "%s\n\nThis also takes back %s, %s."
+	return fmt.Sprintf(also, cmp.Or(text, "Apply the work of "+turnID), rejected, h.subjectOf(rejected))
+}
+
+// subjectOf quotes the subject of an accepted turn's commit.
+func (h *history) subjectOf(turnID string) string {
+	for _, step := range slices.Concat(h.beforeIsolation.Steps, h.steps) {
+		if step.TurnID == turnID && !step.Undoes {
+			return `"` + workspace.Subject(step.Text) + `"`
+		}
+	}
+	return "earlier work"
 }
 
 // readInPlace tells the work of refused turns, which the next pass accepts too, from the person's edits between them.

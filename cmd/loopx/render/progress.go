@@ -26,6 +26,7 @@ type Progress struct {
 	// step is what is happening now, and running the tokens that open attempts have used so far.
 	step    string
 	running map[string]int64
+	closed  bool
 }
 
 // NewProgress shows what happens to a goal after head.
@@ -126,11 +127,12 @@ func (p *Progress) Note(tone Tone, text string) {
 	p.draw()
 }
 
-// Close takes the goal bar off the screen.
+// Close takes the goal bar off the screen for good. What happens later is still shown, in whole lines.
 func (p *Progress) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.clear()
+	p.closed = true
 }
 
 func (p *Progress) line(turnID string, tone Tone, text string) {
@@ -152,7 +154,7 @@ func (p *Progress) clear() {
 }
 
 func (p *Progress) draw() {
-	if !p.terminal.Interactive {
+	if !p.terminal.Interactive || p.closed {
 		return
 	}
 	goal := projections.Summary{Quota: p.shown.Quota(p.store.Time())}
