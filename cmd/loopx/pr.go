@@ -237,12 +237,13 @@ func (c *prCommand) report(
 	}
 	needsPerson := c.watch && status.State != forge.Merged && summary.State != events.Done
 	ok := stopped == "" && !needsPerson
-	return c.out.conclude(ok, exitStopped, prResult{status, summary}, func() { c.show(status, summary, ok) })
+	show := func() { c.show(status, summary, ok, before.Directory.Project != "") }
+	return c.out.conclude(ok, exitStopped, prResult{status, summary}, show)
 }
 
 func watchCommand(goalID string) string { return words.Command(goalID, "pr --watch") }
 
-func (c *prCommand) show(status pullrequest.Status, summary projections.RunSummary, ok bool) {
+func (c *prCommand) show(status pullrequest.Status, summary projections.RunSummary, ok, inDirectory bool) {
 	if !ok && summary.State != events.Done {
 		c.out.RunSummary(summary)
 	} else if !ok {
@@ -259,6 +260,10 @@ func (c *prCommand) show(status pullrequest.Status, summary projections.RunSumma
 		c.out.Linef("%s is a draft at %.12s. The goal is done: mark it as ready there.", status.URL, status.Commit)
 	default:
 		c.out.Linef("%s is open at %.12s.", status.URL, status.Commit)
+	}
+	if status.State == forge.Merged && inDirectory {
+		c.out.Linef("If its work lies uncommitted in your directory, `%s` makes way for `git pull`.",
+			words.Command(summary.GoalID, "goal withdraw"))
 	}
 	again := watchCommand(summary.GoalID)
 	if c.watch && !ok && status.State == forge.Open && summary.NextCommand != again {
