@@ -52,7 +52,7 @@ func FindRemote(ctx context.Context, dir, name string) (Remote, error) {
 	return r, err
 }
 
-// RemoteURLs returns the addresses of the remotes of the repository around dir, if there is one.
+// RemoteURLs returns the addresses of all remotes of the repository around dir. Outside one there are none.
 func RemoteURLs(ctx context.Context, dir string) (urls []string) {
 	lines, _ := Remote{dir: dir}.lines(ctx, "remote", "--verbose")
 	for _, line := range lines {
