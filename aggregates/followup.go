@@ -3,6 +3,7 @@ package aggregates
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"loopx/aggregates/state"
 	"loopx/events"
@@ -35,8 +36,17 @@ func (d *Draft) followUp(turn *state.Turn, ending events.Ending) error {
 	return nil
 }
 
+const mergeTask = "The user's commits up to "
+
+// MergedBy returns the commit that a todo asks to merge, if its text is that of such a todo.
+func MergedBy(text string) (commit string, merges bool) {
+	rest, merges := strings.CutPrefix(text, mergeTask)
+	commit, _, _ = strings.Cut(rest, " ")
+	return commit, merges
+}
+
 func mergeTodo(sync *events.Sync, problem string) AddTodo {
-	const task = "The user's commits up to %.12s are merged into this checkout, but %s. " +
+	const task = mergeTask + "%.12s are merged into this checkout, but %s. " +
 		"Make the merged tree right, keeping both sides' intent."
 	text := fmt.Sprintf(task, sync.Commit, clip(problem, maxText/2))
 	return AddTodo{Sync: sync, TodoSpec: events.TodoSpec{Priority: "P0", Text: text}}

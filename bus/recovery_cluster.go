@@ -23,9 +23,12 @@ func (v vault) salvageReplica(ctx context.Context, home string, settle Settler) 
 		return Loss{}, fmt.Errorf("a node of a cluster mends itself from its peers when it starts. If none of them "+
 			"is whole, this copies its goals to a new LOOPX_HOME, so name one: %s has a store already", home)
 	}
-	if err := to.save(recovery{}); err != nil {
+	// Half a copy would pass for a whole store.
+	stage := vault{dir: filepath.Join(to.dir, "copying")}
+	if err := os.RemoveAll(stage.dir); err != nil {
 		return Loss{}, err
 	}
+	defer os.RemoveAll(stage.dir)
 	for _, stream := range v.streams() {
 		longest, err := v.longest(stream.Name())
 		if err != nil {
@@ -37,10 +40,13 @@ func (v vault) salvageReplica(ctx context.Context, home string, settle Settler) 
 				return Loss{}, err
 			}
 			// The settings are those of a cluster, so they stay behind.
-			if err := files.Write(to.stream(stream.Name()).Block(block.Number).Path, content); err != nil {
+			if err := files.Write(stage.stream(stream.Name()).Block(block.Number).Path, content); err != nil {
 				return Loss{}, err
 			}
 		}
+	}
+	if err := os.Rename(filepath.Join(stage.dir, storeFolder), filepath.Join(to.dir, storeFolder)); err != nil {
+		return Loss{}, fmt.Errorf("take the store from %s: %w", v.dir, err)
 	}
 	return to.salvage(ctx, settle)
 }
@@ -59,8 +65,11 @@ func (v vault) longest(name string) ([]blocks.Block, error) {
 			return nil, err
 		}
 		if lastSequence(kept) > lastSequence(longest) {
-			replaced := func(block blocks.Block) bool { return block.Number >= kept[0].Number }
+			replaced := func(block blocks.Block) bool {
+				return slices.ContainsFunc(kept, func(other blocks.Block) bool { return other.Number == block.Number })
+			}
 			longest = append(slices.DeleteFunc(slices.Clone(present), replaced), kept...)
+			slices.SortFunc(longest, func(a, b blocks.Block) int { return a.Number - b.Number })
 		}
 	}
 	return longest, nil

@@ -78,7 +78,8 @@ func uncommittedScript(ctx context.Context, user userRepo, command string, head 
 // namesFile reports whether a command has a file's path, or runs it with `python -m`.
 func namesFile(command, file string) bool {
 	module, _, _ := strings.Cut(strings.TrimSuffix(file, ".py"), "/")
-	if strings.HasSuffix(file, ".py") && strings.Contains(command, "-m "+module) {
+	runsModule := strings.Contains(command+" ", "-m "+module+" ") || strings.Contains(command, "-m "+module+".")
+	if strings.HasSuffix(file, ".py") && runsModule {
 		return true
 	}
 	if !strings.Contains(command, file) {

@@ -159,7 +159,18 @@ func (w *withdrawal) withoutWork(ctx context.Context, file string) (gitstore.Nod
 			break
 		}
 	}
-	return w.merge(ctx, w.head[file], gitstore.Edit{Path: file, From: w.written[file], To: reached})
+	node, ok, err := w.merge(ctx, w.head[file], gitstore.Edit{Path: file, From: w.written[file], To: reached})
+	if err != nil || !ok {
+		return node, false, err
+	}
+	// The person may have committed only a part of a turn, which must not be taken out either.
+	since := gitstore.Edit{Path: file, From: w.origin[file], To: w.base[file]}
+	before, had, err := w.merge(ctx, w.head[file], since)
+	if err != nil || !had || before != w.head[file] {
+		return node, true, err
+	}
+	after, has, err := w.merge(ctx, node, since)
+	return node, has && after == node, err
 }
 
 func (w *withdrawal) entangled(paths []string) error {

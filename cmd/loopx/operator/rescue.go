@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -17,7 +18,7 @@ type Rescuer struct{ Home string }
 func (r Rescuer) Patch(ctx context.Context, b *bus.Bus, goalID string, work events.Span) (string, error) {
 	trees := workspace.Open(workspace.Source{Home: r.Home, GoalID: goalID, Blobs: b, Travel: true})
 	change, err := trees.Diff(ctx, work, workspace.Rules{})
-	if isGone(err) {
+	if isGone(err) || errors.Is(err, bus.ErrBlobDamaged) {
 		return "", nil
 	}
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"loopx/aggregates"
 	"loopx/aggregates/state"
 	"loopx/cmd/loopx/render"
 	"loopx/events"
@@ -140,7 +141,7 @@ func (w writer) todos() (items []string) {
 			continue
 		}
 		var item strings.Builder
-		fmt.Fprintf(&item, "`%s` **%s**: %s", todo.TodoID, w.status(todo.Todo, turns), w.task(todo.Todo))
+		fmt.Fprintf(&item, "`%s` **%s**: %s", todo.TodoID, w.status(todo.Todo, turns), w.plain(taskOf(todo.Text)))
 		for _, turn := range turns[max(0, len(turns)-summaries):] {
 			if turn.Result != nil && turn.Result.Summary != "" {
 				item.WriteString("\n  - *The agent:* " + w.plain(turn.Result.Summary))
@@ -157,11 +158,12 @@ func (w writer) todos() (items []string) {
 	return items
 }
 
-func (w writer) task(todo projections.Todo) string {
-	if commit := w.goal.Todo(todo.TodoID).Merges; commit != "" {
-		return fmt.Sprintf("Merge the commit `%.12s`, which did not go with the work as it was", commit)
+// taskOf returns a todo's text as the public may read it.
+func taskOf(text string) string {
+	if commit, merges := aggregates.MergedBy(text); merges {
+		return "Merge the commit " + commit + ", which did not go with the work as it was"
 	}
-	return w.plain(firstLine(todo.Text))
+	return firstLine(text)
 }
 
 func (w writer) status(todo projections.Todo, turns []*projections.Turn) string {
@@ -246,14 +248,20 @@ func (w writer) cost(out *page) {
 		render.Count(ledger.Tokens), w.goal.ID)
 }
 
-// chain adds the whole evidence, if there is room.
+// chain adds the whole evidence, if there is room. Why a person rejected something was said to the agent,
+// and is left out.
 func (w writer) chain(out *page) {
 	evidence := w.evidence
 	evidence.Todos = slices.Clone(evidence.Todos)
 	for i := range evidence.Todos {
-		evidence.Todos[i].Text = firstLine(evidence.Todos[i].Text)
+		evidence.Todos[i].Text = taskOf(evidence.Todos[i].Text)
+		evidence.Todos[i].Reasons = nil
 	}
-	// Why a person rejected a turn was said to the agent, and not to the public.
+	evidence.Plans = slices.Clone(evidence.Plans)
+	for i, plan := range evidence.Plans {
+		rejects := func(cause events.Cause) bool { return cause.Kind == events.CausePlanRejected }
+		evidence.Plans[i].Causes = slices.DeleteFunc(slices.Clone(plan.Causes), rejects)
+	}
 	evidence.Turns = slices.Clone(evidence.Turns)
 	for i, turn := range evidence.Turns {
 		if turn.Rejected != "" {

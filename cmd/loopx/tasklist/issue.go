@@ -84,7 +84,7 @@ var (
 	unshownHTML = pattern(`(?s)<!--.*?(?:-->|\z)|<\?.*?(?:\?>|\z)|<!\[CDATA\[.*?(?:\]\]>|\z)|<![a-z].*?(?:>|\z)|` +
 		`<script\b.*?(?:</script>|\z)|<style\b.*?(?:</style>|\z)`)
 	attribute = pattern(attributeForm)
-	openTag   = pattern(`<[a-z][\w-]*(?:` + attributeForm + `)+\s*/?>`)
+	openTag   = pattern(`<[a-z][\w-]*[\s/](?:"[^"]*"|'[^']*'|[^>])*(?:>|\z)`)
 	imageText = pattern(`!\[[^\]]+\]\(`)
 )
 

@@ -78,3 +78,12 @@ func TestAJoinedGoalKnowsItsCommitsAndWithdrawsItsStaleFiles(t *testing.T) {
 	todoID := todos[len(todos)-1].TodoID
 	s.says("the changes that "+todoID+" was to merge are dropped", "todo", "cancel", todoID)
 }
+
+func TestWithdrawRefusesATurnThatIsHalfCommitted(t *testing.T) {
+	s := newScene(t, "seq 9 > list; git add .; git commit -qm List")
+	s.work("(echo top; seq 9; echo end) > list", "true")
+	s.Must("goal", "pull")
+	s.sh("cp list ../both; (echo top; seq 9) > list; git commit -qam Top; cp ../both list")
+	s.refused(`your edits to "list"`, "goal", "withdraw")
+	s.same("the file", s.sh("cat list"), s.sh("cat ../both"))
+}

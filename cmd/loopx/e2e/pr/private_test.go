@@ -14,6 +14,8 @@ func TestAReasonForARejectionStaysPrivate(t *testing.T) {
 	s.Must("run")
 	s.Must("turn", "undo", "1", "--reason", "PRIVATE words")
 	s.Must("run")
+	s.Must("todo", "reopen", "todo-1", "--reason", "PRIVATE doubts")
+	s.Must("run")
 
 	preview := s.Must("pr", "--dry-run", "--title", "A title of my own")
 	s.holds(preview, "A title of my own", "asked for another way")
