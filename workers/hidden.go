@@ -6,9 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"syscall"
 
 	"loopx/workers/runners"
+	"loopx/workers/workspace/disk"
 )
 
 // overlay lays a folder's files over a copy. It never follows one of the copy's links.
@@ -36,6 +38,33 @@ func overlay(folder, dir string) error {
 		}
 		return copyInto(root, name, filepath.Join(folder, name))
 	})
+}
+
+var (
+	sourceFile = regexp.MustCompile(`\.(go|py|[cm]?[jt]sx?|rs|java|kt|scala|rb|php|cs|c|cc|cpp|swift|exs|sh|bats)$`)
+	dataFolder = regexp.MustCompile(`(^|/)(testdata|fixtures|__fixtures__|__snapshots__)/`)
+)
+
+// addsTests reports whether laying the folders over a copy must bring tests with new names. Data may feed a test
+// that is there already, and a file that replaces another may keep its names.
+func addsTests(folders []string, dir string) bool {
+	var adds, replaces bool
+	for _, folder := range folders {
+		// What cannot be read here is reported by overlay.
+		_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() || !sourceFile.MatchString(name) || dataFolder.MatchString(name) {
+				return err
+			}
+			there := filepath.Join(dir, name)
+			if _, err := os.Lstat(there); err != nil {
+				adds = true
+			} else if disk.ReadText(there, syscall.O_NOFOLLOW) != disk.ReadText(filepath.Join(folder, name), 0) {
+				replaces = true
+			}
+			return nil
+		})
+	}
+	return adds && !replaces
 }
 
 func copyInto(root *os.Root, name, source string) error {

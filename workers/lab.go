@@ -53,10 +53,12 @@ var trialWords = map[events.TrialKind]string{
 
 // Run implements judge.Lab.
 func (l *lab) Run(ctx context.Context, job judge.Job) (judge.Result, error) {
+	var adds bool
 	if !job.Follows {
 		if err := l.open(ctx, job.Tree); err != nil {
 			return judge.Result{}, err
 		}
+		adds = addsTests(job.Hidden, l.site.Path())
 		if problem := l.prepare(job); problem != "" {
 			run := events.Run{Command: job.Command, Status: events.Unavailable}
 			return judge.Result{Run: run, Problem: problem, Unprepared: true}, nil
@@ -71,7 +73,7 @@ func (l *lab) Run(ctx context.Context, job judge.Job) (judge.Result, error) {
 	if err != nil {
 		return judge.Result{}, err
 	}
-	result := judge.Result{Run: *run, Report: checked.Report, Problem: checked.Problem}
+	result := judge.Result{Run: *run, Report: checked.Report, Problem: checked.Problem, AddsTests: adds}
 	if job.Kind == "" && ctx.Err() == nil {
 		result.Violations, err = l.site.Inspect(ctx, protectedOnly(rulesOf(l.goal, l.turn)))
 	}
@@ -128,7 +130,8 @@ func caseOf(g *state.Goal, turn *state.Turn, work events.Tree) judge.Case {
 		Work: work, Head: g.Head, Without: g.Without(turn.TodoID), Reference: g.ReferenceTree(), Command: turn.Command(),
 		ByAgent: turn.BringsWork(), Complete: aggregates.SaysComplete(turn), Tested: g.Tested(turn),
 		Reviewed: turn.Has(events.StepReview), KnownFailures: settings.KnownFailures,
-		RequireTests: aggregates.NeedsTest(g, turn),
+		RequireTests: aggregates.NeedsTest(g, turn), Start: g.Work().From, Flaky: g.Flaky,
+		HiddenAgain: turn.Hidden == "" && turn.Purpose != events.CheckDoneWhen,
 	}
 	if turn.Accept != "" && aggregates.ClaimsTodo(turn) {
 		c.Own = events.Command{Shell: turn.Accept}

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
 
 	"loopx/aggregates"
 	"loopx/aggregates/state"
@@ -15,6 +19,8 @@ import (
 	"loopx/projections/words"
 	"loopx/workers/host"
 	"loopx/workers/judge"
+	"loopx/workers/protect"
+	"loopx/workers/workspace/disk"
 )
 
 // TryCheck runs the validator on the head before a turn is paid for, unless its result there is known.
@@ -53,6 +59,7 @@ func (s *Session) TryCheck(request Request) (_ *CheckResult, err error) {
 		if err := lab.vet(s.ctx, result); err != nil {
 			return nil, err
 		}
+		lab.tellUnfollowed()
 	}
 	run, err := s.node.Log.keepRun(s.ctx, result)
 	if err != nil {
@@ -125,4 +132,34 @@ func (l *lab) skippedFor(ctx context.Context, first CheckResult) []string {
 		return nil
 	}
 	return names
+}
+
+// tellUnfollowed tells the person if the checks reach more than can be followed, since the rest counts as work.
+func (l *lab) tellUnfollowed() {
+	commands := []events.Command{l.turn.Command()}
+	for _, line := range append(l.goal.Accepts(), l.turn.Settings.DoneWhen) {
+		if line != "" {
+			commands = append(commands, events.Command{Shell: line})
+		}
+	}
+	if protect.Reach(l.turn.Settings.Runner.Project, commands, folderTree(l.site.Path())).Partial {
+		l.note("some of the checks' scripts are too long, too deep or too many, and were not followed. An agent may " +
+			"change what they run. To prevent that: " + words.Command(l.goal.ID, "goal set") + " --protect GLOB")
+	}
+}
+
+// folderTree is a copy's files as a protect.Tree.
+type folderTree string
+
+func (t folderTree) Read(file string) []byte {
+	if text := disk.ReadText(filepath.Join(string(t), file), 0); text != "" {
+		return []byte(text)
+	}
+	return nil
+}
+
+func (t folderTree) Glob(pattern string) []string {
+	// A bad pattern matches nothing.
+	files, _ := doublestar.Glob(os.DirFS(string(t)), pattern, doublestar.WithFilesOnly(), doublestar.WithNoFollow())
+	return files
 }

@@ -3,7 +3,6 @@
 package judge
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -49,6 +48,11 @@ type Case struct {
 	Complete, Tested bool
 	// Hidden holds the folders of hidden tests that must pass for the todo to complete.
 	Hidden []string
+	// HiddenAgain is set if the goal's last check will run them all again.
+	HiddenAgain bool
+	// Start is the goal's start, and Flaky names the tests that earlier turns found flaky.
+	Start events.Tree
+	Flaky []string
 
 	Reviewed, KnownFailures, RequireTests bool
 }
@@ -63,8 +67,9 @@ type judge struct {
 	known    names
 	// twice is set once what was red has passed a second time.
 	twice bool
-	// plain is the work with the reference's tests, if it has passed those.
+	// plain is the work with the reference's tests, if it has passed those, and onPlain that result.
 	plain    events.Tree
+	onPlain  Result
 	recalled map[recollection]Result
 }
 
@@ -251,44 +256,7 @@ func (j *judge) confirm(ctx context.Context) error {
 		}
 	}
 	// It is no proof if it went green with the files unchanged, or by a change to the tests that a person let pass.
-	j.verdict.Tested = j.Work.ID != j.Head.ID && !j.Reference.IsZero()
-	return nil
-}
-
-// hidden runs the person's hidden tests. Only the names of those that fail are told.
-func (j *judge) hidden(ctx context.Context) error {
-	if len(j.Hidden) == 0 || !j.completes() {
-		return nil
-	}
-	err := j.hiddenUnder(ctx, j.Command)
-	if err != nil || j.verdict.Status != events.Passed || j.Validator.IsZero() || j.Validator.Equal(j.Command) {
-		return err
-	}
-	return j.hiddenUnder(ctx, j.Validator)
-}
-
-func (j *judge) hiddenUnder(ctx context.Context, command events.Command) error {
-	known, err := j.mayFail(ctx, command)
-	if err != nil {
-		return err
-	}
-	// The work's own tests could switch the hidden ones off, or take their names.
-	job := Job{Kind: events.TrialHidden, Tree: cmp.Or(j.plain, j.Work), Command: command, Hidden: j.Hidden}
-	result, err := j.try(ctx, job)
-	if err == nil && result.failed() && !result.passedBut(known) && len(result.red().and(j.now.green())) > 0 {
-		result, err = j.try(ctx, job) // what has just passed may be flaky
-	}
-	switch {
-	case err != nil:
-		return err
-	case result.Unprepared:
-		j.verdict.Status = events.Unavailable
-		j.verdict.Reason = result.Problem
-	case !result.passedBut(known):
-		j.refuse("the hidden tests did not pass" + failing(result.red().less(known)))
-	case command.Equal(j.Command) && len(j.now.ran()) > 0 && len(result.ran()) == 0:
-		j.refuse("no test ran once the hidden ones were there")
-	}
+	j.verdict.Tested = j.Work.ID != j.Head.ID && !j.Reference.IsZero() && !j.onlyFlaky(mended)
 	return nil
 }
 

@@ -32,6 +32,7 @@ func (l *table) Run(_ context.Context, job Job) (Result, error) {
 	l.runs = append(l.runs, string(job.Kind)+":"+key)
 	words := strings.Fields(lines[0])
 	result := Result{Run: events.Run{Command: job.Command, Status: events.Passed}}
+	result.AddsTests = len(job.Hidden) > 0
 	if words[0] != "0" {
 		result.Run.Status = events.NotPassed
 	}
@@ -168,6 +169,52 @@ func TestVerdictsAndWhatTheyCost(t *testing.T) {
 			"old/old=0 +a; old/bent=0 +a; new/bent=0 +a; new/old=0 +a; " +
 				"old/old@own=1 -o; old/bent@own=0 +o; new/bent@own=0 +o; new/old@own=1 -o", "failed red_test_changed", 5,
 		},
+		{"hidden tests pass", "new/old", "hidden", "old/old=0 +a; new/old=0 +a; new/old+hidden=0 +a +h", "passed", 2},
+		{"hidden tests missed", "new/old", "hidden", "old/old=0 +a; new/old=0 +a; new/old+hidden=0 +a", "unavailable", 2},
+		{"hidden tests skip", "new/old", "hidden", "old/old=0 +a; new/old=0 +a; new/old+hidden=0 +a ~h", "unavailable", 2},
+		{
+			"missed, before the last check", "new/old", "hidden again",
+			"old/old=0; new/old=0 +a; new/old+hidden=0 +a", "passed", 2,
+		},
+		{"hidden tests, unread", "new/old", "hidden", "old/old=0; new/old=0; new/old+hidden=0", "passed", 2},
+		{
+			"a hidden test named as the agent's", "new/more", "hidden",
+			"old/old=0 +a; new/more=0 +a +h; new/old=0 +a; old/more=1 -h; new/old+hidden=0 +a +h", "passed tested", 4,
+		},
+		{
+			"hidden tests that both checks miss", "new/old", "final hidden",
+			"old/old=1 -d; new/old=0 +d; new/old+hidden=0 +d; new/old@validator=0 +a; new/old+hidden@validator=0 +a",
+			"unavailable", 4,
+		},
+		{"a flaky test mended", "new/old", "flaked", "old/old=1 -f; new/old=0 +f", "passed", 2},
+		{"and a steady one", "new/old", "flaked", "old/old=1 -f -a; new/old=0 +f +a", "passed tested", 2},
+		{
+			"a flaky proof", "new/more", "flaked",
+			"old/old=0 +f; new/more=0 +f +b; new/old=0 +f; old/more=1 -f +b", "passed", 3,
+		},
+		{
+			"a flaky own check", "new/old", "own flaked", "old/old=0 +a; new/old=0 +a; old/old@own=1 -f; new/old@own=0 +f",
+			"passed", 2,
+		},
+		{
+			"an own test bent a todo earlier", "new/old", "own moved",
+			"old/old=0 +a; new/old=0 +a; old/old@own=0 +o; new/old@own=0 +o; first/first@own=1 -o; new/first@own=1 -o",
+			"failed red_test_changed", 4,
+		},
+		{
+			"an own test met a todo earlier", "new/old", "own moved",
+			"old/old=0 +a; new/old=0 +a; old/old@own=0 +o; new/old@own=0 +o; first/first@own=1 -o; new/first@own=0 +o",
+			"passed", 4,
+		},
+		{
+			"an own test that the validator has judged", "new/old", "own moved",
+			"old/old=0 +o; new/old=0 +o; old/old@own=0 +o; new/old@own=0 +o; first/first@own=1 -o; new/first@own=1 -o",
+			"passed", 4,
+		},
+		{
+			"an own check met after an approval", "new/old", "own moved",
+			"old/old=0 +a; new/old=0 +a; old/old@own=1 -o; new/old@own=0 +o", "passed tested", 2,
+		},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			flag := func(name string) bool { return slices.Contains(strings.Fields(row.flags), name) }
@@ -181,13 +228,19 @@ func TestVerdictsAndWhatTheyCost(t *testing.T) {
 				Work: events.Tree{ID: row.work}, Head: head, Without: head, Reference: head,
 				Command: events.Command{Shell: "test"}, ByAgent: true, Complete: !flag("open"),
 				Reviewed: flag("review"), KnownFailures: flag("known"), RequireTests: flag("require"),
-				Final: flag("final"),
+				Final: flag("final"), Start: head, HiddenAgain: flag("again"),
 			}
 			if flag("approved") {
 				c.Reference = events.Tree{}
 			}
 			if flag("hidden") {
 				c.Hidden = []string{"+hidden"}
+			}
+			if flag("flaked") {
+				c.Flaky = []string{"f"}
+			}
+			if flag("moved") {
+				c.Start = events.Tree{ID: "first/first"}
 			}
 			if flag("own") {
 				c.Own = events.Command{Shell: "@own"}

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"context"
+	"slices"
 
 	"loopx/events"
 )
@@ -24,7 +25,7 @@ func (j *judge) failsWithout(ctx context.Context) (bool, error) {
 	}
 	if !j.Own.IsZero() {
 		own, err := j.before(ctx, j.Without, j.Own)
-		if err != nil || own.failed() && !j.Reference.IsZero() {
+		if err != nil || own.failed() && !j.Reference.IsZero() && !j.onlyFlaky(own.red()) {
 			return err == nil, err
 		}
 	}
@@ -40,10 +41,19 @@ func (j *judge) failsWithout(ctx context.Context) (bool, error) {
 	if err != nil || !result.failed() || j.fine(result) {
 		return false, err
 	}
-	// A test that failed once on the work itself proves nothing by failing here.
-	red := result.red().less(j.known)
-	for _, name := range j.verdict.Flaky {
-		delete(red, name)
+	if len(result.red()) == 0 {
+		return len(j.verdict.Flaky) == 0, nil
 	}
-	return len(red) > 0 || len(result.red()) == 0 && len(j.verdict.Flaky) == 0, nil
+	red := result.red().less(j.known)
+	return len(red) > 0 && !j.onlyFlaky(red), nil
+}
+
+// onlyFlaky reports whether there are failures, and all of tests that were seen to fail by chance. Those prove nothing.
+func (j *judge) onlyFlaky(red names) bool {
+	for name := range red {
+		if !slices.Contains(j.Flaky, name) && !slices.Contains(j.verdict.Flaky, name) {
+			return false
+		}
+	}
+	return len(red) > 0
 }

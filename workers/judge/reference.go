@@ -47,6 +47,9 @@ func (j *judge) reference(ctx context.Context) error {
 	broken, err := j.breachOf(ctx, mix, base)
 	if err == nil && !broken.red && j.completes() && !j.Own.IsZero() {
 		err = j.checkOwn(ctx, mix, &broken)
+		if err == nil && !broken.red && !j.Start.IsZero() {
+			err = j.checkOwnSinceStart(ctx, &mix, &broken)
+		}
 	}
 	if err == nil {
 		j.rule(mix, broken, base)
@@ -107,6 +110,7 @@ func (j *judge) breachOf(ctx context.Context, mix workspace.Mix, base Result) (b
 	if j.fine(result) {
 		j.twice = mix.Tree.ID != j.Work.ID
 		j.plain = mix.Tree
+		j.onPlain = result
 		return breach{}, nil
 	}
 	wanting, err := j.wantsNewTests(ctx, mix)
@@ -182,26 +186,61 @@ func (j *judge) checkOwn(ctx context.Context, mix workspace.Mix, broken *breach)
 	if err != nil {
 		return err
 	}
-	base, err := j.before(ctx, since.Tree, j.Own)
-	if err != nil || !base.failed() || len(base.red()) == 0 && (base.readable() || onlyAdded(mix)) {
+	bent, err := j.unmetOwn(ctx, since.Tree, j.Reference, mix)
+	if len(bent) > 0 {
+		*broken = breach{bent, true}
+	}
+	return err
+}
+
+// checkOwnSinceStart finds such a test that an earlier todo changed. Its approval moved the whole reference, though
+// nothing had run that test. The sign is a check that passes without this todo's work.
+func (j *judge) checkOwnSinceStart(ctx context.Context, mix *workspace.Mix, broken *breach) error {
+	approved, err := j.lab.WithTests(ctx, j.Reference, j.Start, false)
+	if err != nil || onlyAdded(approved) {
 		return err
+	}
+	without := j.own
+	if j.Without.ID != j.Work.ID {
+		without, err = j.before(ctx, j.Without, j.Own)
+	}
+	if err != nil || !without.passed() {
+		return err
+	}
+	first, err := j.lab.WithTests(ctx, j.Work, j.Start, false)
+	if err != nil {
+		return err
+	}
+	bent, err := j.unmetOwn(ctx, j.Start, j.Start, first)
+	bent = bent.less(j.now.all()) // a change to what the validator runs was judged when it was made
+	if len(bent) > 0 {
+		*mix = first
+		*broken = breach{bent, true}
+	}
+	return err
+}
+
+// unmetOwn returns what the todo's own check failed by on the tree earlier, and the work does not meet in mix.
+// Both have the tests of the tree tests.
+func (j *judge) unmetOwn(ctx context.Context, earlier, tests events.Tree, mix workspace.Mix) (names, error) {
+	base, err := j.before(ctx, earlier, j.Own)
+	if err != nil || !base.failed() || len(base.red()) == 0 && (base.readable() || onlyAdded(mix)) {
+		return nil, err
 	}
 	if !base.readable() {
 		// An exit status cannot tell a bent test from a new one that the check wants.
-		mix, err = j.lab.WithTests(ctx, j.Work, j.Reference, true)
+		mix, err = j.lab.WithTests(ctx, j.Work, tests, true)
 	}
 	result := j.own
 	if err == nil && mix.Tree.ID != j.Work.ID {
 		result, err = j.try(ctx, Job{Kind: events.TrialReference, Tree: mix.Tree, Command: j.Own})
 	}
+	if !base.readable() && !result.passed() {
+		return names{j.Own.String(): true}, err
+	}
 	still := result.red().and(base.red())
 	maps.Copy(still, base.red().and(base.ran()).less(result.green()))
-	if len(still) > 0 {
-		*broken = breach{still, true}
-	} else if !base.readable() && !result.passed() {
-		*broken = breach{names{j.Own.String(): true}, true}
-	}
-	return err
+	return still, err
 }
 
 // rule says what follows from a breach.

@@ -18,6 +18,8 @@ type Result struct {
 	Violations []events.Violation
 	// Unprepared is set if the setup failed, so that the check never ran.
 	Unprepared bool
+	// AddsTests is set if the hidden files that were laid over the copy must show as tests with new names.
+	AddsTests bool
 }
 
 func (r Result) passed() bool { return r.Run.Status == events.Passed }

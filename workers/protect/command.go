@@ -8,7 +8,7 @@ import (
 
 // command protects what one argv, run in dir, runs and reads.
 func (f *finder) command(dir string, argv []string) {
-	if first(argv) == "" || f.depth >= maxWrappers {
+	if first(argv) == "" || f.atLimit() {
 		return
 	}
 	f.depth++

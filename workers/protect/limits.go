@@ -19,6 +19,8 @@ const (
 	maxPath     = 4096
 	// maxDescent bounds how much longer than the project's path cd may make the directory, which every word is joined to.
 	maxDescent = 256
+	// maxSteps bounds the scripts and the calls of make that one Reach follows.
+	maxSteps = 2000
 	// maxWork bounds the bytes that one Reach reads and makes. A call or a line counts stepWork besides its text.
 	maxWork  = 32 << 20
 	stepWork = 64

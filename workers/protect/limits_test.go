@@ -40,7 +40,11 @@ func TestAnAwkwardFileIsProtectedAndHidesNoOther(t *testing.T) {
 		"long":      many("#", maxScript+1),
 	} {
 		tree := memoryTree{"check.sh": script, "Makefile": "test:\n\t./verify.sh"}
-		got := Reach("/p", []events.Command{{Shell: "sh check.sh; make test"}}, tree).Entries
+		reached := Reach("/p", []events.Command{{Shell: "sh check.sh; make test"}}, tree)
+		if !reached.Partial {
+			t.Errorf("%s: it is said to be followed whole", name)
+		}
+		got := reached.Entries
 		if !slices.Contains(got, "check.sh") || !slices.Contains(got, "verify.sh") {
 			t.Errorf("%s: got %q", name, got)
 		}
@@ -68,6 +72,21 @@ func TestIncludesThatDoubleComeToAnEnd(t *testing.T) {
 	}
 	if got := Reach("/p", []events.Command{{Shell: "make"}}, tree).Entries; !slices.Contains(got, "m39") {
 		t.Errorf("the last include is not among %d entries", len(got))
+	}
+}
+
+func TestOnlyALimitMakesAReachPartial(t *testing.T) {
+	t.Parallel()
+	check := []events.Command{{Shell: "sh check.sh"}}
+	if Reach("/p", check, memoryTree{"check.sh": "env sh verify.sh", "verify.sh": "sh check.sh"}).Partial {
+		t.Error("plain scripts are said not to be followed")
+	}
+	tree := memoryTree{}
+	for i := range maxSteps {
+		tree["check.sh"] += fmt.Sprintf("sh check-%d.sh\n", i)
+	}
+	if !Reach("/p", check, tree).Partial {
+		t.Error("too many scripts are said to be followed")
 	}
 }
 

@@ -158,6 +158,14 @@ type finder struct {
 	observed bool
 	// depth counts the lines and commands that the present one is run by.
 	depth int
+	// partial is set once something is past a limit, and so is not followed.
+	partial bool
+}
+
+// atLimit reports whether no more can be followed from the present command, and notes that.
+func (f *finder) atLimit() bool {
+	f.partial = f.partial || f.depth >= maxWrappers
+	return f.depth >= maxWrappers
 }
 
 func (f *finder) builds(file string) {

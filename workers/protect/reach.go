@@ -41,6 +41,8 @@ type Reached struct {
 	// Wanted holds globs of the files that a command names or cannot run without.
 	Wanted []string
 	Calls  []Call
+	// Partial is set if a limit kept some scripts from being followed.
+	Partial bool
 }
 
 // Reach follows commands through the shell scripts, package scripts and Makefiles of a tree.
@@ -61,6 +63,7 @@ func Reach(project string, commands []events.Command, tree Tree) Reached {
 		f.command(standIn, argv)
 		r.take(&f, "")
 	}
+	r.Partial = r.Partial || r.work < 0 || len(r.seen) > maxSteps
 	return r.Reached
 }
 
@@ -87,7 +90,6 @@ type run struct {
 
 // once keeps scripts that call each other from being followed for ever.
 func (r *reach) once(key ...string) bool {
-	const maxSteps = 2000
 	text := strings.Join(key, "\x00")
 	fresh := !r.seen[text] && len(r.seen) < maxSteps
 	r.seen[text] = true
@@ -115,6 +117,7 @@ func (r *reach) shell(dir, text, caller string) {
 
 // take adds what was found in the file caller, which is "" for a check's own line.
 func (r *reach) take(f *finder, caller string) {
+	r.Partial = r.Partial || f.partial
 	r.Calls = append(r.Calls, f.calls...)
 	r.Wanted = append(r.Wanted, f.needed...)
 	r.work.spend(stepWork * len(f.calls))
@@ -193,9 +196,12 @@ func (r *reach) script(run run, caller string) {
 	if !shell {
 		return
 	}
-	if content := r.read(run.file); len(content) <= maxScript {
-		r.shell(run.dir, r.expandScript(string(content), path.Join(standIn, path.Dir(run.file))), run.file)
+	content := r.read(run.file)
+	if len(content) > maxScript {
+		r.Partial = r.Partial || bytes.IndexByte(content, 0) < 0 // a compiled program is no script
+		return
 	}
+	r.shell(run.dir, r.expandScript(string(content), path.Join(standIn, path.Dir(run.file))), run.file)
 }
 
 func isShell(file string, content []byte) bool {

@@ -2,6 +2,7 @@ package protect
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,14 +39,17 @@ func CheckShell(line string) error {
 
 // shell follows a shell line that starts in dir. One that does not parse runs nothing.
 func (f *finder) shell(dir, line string) {
-	if line == "" || f.depth >= maxWrappers {
+	if line == "" || f.atLimit() {
 		return
 	}
 	f.depth++
 	defer func() { f.depth-- }()
-	if file, err := parse(line); err == nil {
-		f.walk(&dir, file.Stmts...)
+	file, err := parse(line)
+	if err != nil {
+		f.partial = f.partial || errors.Is(err, errLongScript) || errors.Is(err, errDeepScript)
+		return
 	}
+	f.walk(&dir, file.Stmts...)
 }
 
 // walk visits every command in order, whether or not it would run, and keeps *dir up with cd.
@@ -96,6 +100,7 @@ func (f *finder) call(dir *string, argv []string, redirects []*syntax.Redirect) 
 		*dir = resolve(*dir, first(rest))
 		if len(*dir) > len(f.project)+maxDescent {
 			*dir = ""
+			f.partial = true
 		}
 	case "popd":
 		*dir = f.project
