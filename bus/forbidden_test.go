@@ -132,7 +132,8 @@ func TestNoRoleCanBothDoAndJudgeWork(t *testing.T) {
 	for eventType, only := range map[events.Type]bus.Role{
 		"TurnStarted": bus.Scheduler, "QuotaDebited": bus.Scheduler, "TodoCompleted": bus.Scheduler,
 		"ResultParsed": bus.Worker, "Validated": bus.Validator, "ValidationClaimed": bus.Validator,
-		"GateAnswered": bus.Operator,
+		"ReviewClaimed": bus.Worker, "Reviewed": bus.Worker, "Measured": bus.Validator,
+		"GateAnswered": bus.Operator, "EditsTaken": bus.Operator, "WrittenBack": bus.Operator, "TurnUndone": bus.Operator,
 	} {
 		for _, role := range bus.Roles {
 			if got := role.MayAppend(eventType); got != (role == only || role == bus.Operator) {

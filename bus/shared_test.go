@@ -158,6 +158,7 @@ func TestPutOffWakeUpsComeBackAndBlockNothing(t *testing.T) {
 
 func TestAProcessThatStopsKeepsNoWakeUp(t *testing.T) {
 	t.Parallel()
+	slow(t)
 	for _, queues := range [][]string{{queue}, {queue, "idle"}} {
 		// The lease outlasts the test, so a wake-up that is dropped on its way never comes again.
 		b := bustest.Join(t, bus.Options{Home: bustest.Home(t), Lease: time.Hour})

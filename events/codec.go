@@ -42,7 +42,7 @@ func Decode(stored []byte) (Event, error) {
 	if len(stored) > MaxSize {
 		return Event{}, ErrTooLarge
 	}
-	if err := CheckNesting(stored); err != nil {
+	if _, err := skipValue(stored, 0, false); err != nil {
 		return Event{}, fmt.Errorf("not an event: %w", err)
 	}
 	var envelope struct {
@@ -103,7 +103,7 @@ func Marshal[T any](value T) ([]byte, error) {
 
 // CheckNesting refuses MessagePack from outside that would overflow the decoder's stack, or claims more than it has.
 func CheckNesting(stored []byte) error {
-	_, err := skipValue(stored, 0)
+	_, err := skipValue(stored, 0, true)
 	return err
 }
 

@@ -12,7 +12,8 @@ const maxDepth = 32
 
 // skipValue returns what follows the first MessagePack value of stored. Decode runs it first, because
 // the decoder allocates a megabyte for each length that lies, and recurses as deep as a message says.
-func skipValue(stored []byte, depth int) (rest []byte, err error) {
+// No event holds binary values.
+func skipValue(stored []byte, depth int, binary bool) (rest []byte, err error) {
 	if len(stored) == 0 {
 		return nil, io.ErrUnexpectedEOF
 	}
@@ -32,6 +33,8 @@ func skipValue(stored []byte, depth int) (rest []byte, err error) {
 		size = 1 << (code & 3)
 	case code >= msgpcode.Str8 && code <= msgpcode.Str32:
 		size, rest = cutLength(rest, 1<<(code-msgpcode.Str8))
+	case binary && msgpcode.IsBin(code):
+		size, rest = cutLength(rest, 1<<(code-msgpcode.Bin8))
 	case code == msgpcode.Array16 || code == msgpcode.Array32:
 		values, rest = cutLength(rest, 2<<(code-msgpcode.Array16))
 	case code == msgpcode.Map16 || code == msgpcode.Map32:
@@ -47,7 +50,7 @@ func skipValue(stored []byte, depth int) (rest []byte, err error) {
 		return nil, errors.New("it is nested too deeply")
 	}
 	for rest = rest[size:]; values > 0 && err == nil; values-- {
-		rest, err = skipValue(rest, depth+1)
+		rest, err = skipValue(rest, depth+1, binary)
 	}
 	return rest, err
 }

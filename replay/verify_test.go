@@ -117,9 +117,10 @@ func forgeStart(h *goaltest.History) {
 func forgePass(h *goaltest.History, run *events.Run) {
 	turnID := h.Start()
 	h.Report(turnID, goaltest.Progress(true))
-	h.Forge(turnID, &events.Validated{
-		Verdict: events.Verdict{Status: events.Passed, Tree: h.Goal.Turn(turnID).Work.Change.Tree, Run: run},
-	})
+	h.Do(aggregates.ClaimCheck{TurnID: turnID, ValidationClaimed: events.ValidationClaimed{Attempt: 1}})
+	h.Forge(turnID, &events.Validated{Verdict: events.Verdict{
+		Attempt: 1, Head: h.Goal.Head, Status: events.Passed, Tree: h.Goal.Turn(turnID).Work.Change.Tree, Run: run,
+	}})
 }
 
 func TestVerifyNamesTheEventThatBreaksARule(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
 
 	"loopx/aggregates"
 	"loopx/aggregates/state"
@@ -46,7 +45,7 @@ func (a attempt) run(ctx context.Context, place Workspace, fault error) (report 
 
 func (a attempt) failure(fault error) *events.Failure {
 	kind, runner := events.EnvironmentFault, a.turn.Settings.Runner
-	if errors.Is(fault, errUncaptured) && !errors.Is(fault, syscall.ENOSPC) {
+	if errors.Is(fault, errUncaptured) {
 		kind = events.ContractRejected
 	}
 	redactor := a.Machine.redactor(a.goal.ID, runner, "", a.Machine.KnownSecrets(runner))

@@ -6,11 +6,14 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"loopx/bus"
 	"loopx/events"
 )
+
+var lastPort atomic.Int64
 
 // withOwnPort gives a copy that runs beside others a PORT that is free now.
 func withOwnPort(env []string) []string {
@@ -20,6 +23,9 @@ func withOwnPort(env []string) []string {
 	}
 	defer listener.Close()
 	port := listener.Addr().(*net.TCPAddr).Port
+	if lastPort.Swap(int64(port)) == int64(port) {
+		return withOwnPort(env) // its copy may have yet to listen there
+	}
 	return append(slices.Clip(env), "PORT="+strconv.Itoa(port))
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -155,6 +156,13 @@ func (v *viewer) compare(s *goaltest.Stage, lists map[string]map[string]view, li
 		views[name] = list[s.Goal.ID]
 	}
 	want := v.expected(s, listed)
+	// A roll call may miss a late answer. A real disagreement shows again.
+	if slices.ContainsFunc(slices.Collect(maps.Values(views)), func(got view) bool { return got != want }) {
+		views = v.views(s.Goal.ID)
+		for name, list := range v.lists() {
+			views[name] = list[s.Goal.ID]
+		}
+	}
 	if want != v.expected(s, events.At(time.Now())) {
 		return ""
 	}

@@ -144,6 +144,7 @@ func runScript(t *testing.T, files map[string]string, command string, env ...str
 			t.Fatal(err)
 		}
 	}
+	env = append(env, "npm_config_update_notifier=false")
 	probe, err := Attach(dir, append(os.Environ(), env...), nil)
 	if err != nil {
 		t.Fatal(err)

@@ -21,6 +21,7 @@ echo more >> feature; result validated_completion`
 	p.click(".tabs button", "Validator")
 	p.sees(".drawer", "A second time")
 	p.visit("#/goals/g")
+	p.lacks(".drawer[open]", "")
 	p.sees("[data-gate=g-gate-1]", "The reviewer keeps sending the work back")
 	p.click("[data-gate=g-gate-1] button", "Accept the changes")
 	p.lacks("main", "The reviewer keeps sending the work back")
