@@ -16,8 +16,10 @@ const (
 	groupBytes = 4 << 20
 	// plainLimit is how many lone messages cost less published one by one than as a batch.
 	plainLimit = 4
-	// maxGather bounds the wait for more writes under load.
-	maxGather = 2 * time.Millisecond
+	// For crowdLife after a large batch, the next waits until no write has come for gatherQuiet, or for maxGather.
+	crowdLife   = 250 * time.Millisecond
+	gatherQuiet = 300 * time.Microsecond
+	maxGather   = 5 * time.Millisecond
 	// headsLife bounds how long a committer remembers what it wrote.
 	headsLife = time.Second
 )
@@ -55,14 +57,13 @@ type committer struct {
 	mu      sync.Mutex
 	waiting []*write
 	running bool
-	// gathered is closed when expected writes are waiting.
-	gathered chan struct{}
-	expected int
 
 	// heads holds the last sequence lately written under each guard. It refuses a stale write before
 	// that can fail a shared batch. Only the goroutine in run touches it.
 	heads      map[string]uint64
 	headsSince time.Time
+	// crowded is when it last stored a large batch.
+	crowded time.Time
 }
 
 func (c *committer) commit(ctx context.Context, w *write) (uint64, error) {
@@ -73,10 +74,6 @@ func (c *committer) commit(ctx context.Context, w *write) (uint64, error) {
 	w.done = make(chan struct{})
 	c.mu.Lock()
 	c.waiting = append(c.waiting, w)
-	if len(c.waiting) == c.expected {
-		c.expected = 0
-		close(c.gathered)
-	}
 	if !c.running {
 		c.running = true
 		go c.run()
@@ -91,8 +88,14 @@ func (c *committer) commit(ctx context.Context, w *write) (uint64, error) {
 }
 
 func (c *committer) run() {
-	for group := c.nextGroup(); len(group) > 0; group = c.nextGroup() {
-		began := time.Now()
+	for {
+		if time.Since(c.crowded) < crowdLife {
+			c.gather()
+		}
+		group := c.nextGroup()
+		if len(group) == 0 {
+			return
+		}
 		c.store(group)
 		for _, w := range group {
 			if w.guard != "" && w.last > 0 {
@@ -100,22 +103,22 @@ func (c *committer) run() {
 			}
 		}
 		if len(group) > plainLimit {
-			c.gather(len(group)*3/4, min(time.Since(began)/2, maxGather))
+			c.crowded = time.Now()
 		}
 	}
 }
 
-// gather gives most writers of the last batch a moment to come back. Otherwise busy writers settle into
-// two halves that take turns, and pay for twice the batches.
-func (c *committer) gather(writers int, limit time.Duration) {
-	gathered := make(chan struct{})
-	c.mu.Lock()
-	c.gathered = gathered
-	c.expected = len(c.waiting) + writers
-	c.mu.Unlock()
-	select {
-	case <-gathered:
-	case <-time.After(limit):
+// gather waits for as long as writes keep coming. The server makes and deletes a store for each batch,
+// and the roles' batches take turns there, so under load a few large ones are faster than many small.
+func (c *committer) gather() {
+	for began, before := time.Now(), -1; time.Since(began) < maxGather; time.Sleep(gatherQuiet) {
+		c.mu.Lock()
+		waiting := len(c.waiting)
+		c.mu.Unlock()
+		if waiting == before {
+			return
+		}
+		before = waiting
 	}
 }
 
