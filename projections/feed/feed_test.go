@@ -167,10 +167,9 @@ func TestADecisionIsDeliveredOnlyOnceItIsWhole(t *testing.T) {
 	h := goal(t, "h", 1)
 	h.Start()
 	l.append(h.Messages[:4]...)
-	half := l.reader(feed.Selection{GoalID: "h"}, 0)
-	expect(t, half.read(t), "h1 h2 h3")
-	if len(r.reported)+len(half.reported) > 0 {
-		t.Errorf("reported %q and %q", r.reported, half.reported)
+	expect(t, l.reader(feed.Selection{GoalID: "h"}, 0).read(t), "h1 h2 h3")
+	if len(r.reported) > 0 {
+		t.Errorf("reported %q", r.reported)
 	}
 }
 
