@@ -17,8 +17,8 @@ const (
 	scrubPause = 5 * time.Second
 )
 
-// admit surveys a store before a server is started on it, and fails if it is damaged.
-func (v vault) admit(ctx context.Context) (*survey, error) {
+// check fails if a store is damaged, or half recovered. With flaws, it returns the survey that has them too.
+func (v vault) check(ctx context.Context) (*survey, error) {
 	if err := v.checkRecovered(); err != nil {
 		return nil, err
 	}
@@ -26,7 +26,13 @@ func (v vault) admit(ctx context.Context) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := found.damage(); err != nil {
+	return found, found.damage()
+}
+
+// admit checks a store before a server is started on it.
+func (v vault) admit(ctx context.Context) (*survey, error) {
+	found, err := v.check(ctx)
+	if err != nil {
 		return found, err
 	}
 	return found, found.dropUnmade()
@@ -43,19 +49,11 @@ func (b *Bus) CheckStore(ctx context.Context) error {
 
 // checkHome ends the home's server if its store is damaged, so that nothing more is answered from it.
 func checkHome(ctx context.Context, h home.Home) (*survey, error) {
-	v := homeVault(h)
-	if err := v.checkRecovered(); err != nil {
-		return nil, err
-	}
-	found, err := v.survey(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if err := found.damage(); err != nil {
+	found, err := homeVault(h).check(ctx)
+	if found != nil && err != nil {
 		_, _ = h.Stop(ctx) // Otherwise it finds the damage by itself.
-		return nil, err
 	}
-	return found, nil
+	return found, err
 }
 
 // dropUnmade clears the way for streams that have yet to be made. A killed server may have left half of one.
@@ -104,6 +102,9 @@ func (v vault) scrub(ctx context.Context, n *node) (spoilt <-chan error, stop fu
 
 // noteDeleted takes the server's word for how many messages were taken out of the blobs, in case a client has not told.
 func (v vault) noteDeleted(n *node) {
+	if v.seen == "" {
+		return // A fleet's node keeps no record.
+	}
 	report, err := n.Jsz(&server.JSzOptions{Account: accountOf(Operator), Streams: true})
 	record := v.seen.Read()
 	if err != nil || len(report.AccountDetails) == 0 {

@@ -10,24 +10,9 @@ import (
 	"loopx/cmd/loopx/loopxtest"
 )
 
-func onSmallDisk(t *testing.T) *loopxtest.World {
-	w := loopxtest.New(t)
-	if err := os.Mkdir(w.Home, 0o700); err != nil {
-		t.Fatal(err)
-	}
-	if err := syscall.Mount("tmpfs", w.Home, "tmpfs", 0, "size=48m,mode=0700"); err != nil {
-		t.Skipf("a small disk takes the right to mount one: %v", err)
-	}
-	t.Cleanup(func() {
-		loopxtest.StopBus(w.Home)
-		_ = syscall.Unmount(w.Home, syscall.MNT_DETACH)
-	})
-	return w
-}
-
 func TestAnUnfinishedGoalGoesOnAfterItsChecksFilledTheDisk(t *testing.T) {
 	t.Parallel()
-	w := onSmallDisk(t)
+	w := loopxtest.OnSmallDisk(t, 48)
 	host := w.Host(`echo $LOOPX_TURN_ID >>work; result validated_progress`)
 	w.Goal("g", append(host, "--validate", "head -c 8M /dev/urandom >app")...)
 	var last loopxtest.Result
@@ -46,7 +31,7 @@ func TestAnUnfinishedGoalGoesOnAfterItsChecksFilledTheDisk(t *testing.T) {
 
 func TestGCFreesADiskThatIsFullToTheLastByte(t *testing.T) {
 	t.Parallel()
-	w := withProject(onSmallDisk(t))
+	w := withProject(loopxtest.OnSmallDisk(t, 48))
 	isolated(w, "g")
 	w.Must("run")
 	isolated(w, "spare")

@@ -12,17 +12,7 @@ import (
 
 func TestAFullDiskLeavesTheGoalUsable(t *testing.T) {
 	t.Parallel()
-	w := loopxtest.New(t)
-	if err := os.Mkdir(w.Home, 0o700); err != nil {
-		t.Fatal(err)
-	}
-	if err := syscall.Mount("tmpfs", w.Home, "tmpfs", 0, "size=96m,mode=0700"); err != nil {
-		t.Skipf("a small disk takes the right to mount one: %v", err)
-	}
-	t.Cleanup(func() {
-		loopxtest.StopBus(w.Home)
-		_ = syscall.Unmount(w.Home, syscall.MNT_DETACH)
-	})
+	w := loopxtest.OnSmallDisk(t, 96)
 	began, goOn := w.Pipe("began"), w.Pipe("go")
 	w.Goal("g", w.Host(`if mkdir "$WORLD/once"; then echo > "$WORLD/began"; cat "$WORLD/go"; fi; `+countingHost)...)
 
